@@ -1,0 +1,1 @@
+"""Arrays in, arrays out. Installed as `gputrees.kernels`; nothing here is public."""

@@ -1,0 +1,109 @@
+"""What the engine asks of a device."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Iterator
+from itertools import pairwise
+from typing import Any, Self, TypeVar
+
+import numpy as np
+
+from .layout import NO_SPLIT, Array, Candidates, Codes, Jobs, Search, Tables, Trees
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+Rule = Callable[..., None]
+
+
+def map_arrays(convert: Callable[[Array], Array], value: Any) -> Any:
+    """Convert an array, or every array in a bundle."""
+    if isinstance(value, tuple):
+        parts = [map_arrays(convert, part) for part in value]
+        return value._make(parts) if hasattr(value, "_make") else tuple(parts)
+    return convert(value) if hasattr(value, "ndim") and not np.isscalar(value) else value
+
+
+def starts_of(xp: Any, counts: Array) -> Array:
+    """0 and the running sums of `counts`."""
+    starts = xp.zeros(len(counts) + 1, np.int64)
+    xp.cumsum(counts, dtype=np.int64, out=starts[1:])
+    return starts
+
+
+class Backend(ABC):
+    """Use it as a context manager: that selects the GPU, or keeps the CPU's threads."""
+
+    name: str
+    xp: Any  # NumPy or CuPy
+    wants_bulk: bool  # a GPU wants all the work that fits at once, and a CPU what fits its cache
+    n_threads = 1
+
+    @abstractmethod
+    def __enter__(self) -> Self: ...
+
+    @abstractmethod
+    def __exit__(self, *exception: object) -> None: ...
+
+    @abstractmethod
+    def upload(self, value: Any) -> Any: ...
+
+    @abstractmethod
+    def download(self, value: Any) -> Any: ...
+
+    @abstractmethod
+    def room(self) -> int:
+        """How many bytes one step of work should take at most."""
+
+    @abstractmethod
+    def run(self, rule: Rule, n_items: int, *arguments: Any, work: int = 0) -> None:
+        """Call `rule(item, *arguments)` for each item. `work` counts steps, if items are heavy."""
+
+    @abstractmethod
+    def run_tiles(self, rule: Rule, n_owners: int, total: int, *arguments: Any) -> None:
+        """Call a team kernel for each tile of `total` samples. See rules/tiles.py."""
+
+    @abstractmethod
+    def encode(self, X: Array, codes: Codes) -> None:
+        """Fill in the codes of raw values."""
+
+    @abstractmethod
+    def tabulate(self, search: Search, jobs: Jobs) -> Tables: ...
+
+    @abstractmethod
+    def find_cuts(self, search: Search, jobs: Jobs) -> Candidates: ...
+
+    @abstractmethod
+    def find_nodes(self, trees: Trees, X: Array, first_tree: int, nodes: Array) -> None:
+        """Take rows down trees. nodes (some trees, rows) int32 starts at 0, or at ABSTAINS."""
+
+    def map(
+        self, task: Callable[["Backend", Item], Result], items: Iterable[Item]
+    ) -> Iterator[Result]:
+        """Do independent tasks, side by side if that helps, and give the results in order."""
+        return (task(self, item) for item in items)
+
+    def check_stop(self) -> None:  # noqa: B027
+        """End a task whose result is no longer wanted."""
+
+    def no_candidates(self, count: int) -> Candidates:
+        xp = self.xp
+        others = (np.float64, np.float64, np.int32, np.int32, np.int8)
+        return Candidates(xp.full(count, NO_SPLIT), *(xp.zeros(count, kind) for kind in others))
+
+    def job_sizes(self, search: Search, jobs: Jobs) -> tuple[Array, Array]:
+        """Each job's rows and codes."""
+        start = search.level.start
+        return start[jobs.node + 1] - start[jobs.node], search.codes.n_values[jobs.feature] + 1
+
+    def table_chunks(self, search: Search, jobs: Jobs) -> Iterator[tuple[slice, Jobs]]:
+        """Divide jobs so that the tables of each part fit in memory."""
+        xp, n_jobs = self.xp, len(jobs.node)
+        rows, n_codes = self.job_sizes(search, jobs)
+        entry_bytes = 32 * search.level.totals.shape[1] + 48
+        sort_bytes = 24 * rows * (n_codes > rows)
+        used = xp.cumsum((xp.minimum(n_codes, 2 * rows) + 4) * entry_bytes + sort_bytes)
+        room, edges = self.room(), [0, n_jobs]
+        total = int(used[-1]) if n_jobs else 0
+        if total > room:
+            edges += self.download(xp.searchsorted(used, xp.arange(room, total, room))).tolist()
+        for first, end in pairwise(sorted(set(edges))):
+            yield slice(first, end), Jobs(jobs.node[first:end], jobs.feature[first:end])

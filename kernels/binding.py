@@ -1,0 +1,62 @@
+"""Turn a plain rule, and every rule it calls, into one device's compiled code."""
+
+import hashlib
+import threading
+from collections.abc import Callable, Mapping
+from functools import cache
+from pathlib import Path
+from types import FunctionType
+from typing import Any
+
+Function = Callable[..., Any]
+
+
+@cache
+def source_hash() -> str:
+    sources = sorted(Path(__file__).parent.rglob("*.py"))
+    return hashlib.sha256(b"".join(path.read_bytes() for path in sources)).hexdigest()[:12]
+
+
+class Compiler:
+    """Compiles copies of plain functions whose globals point at this device's versions.
+
+    `jit(function, **options)` is Numba's decorator, `as_helper(function, inlines)` makes a function
+    callable from compiled code, and `primitives` replaces globals by name.
+    """
+
+    def __init__(self, jit: Function, as_helper: Function, primitives: Mapping[str, Any]) -> None:
+        self._jit, self._as_helper, self._primitives = jit, as_helper, primitives
+        self._helpers: dict[Function, Any] = {}
+        self._entries: dict[Function, Any] = {}
+        self._lock = threading.RLock()
+
+    def entry(self, function: Function, loop: Function, **options: Any) -> Any:
+        """Compile `function` to be called from Python, as the `rule` of `loop`."""
+        with self._lock:
+            if function not in self._entries:
+                bound = self._bind(loop, rule=function)
+                bound.__name__ = function.__name__
+                # Numba names a cache file after the function and watches only that function's
+                # file. The hash retires the cache when any rule changes.
+                bound.__qualname__ = f"{function.__name__}_{source_hash()}"
+                try:
+                    self._entries[function] = self._jit(bound, cache=True, **options)
+                except RuntimeError:  # no folder is writable
+                    self._entries[function] = self._jit(bound, **options)
+            return self._entries[function]
+
+    def _helper(self, function: Function) -> Any:
+        if function not in self._helpers:
+            inlines = not getattr(function, "is_outlined", False)
+            self._helpers[function] = self._as_helper(self._bind(function), inlines)
+        return self._helpers[function]
+
+    def _bind(self, function: Function, **replaced: Function) -> FunctionType:
+        scope = {**function.__globals__, **replaced}
+        for name in function.__code__.co_names:
+            value = self._primitives.get(name, scope.get(name))
+            if isinstance(value, FunctionType) and value.__module__.startswith(__package__):
+                scope[name] = self._helper(value)
+            elif value is not None:
+                scope[name] = value
+        return FunctionType(function.__code__, scope, function.__name__)

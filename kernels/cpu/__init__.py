@@ -1,0 +1,1 @@
+"""The CPU backend: NumPy arrays, loops compiled by Numba, a thread pool."""

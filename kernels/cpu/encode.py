@@ -1,0 +1,32 @@
+"""Turn raw values into codes."""
+
+import numpy as np
+
+from ..layout import Array, Codes
+from ..rules.columns import plain_column, store_code
+from ..rules.primitives import bits_of
+
+BLOCK = 512  # rows whose searches advance together, which hides the wait for each probe
+
+
+def encode_rows(first: int, end: int, X: Array, codes: Codes, values: Array, places: Array) -> None:
+    """`values` (float64) and `places` (uint32) are scratch of BLOCK items."""
+    for base in range(first, end, BLOCK):
+        count = min(BLOCK, end - base)
+        for feature in range(X.shape[1]):
+            column, greatest = (
+                plain_column(codes, feature),
+                codes.greatest[codes.bin_start[feature] :],
+            )
+            for i in range(count):
+                values[i], places[i] = X[np.uint64(base + i), feature], 0
+            left = column.missing
+            while left > 1:
+                half = left >> 1
+                probes = greatest[half - 1 :]
+                for i in range(count):
+                    # A comparison would be compiled to a branch, which no predictor can learn.
+                    places[i] += half & bits_of(probes[places[i]] - values[i]) >> 63
+                left -= half
+            for i in range(count):
+                store_code(column, base + i, values[i], np.int64(places[i]))  # type: ignore[arg-type]

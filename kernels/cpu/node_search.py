@@ -1,0 +1,252 @@
+"""Find one node's best plain cut, with the drawn features' candidates in one long list.
+
+It applies the rules of `rules/cuts.py` a column at a time, so that the loops vectorise even in a
+node of a few rows.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ..layout import (
+    AMOUNT,
+    ENTROPY,
+    GINI,
+    NARROW_CODES,
+    NO_SPLIT,
+    ROWS,
+    SQUARE,
+    WEIGHT,
+    Array,
+    Search,
+)
+from ..rules.columns import ranked_column
+from ..rules.criteria import branch_purity, cell_term, pair_gain
+from ..rules.cuts import both_reach, fallback_of
+from ..rules.primitives import bits_of, float_of
+from ..rules.randomness import feature_walk
+from .tabulate import (
+    MOST_TOGETHER,
+    Scratch,
+    count_codes,
+    count_together,
+    drain,
+    list_seen,
+    take_cell,
+)
+
+CACHE_BYTES = 40_000
+ROUND = 8  # loops run to a multiple of this, so that they have no slow remainder
+FLUSH = 384  # candidates are scored once there are this many, while they fit the first cache
+
+
+class Listing(NamedTuple):
+    """Candidates waiting to be scored. Each feature's are a segment."""
+
+    left: Array  # (columns, candidates) float64, the sums on the left of each cut
+    terms: Array  # (4, candidates) float64: left terms, right terms, left weight, score
+    code: Array  # (candidates,) int32
+    segments: Array  # (features, 3) int64: first candidate, feature, whether any is missing
+    summed: Array  # (columns,) int64, the columns that this node needs
+    offsets: Array  # uint64, of the features being counted together
+
+
+class Cut(NamedTuple):
+    gain: float
+    feature: int
+    low: int
+    high: int
+    fallback: int
+
+
+class Node(NamedTuple):
+    tree: int
+    key: Array
+    first: int
+    end: int
+    totals: Array
+    weight: float
+    least_weight: float
+
+
+def new_listing(n_codes: int, n_columns: int) -> Listing:
+    size = FLUSH + 2 * n_codes + 2 * ROUND
+    return Listing(
+        np.zeros((n_columns, size)),
+        np.zeros((4, size)),
+        np.zeros(size, np.int32),
+        np.zeros((FLUSH + 2, 3), np.int64),
+        np.zeros(n_columns, np.int64),
+        np.zeros(MOST_TOGETHER, np.uint64),
+    )
+
+
+def drain_both_ways(scratch: Scratch, column: int, count: int, running: Array) -> None:
+    """Each cut twice: with the missing values, which are the last entry, right and then left."""
+    total, missing = 0, take_cell(scratch, count - 1, column)
+    for entry in range(count - 1):
+        total += take_cell(scratch, entry, column)
+        running[2 * entry], running[2 * entry + 1] = total, total + missing
+
+
+def score_listed(
+    criterion: int, search: Search, node: Node, scored: Array, listing: Listing, count: int
+) -> None:
+    left_terms, right_terms = listing.terms[0], listing.terms[1]
+    left_weight, scores = listing.terms[2], listing.terms[3]
+    padded, whole_terms = (count + ROUND - 1) & -ROUND, 0.0
+    for i in range(padded):
+        left_terms[i] = right_terms[i] = left_weight[i] = 0.0
+    for column in scored:
+        left, total = listing.left[column], float(node.totals[column])
+        whole_terms += cell_term(criterion, total, total)
+        for i in range(padded):
+            own = left[i]
+            left_terms[i] += cell_term(criterion, own, total)
+            right_terms[i] += cell_term(criterion, total - own, total)
+            left_weight[i] += own
+    if not search.recipe.n_classes:
+        left_weight = listing.left[WEIGHT]
+    purity = branch_purity(criterion, whole_terms, node.weight)
+    for i in range(padded):
+        on_left, on_right = left_weight[i], node.weight - left_weight[i]
+        gain = pair_gain(criterion, purity, left_terms[i], on_left, right_terms[i], on_right)
+        scores[i] = gain if both_reach(on_left, on_right, node.least_weight) else NO_SPLIT
+    if search.recipe.min_rows_leaf > 1:
+        left, rows = listing.left[ROWS], float(node.end - node.first)
+        least = float(search.recipe.min_rows_leaf)
+        for i in range(padded):
+            scores[i] = scores[i] if both_reach(left[i], rows - left[i], least) else NO_SPLIT
+    for i in range(ROUND):
+        scores[np.uint64(count + i)] = NO_SPLIT
+
+
+def first_best(scores: Array, count: int) -> int:
+    """Scores order as their bits do, and a maximum of integers vectorises."""
+    best = -1
+    for i in range((count + ROUND - 1) & -ROUND):
+        best = max(best, bits_of(scores[i]))
+    place = 0
+    if best >= 0:
+        while scores[np.uint64(place)] != float_of(best):
+            place += 1
+    return place
+
+
+def listed_cut(search: Search, node: Node, listing: Listing, place: int, n_segments: int) -> Cut:
+    segment = n_segments - 1
+    while listing.segments[segment, 0] > place:
+        segment -= 1
+    first, saw_missing = listing.segments[segment, 0], listing.segments[segment, 2]
+    entry = first + ((place - first) >> saw_missing)
+    left = listing.terms[2, place] if search.recipe.n_classes else listing.left[WEIGHT, place]
+    lead = left - (node.weight - left)
+    fallback = fallback_of(search.recipe.missing, saw_missing > 0, (place - first) & 1, lead)
+    low, high = np.int64(listing.code[entry]), np.int64(listing.code[entry + 1])
+    return Cut(listing.terms[3, place], listing.segments[segment, 1], low, high, fallback)  # type: ignore[arg-type]
+
+
+def list_columns(search: Search, node: Node, summed: Array) -> tuple[Array, Array]:
+    """The columns that have terms to score, and all those that `count_codes` fills."""
+    n_scored = 0
+    for column in range(WEIGHT, WEIGHT + search.recipe.n_classes):
+        summed[n_scored] = column
+        n_scored += node.totals[column] > 0
+    n_summed = n_scored
+    if not search.recipe.n_classes:
+        summed[0], summed[1], summed[2] = AMOUNT, WEIGHT, SQUARE
+        n_scored, n_summed = 1, 2 + (search.recipe.min_rows_leaf > 1)
+    if search.recipe.min_rows_leaf > 1:
+        summed[n_summed] = ROWS
+        n_summed += 1
+    return summed[:n_scored], summed[:n_summed]
+
+
+def step(walk: int, stride: int, n_features: int) -> int:
+    return walk + stride - (n_features if walk + stride >= n_features else 0)
+
+
+def count_next(
+    search: Search,
+    node: Node,
+    walk: int,
+    stride: int,
+    most: int,
+    width: int,
+    scratch: Scratch,
+    listing: Listing,
+) -> int:
+    """Count a run of the next features together, if they are plain bytes. Returns its length."""
+    codes, features, size = search.codes, search.batch.features[node.tree], 0
+    if node.end - node.first > NARROW_CODES:  # their histograms should fit the first cache
+        fitting = max(2, CACHE_BYTES // (NARROW_CODES * width * scratch.cells.itemsize))
+        most = -(-most // -(-most // fitting))
+    while size < min(most, MOST_TOGETHER):
+        feature = features[np.uint64(walk)]
+        if codes.n_values[feature] >= NARROW_CODES or codes.rank_start[feature] >= 0:
+            break
+        listing.offsets[size], walk = codes.offset[feature], step(walk, stride, len(features))
+        size += 1
+    if size:
+        offsets, samples, first, end = listing.offsets[:size], search.samples, node.first, node.end
+        adds_amount = search.recipe.n_classes == 0
+        # Constant arguments give each case a loop of its own, with nothing left to decide.
+        if search.recipe.min_rows_leaf > 1:
+            count_together(codes, offsets, samples, first, end, width, adds_amount, True, scratch)
+        elif adds_amount:
+            count_together(codes, offsets, samples, first, end, 2, True, False, scratch)
+        else:
+            count_together(codes, offsets, samples, first, end, width, False, False, scratch)
+    return size
+
+
+def best_node_cut(
+    search: Search, node: Node, scratch: Scratch, listing: Listing, left_totals: Array
+) -> Cut:
+    """Try the drawn features, then others until one can split. Fills the classes' `left_totals`."""
+    recipe, features = search.recipe, search.batch.features[node.tree]
+    adds_all = recipe.min_rows_leaf > 1
+    width = len(node.totals) if adds_all else recipe.n_classes or 2
+    scored, summed = list_columns(search, node, listing.summed)
+    walk, stride = feature_walk(recipe, search.batch, node.key)
+    best, used, n_segments, n_counted, n_listed = Cut(NO_SPLIT, 0, 0, 0, 0), 0, 0, 0, 0
+    for n_tried in range(1, len(features) + 1):
+        if n_listed >= n_counted:
+            most = max(1, recipe.n_drawn - n_tried + 1)
+            n_listed, n_counted = (
+                0,
+                count_next(search, node, walk, stride, most, width, scratch, listing),
+            )
+        feature, walk = features[np.uint64(walk)], step(walk, stride, len(features))
+        missing, code = search.codes.n_values[feature], listing.code[used:]
+        if n_counted:
+            count = list_seen(scratch, n_listed * NARROW_CODES, missing + 1, width, code)
+        else:
+            column = ranked_column(search.codes, search.batch.ranks[node.tree], feature)
+            count = count_codes(
+                column, search.samples, node.first, node.end, width, adds_all, scratch, code
+            )
+        saw_missing, n_listed = code[np.uint64(count - 1)] == missing, n_listed + 1
+        for own in summed:
+            if saw_missing:
+                drain_both_ways(scratch, own, count, listing.left[own, used:])
+            else:
+                drain(scratch, own, count, listing.left[own, used:])
+        segment = listing.segments[n_segments]
+        segment[0], segment[1], segment[2] = used, feature, saw_missing
+        n_segments += count > 1
+        used += 0 if count == 1 else 2 * count - 2 if saw_missing else count
+        if used and (n_tried >= recipe.n_drawn or used >= FLUSH):
+            if recipe.criterion == ENTROPY:
+                score_listed(ENTROPY, search, node, scored, listing, used)
+            else:  # squared error has Gini's terms
+                score_listed(GINI, search, node, scored, listing, used)
+            place = first_best(listing.terms[3], used)
+            if listing.terms[3, place] > best.gain:
+                best = listed_cut(search, node, listing, place, n_segments)
+                for own in scored:
+                    left_totals[own] = int(listing.left[own, place])
+            used = n_segments = 0
+        if n_tried >= recipe.n_drawn and best.gain >= 0.0:
+            break
+    return best

@@ -1,0 +1,136 @@
+"""Run kernels on CuPy arrays."""
+
+from contextlib import ExitStack
+from typing import Any, Self
+
+import numpy as np
+
+from ..backend import Backend, Rule, map_arrays, starts_of
+from ..layout import (
+    FRACTIONS,
+    NARROW_CODES,
+    ROWS,
+    Array,
+    Candidates,
+    Codes,
+    Jobs,
+    Search,
+    Sums,
+    Tables,
+    Trees,
+)
+from . import histogram, rows, tabulate
+from .compiler import SHARED_BYTES, launch
+from .primitives import LANES, TILE
+from .toolkit import cuda, cupy
+
+BUSY_WARPS = 16_384  # enough to fill any card
+
+
+def shared_width(n_columns: int, widths: tuple[int, ...]) -> list[int]:
+    """Those of the table widths that fit a block's shared memory."""
+    return [width for width in widths if histogram.shared_bytes(width, n_columns) <= SHARED_BYTES]
+
+
+class CudaBackend(Backend):
+    xp, wants_bulk = cupy, True
+
+    def __init__(self, name: str, index: int) -> None:
+        self.name, self.index = name, index
+        self._contexts = ExitStack()
+
+    def __enter__(self) -> Self:
+        self._contexts.enter_context(cupy.cuda.Device(self.index))
+        cuda.select_device(self.index)
+        cupy.cuda.get_current_stream().synchronize()  # the caller's arrays may still be on their way
+        self._contexts.enter_context(cupy.cuda.Stream.null)
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        with self._contexts:
+            cupy.cuda.Stream.null.synchronize()
+
+    def try_out(self) -> None:
+        """Raise if CuPy or Numba cannot compile and run a kernel here."""
+        numbers = cupy.arange(2) + 1
+        launch(rows.double, 2, (numbers,))
+        if numbers.get().tolist() != [2, 4]:
+            raise RuntimeError("a trial kernel gave a wrong result")
+
+    def upload(self, value: Any) -> Any:
+        return map_arrays(cupy.asarray, value)
+
+    def download(self, value: Any) -> Any:
+        return map_arrays(cupy.asnumpy, value)
+
+    def room(self) -> int:
+        pool = cupy.get_default_memory_pool()
+        free = cupy.cuda.runtime.memGetInfo()[0] + pool.free_bytes()
+        if pool.get_limit():
+            free = min(free, pool.get_limit() - pool.used_bytes())
+        return max(free // 3, 1 << 16)
+
+    def run(self, rule: Rule, n_items: int, *arguments: Any, work: int = 0) -> None:
+        launch(rule, n_items, arguments)
+
+    def run_tiles(self, rule: Rule, n_owners: int, total: int, *arguments: Any) -> None:
+        launch(rule, n_owners + total // TILE, arguments)
+
+    def encode(self, X: Array, codes: Codes) -> None:
+        launch(rows.encode_cells, X.size, (X, codes))
+
+    def find_nodes(self, trees: Trees, X: Array, first_tree: int, nodes: Array) -> None:
+        launch(rows.find_nodes, nodes.size, (trees, X, first_tree, nodes))
+
+    def tabulate(self, search: Search, jobs: Jobs) -> Tables:
+        n_jobs, n_columns = len(jobs.node), search.level.totals.shape[1]
+        n_rows, n_codes = self.job_sizes(search, jobs)
+        by_code = n_codes <= 2 * n_rows
+        counts = n_rows, cupy.where(by_code, n_codes, n_rows), cupy.where(by_code, 0, n_rows)
+        starts = [starts_of(cupy, count) for count in counts]
+        n_samples, n_places, n_keys = cupy.stack([start[-1] for start in starts]).get().tolist()
+        places = tabulate.Places(*starts, cupy.empty(n_keys, np.int64))  # type: ignore[call-arg]
+        n_tiles = n_jobs + n_samples // TILE
+        if n_keys:
+            launch(tabulate.list_keys, n_tiles, (search, jobs, places))
+            places.keys.sort()
+        cells, code = cupy.zeros((n_columns, n_places), np.int64), cupy.empty(n_places, np.int32)
+        width = max(shared_width(n_columns, (LANES, NARROW_CODES)), default=0)
+        arguments = search, jobs, places, width, cells, code
+        warp_bytes = histogram.shared_bytes(width, n_columns) if width else 0
+        launch(tabulate.fill_tables, n_tiles, arguments, warp_bytes)
+        used = cupy.flatnonzero(cells[ROWS])
+        running = cupy.zeros((n_columns, len(used) + 1), np.int64)
+        running[:, 1:] = cells[:, used]
+        # One scan serves all jobs and columns: it may wrap round, but differences stay exact.
+        sums = Sums(cupy.cumsum(running.ravel()), len(used) + 1, n_columns)
+        edges = cupy.searchsorted(used, places.place_start)
+        return Tables(sums, code[used], edges[:-1], edges[1:])
+
+    def find_cuts(self, search: Search, jobs: Jobs) -> Candidates:
+        n_jobs, n_columns = len(jobs.node), search.level.totals.shape[1]
+        found, is_done = self.no_candidates(n_jobs), cupy.zeros(n_jobs, np.bool_)
+        for width in shared_width(n_columns, (LANES, NARROW_CODES)):  # small tables, more warps
+            warp_bytes = histogram.shared_bytes(width, n_columns)
+            launch(
+                histogram.search_small_nodes,
+                n_jobs,
+                (search, jobs, width, is_done, found),
+                warp_bytes,
+            )
+        rest = cupy.flatnonzero(~is_done)
+        if len(rest):
+            for chunk, some in self.table_chunks(search, Jobs(jobs.node[rest], jobs.feature[rest])):
+                for field, part in zip(found, self._find_in_tables(search, some), strict=True):
+                    field[rest[chunk]] = part
+        return found
+
+    def _find_in_tables(self, search: Search, jobs: Jobs) -> Candidates:
+        n_jobs, tables = len(jobs.node), self.tabulate(search, jobs)
+        n_shares = max(1, min(BUSY_WARPS // n_jobs, len(tables.code) // n_jobs // NARROW_CODES))
+        if search.recipe.missing == FRACTIONS:
+            n_shares = 1
+        found = self.no_candidates(n_jobs * n_shares)
+        launch(tabulate.search_tables, n_jobs * n_shares, (search, jobs, tables, n_shares, found))
+        best = found.score.reshape(n_jobs, n_shares).argmax(axis=1) + cupy.arange(n_jobs) * n_shares
+        return Candidates(*(field[best] for field in found))

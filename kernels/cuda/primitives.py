@@ -1,0 +1,90 @@
+"""The GPU's versions of `rules/primitives.py`. A team is one warp."""
+
+from typing import Any
+
+import numpy as np
+
+from ..layout import Array
+from .toolkit import cuda, libdevice
+
+LANES = 32
+TILE = 4096
+ALL_LANES = 0xFFFFFFFF
+BUTTERFLY = (16, 8, 4, 2, 1)
+
+
+def product(a: float, b: float) -> float:
+    return libdevice.dmul_rn(a, b)
+
+
+def bits_of(x: float) -> Any:
+    return libdevice.double_as_longlong(x)
+
+
+def float_of(bits: int) -> Any:
+    return libdevice.longlong_as_double(bits)
+
+
+def lane() -> Any:
+    return np.int64(cuda.threadIdx.x & 31)
+
+
+def add_to(array: Array, index: int, value: int) -> int:
+    return cuda.atomic.add(array, index, value)
+
+
+def ballot(vote: bool) -> Any:
+    return np.int64(np.uint32(cuda.ballot_sync(ALL_LANES, vote)))
+
+
+def lanes_below(mask: int) -> Any:
+    return np.int64(cuda.popc(mask & ((1 << lane()) - 1)))
+
+
+def first_lane(mask: int) -> Any:
+    return np.int64(cuda.ffs(mask)) - 1
+
+
+def team_sum(value: int) -> Any:
+    total = np.int64(value)
+    for distance in BUTTERFLY:
+        total += cuda.shfl_xor_sync(ALL_LANES, total, distance)
+    return total
+
+
+def team_best(score: float, place: int) -> tuple[float, int]:
+    for distance in BUTTERFLY:
+        other = cuda.shfl_xor_sync(ALL_LANES, score, distance)
+        other_place = cuda.shfl_xor_sync(ALL_LANES, place, distance)
+        if other > score or (other == score and other_place < place):
+            score, place = other, other_place
+    return score, place
+
+
+def team_widen(bounds: Array, least: float, greatest: float) -> None:
+    for distance in BUTTERFLY:
+        least = min(least, cuda.shfl_xor_sync(ALL_LANES, least, distance))
+        greatest = max(greatest, cuda.shfl_xor_sync(ALL_LANES, greatest, distance))
+    if lane() == 0:  # unlike a sum of floats, these are exact in any order
+        cuda.atomic.min(bounds, 0, least)
+        cuda.atomic.max(bounds, 1, greatest)
+
+
+def team_tally(array: Array, index: int, value: int) -> None:
+    """One atomic for each distinct index, since a big node's lanes all aim at the same few."""
+    pending = ballot(index >= 0)
+    while pending:
+        leader = first_lane(pending)
+        is_chosen = index == cuda.shfl_sync(ALL_LANES, index, leader)
+        total = team_sum(value if is_chosen else 0)
+        if lane() == leader:
+            add_to(array, index, total)
+        pending &= ~ballot(is_chosen)
+
+
+def team_claim(cursors: Array, index: int) -> int:
+    peers = np.int64(np.uint32(cuda.match_any_sync(ALL_LANES, index)))
+    leader, base = first_lane(peers), 0
+    if lane() == leader and index >= 0:
+        base = add_to(cursors, index, cuda.popc(peers))
+    return cuda.shfl_sync(ALL_LANES, base, leader) + lanes_below(peers)

@@ -1,0 +1,12 @@
+"""The one place that imports the GPU libraries."""
+
+import cupy
+import numpy as np
+
+if not hasattr(np, "row_stack"):  # numba-cuda 0.30 needs this name, which NumPy 2.5 removed
+    vars(np)["row_stack"] = np.vstack
+
+from numba import cuda
+from numba.cuda import libdevice
+
+__all__ = ["cuda", "cupy", "libdevice"]

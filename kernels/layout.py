@@ -1,0 +1,221 @@
+"""The constants and array bundles that pass between the engine and the kernels."""
+
+from typing import Any, NamedTuple, TypeAlias
+
+Array: TypeAlias = Any  # NumPy or CuPy, by backend
+
+# Kinds of feature.
+NUMERIC, ORDINAL, NOMINAL = range(3)
+# Criteria. The last two are for regression.
+GINI, ENTROPY, GAIN_RATIO, CHI2, TSCHUPROW, SQUARED_ERROR, F_TEST = range(7)
+# Ways to branch.
+BINARY, MULTIWAY, MERGE = range(3)
+# What a tree does with missing values.
+LEARNED_SIDE, SURROGATES, FRACTIONS, FLOATING = range(4)
+# Where a threshold lies between two neighbouring values.
+MIDPOINT, BELOW_MIDPOINT, DATA_VALUE, BIN_END = range(4)
+# How features compete: by score, by C4.5's gain ratio among good gains, or by adjusted p-value.
+BEST_SCORE, ABOVE_AVERAGE_GAIN, SIGNIFICANCE = range(3)
+# A row that no branch takes stops at the node, or is spread over all branches.
+STOP, SPREAD = -1, -2
+
+NO_SPLIT = -1.0  # real scores are never negative
+NO_LIMIT = 2**31 - 1
+NARROW_CODES = 256  # a feature with at most this many codes, missing included, takes a byte a row
+
+# Columns of a table of sums. Class c is column WEIGHT + c; regression has the last three.
+ROWS, WEIGHT, AMOUNT, SQUARE = range(4)
+
+# A sample's load is weight << LABEL_BITS | label. A tree's weights add up to less than
+# 2**WEIGHT_BITS, so every sum of them is exact in int64 and in float64.
+LABEL_BITS = 16
+LABEL_MASK = 2**LABEL_BITS - 1
+WEIGHT_BITS = 47
+
+
+class Codes(NamedTuple):
+    """A table as integer codes. Feature f has codes 0..n_values[f], the last for missing."""
+
+    narrow: Array  # uint8; row r of feature f is at offset[f] + r * narrow_stride
+    wide: Array  # int32; row r of feature f is at offset[f] + r
+    narrow_stride: int
+    offset: Array  # (features,) int64
+    n_values: Array  # (features,) int64
+    kind: Array  # (features,) int8
+    bin_start: Array  # (features + 1,) int64, into `least` and `greatest`
+    least: Array  # (bins,) float64; a level's number stands for its value
+    greatest: Array  # (bins,) float64
+    rank_start: Array  # (features,) int64, into a tree's level ranks; -1 if it has none
+
+
+class Recipe(NamedTuple):
+    """What to grow. Limits on weight are in the user's units."""
+
+    criterion: int = GINI
+    branching: int = BINARY
+    missing: int = LEARNED_SIDE
+    placement: int = MIDPOINT
+    selection: int = BEST_SCORE
+    n_classes: int = 0  # 0 for regression
+    declared_classes: int = 0
+    n_drawn: int = 0  # features tried at a node
+    shuffles: bool = False  # each node tries the features in an order of its own
+    ranks_levels: bool = False  # a tree orders each feature's levels once, then cuts that order
+    max_depth: int = NO_LIMIT
+    min_rows_split: int = 2
+    min_rows_leaf: int = 1
+    min_weight_split: float = 0.0
+    min_weight_leaf: float = 0.0
+    min_share_leaf: float = 0.0  # of the tree's weight
+    min_gain: float = 0.0  # per unit of the tree's weight
+    min_risk_share: float = 0.0  # of the root's risk
+    max_purity: float = 1.0
+    alpha_merge: float = 0.05
+    alpha_split: float = 1.0
+    reports_p: bool = False
+    bonferroni: bool = False
+    exhaustive: bool = False
+    max_surrogates: int = 0
+    unit: float = 1.0  # the weight of one fixed-point step
+
+
+class Batch(NamedTuple):
+    """The trees that grow together."""
+
+    features: Array  # (trees, offered) int32
+    strides: Array  # int64, the numbers coprime to `offered`
+    ranks: Array  # (trees, ranked levels) int32
+    weight: Array  # (trees,) float64
+    risk: Array  # (trees,) float64
+
+
+class Samples(NamedTuple):
+    """The rows in the nodes of one level, grouped by node."""
+
+    row: Array  # uint32
+    load: Array  # int64
+    amount: Array  # int64 weight * target, on the node's own scale; empty for classes
+    square: Array  # int64 weight * target**2 likewise
+
+
+class Level(NamedTuple):
+    """The nodes at one depth, of all trees in the batch."""
+
+    start: Array  # (nodes + 1,) int64; node i owns samples start[i]:start[i + 1]
+    tree: Array  # (nodes,) int64
+    key: Array  # (nodes,) uint64, a hash of the path from the root
+    totals: Array  # (nodes, columns) int64
+    bounds: Array  # (nodes, 2) float64, the least and greatest target; one row for classes
+
+
+class Search(NamedTuple):
+    """All that the search for a level's splits reads."""
+
+    codes: Codes
+    recipe: Recipe
+    batch: Batch
+    level: Level
+    samples: Samples
+
+
+class Jobs(NamedTuple):
+    """Pairs of a node and a feature to try there."""
+
+    node: Array  # int64
+    feature: Array  # int32
+
+
+class Sums(NamedTuple):
+    """A table of running sums: entries a to b of a column add up to cell b minus cell a."""
+
+    cells: Array  # int64; entry e of column c starts at c * stride + e
+    stride: int
+    n_columns: int
+
+
+class Tables(NamedTuple):
+    """For each job, one entry per code that occurs in the node, ascending."""
+
+    sums: Sums
+    code: Array  # (entries,) int32
+    first: Array  # (jobs,) int64
+    end: Array  # (jobs,) int64
+
+
+class Candidates(NamedTuple):
+    """The best split of each job."""
+
+    score: Array  # float64, comparable within a node; NO_SPLIT if there is none
+    gain: Array  # float64, the drop in impurity on the node's fixed-point scale
+    log_p: Array  # float64
+    low: Array  # int32, the codes on either side of a cut
+    high: Array  # int32
+    fallback: Array  # int8, as in `Splits`
+
+
+class Groups(NamedTuple):
+    """Each job's entries assigned to branches, and room to work that out."""
+
+    start: Array  # (jobs,) int64; a job of n entries owns 2n + 4 places from here
+    branch: Array  # (places,) int32; negative for an entry that takes none
+    n_branches: Array  # (jobs,) int32
+    default: Array  # (jobs,) int32, as in `Rules`
+    score: Array  # (jobs,) float64, of the grouping as it finally stands
+    log_p: Array  # (jobs,) float64
+    sums: Sums  # scratch, by place
+    key: Array  # (places,) float64 scratch
+    index: Array  # (places,) int32 scratch
+    axis: Array  # (jobs, 2, columns) float64 scratch
+
+
+class Splits(NamedTuple):
+    """How each node of a level divides its rows."""
+
+    feature: Array  # int32
+    n_branches: Array  # int32, 0 for a leaf
+    low: Array  # int32, the greatest code on the first branch of a cut
+    threshold: Array  # float64; NaN if the split is its first rule instead
+    fallback: Array  # int8, for a row that nothing else routes: a branch, STOP or SPREAD
+    score: Array  # float64
+    log_p: Array  # float64
+
+
+class Rules(NamedTuple):
+    """Splits that one threshold cannot express, and surrogates, in the order they are tried.
+
+    A level takes the branch of the entry whose key equals it. An ordered value takes that of the
+    first entry whose key is not below it.
+    """
+
+    rule_start: Array  # (splits + 1,) int64
+    rule_feature: Array  # (rules,) int32
+    rule_default: Array  # (rules,) int32, the branch of a value with no entry; -1 for none
+    rule_agreement: Array  # (rules,) float64, the share of weight that goes the split's way
+    entry_start: Array  # (rules + 1,) int64
+    entry_key: Array  # (entries,) float64
+    entry_branch: Array  # (entries,) int32
+
+
+class Trees(NamedTuple):
+    """Fitted trees. Nodes are numbered breadth first within their tree, so siblings are adjacent.
+
+    Half of all nodes are leaves, so splits are stored apart. A split has at least two branches,
+    which makes `child // 2` a slot of its own within the tree. The arrays marked "detail", and
+    the rules, are empty in a forest of plain cuts.
+    """
+
+    node_start: Array  # (trees + 1,) int64
+    slot_start: Array  # (trees + 1,) int64
+    child: Array  # (nodes,) int32, the first child; 0 for a leaf
+    values: Array  # (nodes, classes) weights, or (nodes, 3): weight, mean, sum of squares
+    parent: Array  # (nodes,) int32, detail
+    feature: Array  # (slots,) int32
+    threshold: Array  # (slots,) float64; values up to it take the first branch
+    fallback: Array  # (slots,) int8
+    n_branches: Array  # (slots,) int32, detail
+    score: Array  # (slots,) float64, detail
+    log_p: Array  # (slots,) float64, detail
+    rules: Rules
+    ranks: Array  # (trees, ranked levels) int32
+    rank_start: Array  # (features,) int64
+    kind: Array  # (features,) int8

@@ -1,0 +1,65 @@
+"""Read and write one feature's codes."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from ..layout import NARROW_CODES, Array, Codes
+
+
+class Column(NamedTuple):
+    """One feature's codes as one tree sees them."""
+
+    narrow: Array
+    wide: Array
+    stride: int
+    missing: int  # the code of a missing value
+    is_ranked: bool
+    ranks: Array
+
+
+def column_of(codes: Codes, feature: int, is_ranked: bool, ranks: Array) -> Column:
+    offset, missing = codes.offset[feature], codes.n_values[feature]
+    narrow, wide = codes.narrow[offset:], codes.wide[offset:]
+    return Column(narrow, wide, codes.narrow_stride, missing, is_ranked, ranks)
+
+
+def ranked_column(codes: Codes, ranks: Array, feature: int) -> Column:
+    """Levels read as their ranks, if the tree has ordered them."""
+    start = codes.rank_start[feature]
+    return column_of(codes, feature, start >= 0, ranks[max(start, 0) :])
+
+
+def narrow_place(column: Column, row: int) -> Array:
+    return np.uint64(row) * np.uint64(column.stride)
+
+
+def code_in(column: Column, row: int) -> Array:
+    if column.missing < NARROW_CODES:
+        code = np.int64(column.narrow[narrow_place(column, row)])
+    else:
+        code = np.int64(column.wide[np.uint64(row)])
+    if column.is_ranked and code < column.missing:
+        return np.int64(column.ranks[np.uint64(code)])
+    return code
+
+
+def store_code(column: Column, row: int, value: float, n_below: int) -> None:
+    """`n_below` bins end below the value. A row of no weight may lie beyond the last bin."""
+    code = column.missing if math.isnan(value) else max(0, min(n_below, column.missing - 1))
+    if column.missing < NARROW_CODES:
+        column.narrow[narrow_place(column, row)] = code
+    else:
+        column.wide[np.uint64(row)] = code
+
+
+def plain_column(codes: Codes, feature: int) -> Column:
+    return column_of(codes, feature, False, codes.wide)
+
+
+def value_at(codes: Codes, feature: int, row: int) -> float:
+    """A value that every split sends the same way as the row's own."""
+    column = plain_column(codes, feature)
+    code = code_in(column, row)
+    return math.nan if code == column.missing else codes.least[codes.bin_start[feature] + code]

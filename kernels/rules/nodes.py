@@ -1,0 +1,186 @@
+"""Sum up the samples in each node, and decide whether it may split."""
+
+import math
+
+import numpy as np
+
+from ..layout import (
+    AMOUNT,
+    LABEL_BITS,
+    LABEL_MASK,
+    ROWS,
+    SQUARE,
+    WEIGHT,
+    Array,
+    Batch,
+    Level,
+    Recipe,
+    Samples,
+)
+from .maths import power_of_two_above
+from .primitives import (
+    LANES,
+    add_to,
+    lane,
+    product,
+    team_claim,
+    team_kernel,
+    team_sum,
+    team_tally,
+    team_widen,
+)
+from .tiles import tile_range
+
+AMOUNT_RANGE = 2.0**61  # a node's amounts add up to less than this
+
+
+def weight_of(load: int) -> int:
+    return load >> LABEL_BITS
+
+
+def label_of(load: int) -> int:
+    return load & LABEL_MASK
+
+
+def load_of(weight: int, label: int) -> int:
+    return weight << LABEL_BITS | label
+
+
+def node_weight(recipe: Recipe, totals: Array) -> float:
+    weight = 0
+    for column in range(WEIGHT, WEIGHT + max(recipe.n_classes, 1)):
+        weight += totals[column]
+    return float(weight)
+
+
+def amount_scale(weight: float) -> float:
+    """The amount that one step of weight carries at the top of the node's span."""
+    return AMOUNT_RANGE / power_of_two_above(weight)
+
+
+def target_span(bounds: Array) -> float:
+    return power_of_two_above(max(bounds[1] - bounds[0], 1e-300))
+
+
+@team_kernel
+def pack_roots(
+    tile: int, start: Array, weights: Array, labels: Array, cursors: Array, samples: Samples
+) -> None:
+    """List each tree's rows of positive weight.
+
+    start    (trees + 1,) int64   in      multiples of the number of rows
+    weights  (trees, rows) int64  in
+    cursors  (trees,) int64       in/out  each tree's next place in `samples`
+
+    A team takes a tile of one tree's rows.
+    """
+    tree, first, end = tile_range(tile, start)
+    for base in range(first - start[tree], end - start[tree], LANES):
+        row = base + lane()
+        weight = weights[tree, row] if row < end - start[tree] else 0
+        place = team_claim(cursors, tree if weight else -1)
+        if weight:
+            samples.row[place], samples.load[place] = row, load_of(weight, labels[row])
+
+
+def sum_weights(samples: Samples, first: int, end: int, totals: Array) -> None:
+    for base in range(first, end, LANES):
+        inside = base + lane() < end
+        load = samples.load[base + lane() if inside else first]
+        team_tally(totals, WEIGHT + label_of(load) if inside else -1, weight_of(load))
+    if lane() == 0:
+        add_to(totals, ROWS, end - first)
+
+
+def bound_targets(samples: Samples, first: int, end: int, target: Array, bounds: Array) -> None:
+    least, greatest = math.inf, -math.inf
+    for i in range(first + lane(), end, LANES):
+        value = target[samples.row[np.uint64(i)]]
+        least, greatest = min(least, value), max(greatest, value)
+    team_widen(bounds, least, greatest)
+
+
+def scale_targets(
+    samples: Samples, first: int, end: int, target: Array, bounds: Array, totals: Array
+) -> None:
+    """Turn targets into fixed point on the node's own range, so no outlier elsewhere costs bits."""
+    floor, per_span = bounds[0], 1.0 / target_span(bounds)
+    scale = amount_scale(float(totals[WEIGHT]))
+    amounts = squares = 0
+    for place in range(first + lane(), end, LANES):
+        i = np.uint64(place)
+        height = (target[samples.row[i]] - floor) * per_span
+        exact = product(height, weight_of(samples.load[i]) * scale)
+        amount, square = int(exact + 0.5), int(product(exact, height) + 0.5)
+        samples.amount[i], samples.square[i] = amount, square
+        amounts, squares = amounts + amount, squares + square
+    amounts, squares = team_sum(amounts), team_sum(squares)
+    if lane() == 0:
+        add_to(totals, AMOUNT, amounts)
+        add_to(totals, SQUARE, squares)
+
+
+@team_kernel
+def count_nodes(tile: int, level: Level, samples: Samples, target: Array) -> None:
+    """Fill the rows and weights of `level.totals`, and `level.bounds`. A team takes a tile."""
+    node, first, end = tile_range(tile, level.start)
+    sum_weights(samples, first, end, level.totals[node])
+    if len(target):
+        bound_targets(samples, first, end, target, level.bounds[node])
+
+
+@team_kernel
+def scale_nodes(tile: int, level: Level, samples: Samples, target: Array) -> None:
+    """Fill the samples' amounts and squares, and their totals. A team takes a tile."""
+    node, first, end = tile_range(tile, level.start)
+    scale_targets(samples, first, end, target, level.bounds[node], level.totals[node])
+
+
+def describe(recipe: Recipe, totals: Array, bounds: Array, values: Array) -> tuple[float, float]:
+    """Write the node's values. Return its weight and its risk: errors, or the sum of squares."""
+    weight = node_weight(recipe, totals)
+    if recipe.n_classes:
+        most = 0
+        for label in range(recipe.n_classes):
+            values[label] = totals[WEIGHT + label] * recipe.unit
+            most = max(most, totals[WEIGHT + label])
+        return weight * recipe.unit, (weight - most) * recipe.unit
+    span, scale = target_span(bounds), amount_scale(weight)
+    height = totals[AMOUNT] / (weight * scale)
+    spread = max(0.0, totals[SQUARE] - product(float(totals[AMOUNT]), height))
+    risk = spread / scale * recipe.unit * span * span
+    values[0], values[1], values[2] = weight * recipe.unit, bounds[0] + product(span, height), risk
+    # Squares of tiny targets underflow, but only a node of equal targets may look pure.
+    return weight * recipe.unit, max(risk, 5e-324) if bounds[1] > bounds[0] else 0.0
+
+
+def least_leaf_weight(recipe: Recipe, tree_weight: float) -> float:
+    """In fixed point."""
+    return max(1.0, max(recipe.min_weight_leaf, recipe.min_share_leaf * tree_weight) / recipe.unit)
+
+
+def may_split(recipe: Recipe, rows: int, weight: float, risk: float, tree_risk: float) -> bool:
+    if rows < recipe.min_rows_split or weight < recipe.min_weight_split:
+        return False
+    if recipe.max_purity < 1.0 and (weight - risk) / weight >= recipe.max_purity:
+        return False
+    return risk > recipe.min_risk_share * tree_risk
+
+
+def describe_nodes(
+    node: int, recipe: Recipe, batch: Batch, level: Level, depth: int, values: Array, risks: Array
+) -> None:
+    """One thread per node.
+
+    values  (nodes, classes or 3) float64  out
+    risks   (nodes,) float64               out  0 for a node that may not split
+
+    At depth 0 it also fills the batch's weights and risks.
+    """
+    totals, tree = level.totals[node], level.tree[node]
+    bounds = level.bounds[0 if recipe.n_classes else node]
+    weight, risk = describe(recipe, totals, bounds, values[node])
+    if depth == 0:
+        batch.weight[tree], batch.risk[tree] = weight, risk
+    is_open = may_split(recipe, totals[ROWS], weight, risk, batch.risk[tree])
+    risks[node] = risk if is_open and depth < recipe.max_depth else 0.0

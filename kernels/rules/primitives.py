@@ -1,0 +1,75 @@
+"""The few operations that differ by device, as the CPU does them. See `cuda/primitives.py`.
+
+Every lane of a team must reach a `team_` operation together.
+"""
+
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+import numpy as np
+
+from ..layout import Array
+
+Rule = TypeVar("Rule", bound=Callable[..., Any])
+
+LANES = 1
+TILE = 2**62  # the most samples that one team takes: on the CPU, a whole node
+
+
+def team_kernel(rule: Rule) -> Rule:
+    vars(rule)["is_team"] = True
+    return rule
+
+
+def outlined(rule: Rule) -> Rule:
+    """Mark a long rule with many callers, so that it is called rather than copied into each."""
+    vars(rule)["is_outlined"] = True
+    return rule
+
+
+def product(a: float, b: float) -> float:
+    """a * b, rounded before any addition: a GPU would otherwise fuse the two."""
+    return a * b
+
+
+def bits_of(x: float) -> Any:
+    return np.float64(x).view(np.int64)
+
+
+def float_of(bits: int) -> Any:
+    return np.int64(bits).view(np.float64)
+
+
+def lane() -> int:
+    return 0
+
+
+def add_to(array: Array, index: int, value: int) -> int:
+    """Add where other lanes or tiles may be adding too, and return what was there."""
+    before = array[index]
+    array[index] = before + value
+    return before
+
+
+def team_sum(value: int) -> int:
+    return value
+
+
+def team_best(score: float, place: int) -> tuple[float, int]:
+    """The team's highest score and its place, the lowest place on a tie."""
+    return score, place
+
+
+def team_widen(bounds: Array, least: float, greatest: float) -> None:
+    bounds[0], bounds[1] = min(bounds[0], least), max(bounds[1], greatest)
+
+
+def team_tally(array: Array, index: int, value: int) -> None:
+    """Add each lane's value at its index. A negative index adds nothing."""
+    if index >= 0:
+        array[index] += value
+
+
+def team_claim(cursors: Array, index: int) -> int:
+    """Take the next place from a cursor. A negative index takes nothing."""
+    return add_to(cursors, index, 1) if index >= 0 else -1
