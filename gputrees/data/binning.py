@@ -1,0 +1,129 @@
+"""Give every value of a matrix an integer code."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..kernels.backend import Backend, starts_of
+from ..kernels.layout import (
+    BINARY,
+    LEARNED_SIDE,
+    NARROW_CODES,
+    NOMINAL,
+    NUMERIC,
+    Array,
+    Codes,
+    Recipe,
+)
+from ..kernels.rules.binning import mark_quantiles, mark_shares
+from .schema import Schema
+from .weights import to_fixed
+
+SORTED_CELLS = 1 << 19  # on the CPU, columns sorted together; about the size of a cache
+
+
+@dataclass(frozen=True)
+class Binning:
+    max_bins: int | None = None  # None keeps every value
+    by_share: bool = False  # CHAID's plain quantiles
+
+
+def sorted_bins(
+    backend: Backend, columns: Array, weights: Array, binning: Binning
+) -> tuple[Array, ...]:
+    """The number of bins of each of the (columns, rows), and the bins' least and greatest values."""
+    xp, n_columns = backend.xp, len(columns)
+    if binning.by_share:
+        order = xp.argsort(columns, axis=1)
+        ordered = xp.take_along_axis(columns, order, 1)
+    else:
+        ordered = columns
+        ordered.sort(axis=1)
+    is_known = ordered == ordered
+    n_known = is_known.sum(axis=1, dtype=np.int64)
+    if binning.by_share:
+        is_end, running = xp.zeros(ordered.shape, np.bool_), xp.cumsum(weights[order], axis=1)
+        backend.run(mark_shares, n_columns, ordered, n_known, running, binning.max_bins, is_end)
+    else:
+        is_end = is_known
+        is_end[:, :-1] &= ordered[:, 1:] != ordered[:, :-1]
+        has_too_many = is_end.sum(axis=1) > (binning.max_bins or ordered.shape[1])
+        if has_too_many.any():
+            is_end &= ~has_too_many[:, None]
+            backend.run(
+                mark_quantiles, n_columns, ordered, n_known * has_too_many, binning.max_bins, is_end
+            )
+    ends, n_rows = xp.flatnonzero(is_end), ordered.shape[1]
+    firsts = ends - ends % n_rows
+    firsts[1:] = xp.maximum(firsts[1:], ends[:-1] + 1)
+    edges = xp.searchsorted(ends, xp.arange(n_columns + 1) * n_rows)
+    least, greatest = (
+        ordered.ravel()[places].astype(np.float64) + 0.0 for places in (firsts, ends)
+    )
+    return xp.diff(edges), least, greatest
+
+
+def numeric_bins(
+    backend: Backend, X: Array, features: Array, weights: Array, binning: Binning
+) -> list[tuple[Array, ...]]:
+    """`sorted_bins` for groups of the features. Rows of no weight are left out."""
+    xp, rows = backend.xp, slice(None)
+    if weights is not None and not weights.all():
+        rows = xp.flatnonzero(weights)
+    if binning.by_share:
+        weights = xp.ones(len(X), np.int64) if weights is None else to_fixed(weights)[rows]
+    step = max(1, (backend.room() // 64 if backend.wants_bulk else SORTED_CELLS) // len(X))
+
+    def task(alone: Backend, first: int) -> tuple[Array, ...]:
+        columns = X.T[xp.asarray(features[first : first + step])][:, rows]
+        return sorted_bins(alone, xp.ascontiguousarray(columns), weights, binning)
+
+    return list(backend.map(task, range(0, len(features), step)))
+
+
+def encode(
+    backend: Backend, schema: Schema, X: Array, weights: Array, binning: Binning, recipe: Recipe
+) -> Codes:
+    xp, n_rows = backend.xp, len(X)
+    kind = np.array([feature.kind for feature in schema.features], np.int8)
+    n_values = np.array([len(feature.levels) for feature in schema.features], np.int64)
+    numeric = np.flatnonzero(kind == NUMERIC)
+    parts = [
+        xp.concatenate(part)
+        for part in zip(*numeric_bins(backend, X, numeric, weights, binning), strict=True)
+    ]
+    if parts:
+        n_values[numeric] = backend.download(parts[0])
+    bin_start = xp.asarray(starts_of(np, n_values))
+    bounds = parts[1:]
+    if len(numeric) < len(kind):
+        places = xp.arange(int(n_values.sum()))
+        owner = xp.searchsorted(bin_start, places, side="right") - 1
+        bounds = [(places - bin_start[owner]).astype(np.float64) for _ in range(2)]
+        for bound, part in zip(bounds, parts[1:], strict=False):
+            bound[xp.asarray(kind == NUMERIC)[owner]] = part
+    is_narrow = n_values < NARROW_CODES
+    n_narrow = int(is_narrow.sum())
+    # A row's codes lie together, padded so as not to straddle sectors of 32 bytes, unless the CPU
+    # is going to tabulate them a feature at a time.
+    by_row = backend.wants_bulk or (recipe.missing == LEARNED_SIDE and recipe.branching == BINARY)
+    padded = -(-n_narrow // 32) * 32 if n_narrow > 16 else 1 << (n_narrow - 1).bit_length()
+    stride, step = (padded, 1) if by_row else (1, n_rows)
+    offset = np.where(
+        is_narrow, (np.cumsum(is_narrow) - 1) * step, (np.cumsum(~is_narrow) - 1) * n_rows
+    )
+    is_ranked = (kind == NOMINAL) & (n_values > 2) & recipe.ranks_levels
+    codes = Codes(
+        narrow=xp.zeros(n_rows * (stride if by_row else n_narrow), np.uint8),
+        wide=xp.zeros(n_rows * (len(kind) - n_narrow), np.int32),
+        narrow_stride=stride,
+        offset=xp.asarray(offset),
+        n_values=xp.asarray(n_values),
+        kind=xp.asarray(kind),
+        bin_start=bin_start,
+        least=bounds[0],
+        greatest=bounds[1],
+        rank_start=xp.asarray(np.where(is_ranked, starts_of(np, n_values * is_ranked)[:-1], -1)),
+    )
+    backend.encode(X, codes)
+    return codes

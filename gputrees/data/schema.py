@@ -1,0 +1,189 @@
+"""What a model knows of its columns, and how it turns a table into one matrix of floats."""
+
+import difflib
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from ..device import array_module, is_on_gpu, move_to, to_host
+from ..kernels.layout import NOMINAL, NUMERIC, ORDINAL, Array
+from .columns import Column, Level, Numbers, as_floats, as_levels, plain_level, spread_levels
+from .source import Source
+
+MOST_ROWS = 2**31 - 1
+MOST_COLUMNS = 1_000_000
+MOST_LEVELS = 2**24  # a level's number must be exact in float32
+CHECKED_CELLS = 1 << 22
+
+
+def suggest(word: str, choices: Iterable[str]) -> str:
+    close = difflib.get_close_matches(word, list(choices), n=1)
+    return f" Did you mean {close[0]!r}?" if close else ""
+
+
+@dataclass(frozen=True)
+class Feature:
+    name: str
+    kind: int = NUMERIC
+    levels: tuple[Level, ...] = ()
+    is_date: bool = False
+
+    @cached_property
+    def _places(self) -> dict[Level, int]:
+        return {level: place for place, level in enumerate(self.levels)}
+
+    def read(self, column: Column) -> Array:
+        """The column as floats: a level as its number, and NaN if it is missing or unknown."""
+        if self.kind == NUMERIC:
+            return self._read_numbers(column)
+        column = as_levels(column)
+        given = [plain_level(level) for level in column.levels]
+        kinds = {isinstance(level, str) for level in given}
+        if kinds and self.levels and kinds.isdisjoint(isinstance(own, str) for own in self.levels):
+            raise ValueError(
+                f"Column {self.name!r} had levels like {self.levels[0]!r} in training, but now has "
+                f"values like {given[0]!r}. Convert it to the type it had."
+            )
+        return spread_levels(column, np.array([self._places.get(own, np.nan) for own in given]))
+
+    def _read_numbers(self, column: Column) -> Array:
+        if isinstance(column, Numbers):
+            return column.values
+        text = [level for level in column.levels if isinstance(plain_level(level), str)]
+        if text:
+            had = "dates" if self.is_date else "numbers"
+            raise ValueError(
+                f"Column {self.name!r} held {had} in training, but now has the value {text[-1]!r}. "
+                f"Convert it to {had}, leaving unknown values missing."
+            )
+        return spread_levels(column, np.array(column.levels, np.float64))
+
+
+@dataclass(frozen=True)
+class Schema:
+    features: tuple[Feature, ...]
+    is_from_frame: bool = False
+    has_names: bool = False
+
+    @cached_property
+    def names(self) -> list[str]:
+        return [feature.name for feature in self.features]
+
+    @cached_property
+    def is_numeric(self) -> bool:
+        return all(feature.kind == NUMERIC for feature in self.features)
+
+    def places_in(self, source: Source, owner: str) -> Sequence[int]:
+        """Where each of the model's columns is: by name in a frame, otherwise by position."""
+        n_columns = source.shape[1]
+        if self.is_from_frame and source.labels is not None:
+            places = {source.name(index): index for index in range(n_columns)}
+            lost = [name for name in self.names if name not in places]
+            if not lost:
+                return [places[name] for name in self.names]
+            if self.has_names and source.has_names:
+                raise ValueError(
+                    f"X lacks columns that the model was fitted on: {lost[:10]}. Add them, with "
+                    f"missing values if need be.{suggest(lost[0], set(places) - set(self.names))}"
+                )
+        if n_columns != len(self.features):
+            raise ValueError(
+                f"X has {n_columns} features, but {owner} is expecting {len(self.features)} "
+                "features as input. Pass the columns that it was fitted on, in the same order."
+            )
+        return range(n_columns)
+
+    def read(self, source: Source, owner: str) -> Array:
+        places = self.places_in(source, owner)
+        if source.is_numeric_array and self.is_numeric:
+            return self.checked(as_floats(source.table, "X"))
+        return self.join([source.column(place) for place in places])
+
+    def join(self, columns: list[Column]) -> Array:
+        read = [
+            feature.read(column) for feature, column in zip(self.features, columns, strict=True)
+        ]
+        return self.checked(array_module(read[0]).stack(read).T)
+
+    def checked(self, matrix: Array) -> Array:
+        xp = array_module(matrix)
+        step = max(1, CHECKED_CELLS * (64 if is_on_gpu(matrix) else 1) // matrix.shape[1])
+        for first in range(0, len(matrix), step):
+            is_infinite = xp.isinf(matrix[first : first + step])
+            if is_infinite.any():
+                row, column = to_host(xp.argwhere(is_infinite))[0]
+                raise ValueError(
+                    f"Column {self.names[column]!r} has an infinite value in row {first + row}. "
+                    "Replace infinity with a finite number, or with NaN to treat it as missing."
+                )
+        return matrix
+
+
+def check_size(source: Source) -> None:
+    n_rows, n_columns = shape = source.shape
+    for count, what, most in ((n_rows, "sample", MOST_ROWS), (n_columns, "feature", MOST_COLUMNS)):
+        if count == 0:
+            raise ValueError(
+                f"X has 0 {what}(s) (shape={shape}) while a minimum of 1 is required. "
+                "Pass a table with rows and columns."
+            )
+        if count > most:
+            raise ValueError(f"X has {count:,} {what}s, over the limit of {most:,}. Use fewer.")
+
+
+def chosen_columns(source: Source, chosen: Any) -> set[int]:
+    """The columns that `categorical_features` names, by name, position or mask."""
+    if chosen is None or isinstance(chosen, str):
+        return set()
+    n_columns, items = source.shape[1], [plain_level(item) for item in chosen]
+    if len(items) == n_columns and all(isinstance(item, bool) for item in items):
+        return {index for index, item in enumerate(items) if item}
+    places: dict[Any, int] = {source.name(index): index for index in range(n_columns)}
+    for item in items:
+        if type(item) is int and -n_columns <= item < n_columns:
+            places[item] = item % n_columns
+        elif not isinstance(item, str) or item not in places:
+            raise ValueError(
+                f"categorical_features has {item!r}, which is neither a column name of X nor a "
+                f"position from 0 to {n_columns - 1}.{suggest(str(item), map(str, places))}"
+            )
+    return {places[item] for item in items}
+
+
+def describe_column(name: str, column: Column, is_used: Array, keeps_unused: bool) -> Feature:
+    if isinstance(column, Numbers):
+        return Feature(name, is_date=column.is_date)
+    levels = column.levels
+    if not (column.is_ordered or (column.is_declared and keeps_unused)):
+        xp = array_module(column.codes)
+        used = column.codes if is_used is None else column.codes[move_to(xp, is_used)]
+        levels = tuple(levels[code] for code in to_host(xp.unique(used)).tolist() if code >= 0)
+    if len(levels) > MOST_LEVELS:
+        raise ValueError(
+            f"Column {name!r} has {len(levels):,} levels, over the limit of {MOST_LEVELS:,}. "
+            "Drop it, or group its levels."
+        )
+    plain = tuple(dict.fromkeys(map(plain_level, levels)))
+    return Feature(name, ORDINAL if column.is_ordered else NOMINAL, plain)
+
+
+def learn_schema(
+    source: Source, categorical_features: Any, is_used: Array = None, keeps_unused: bool = False
+) -> tuple[Schema, Array]:
+    """The schema of a training table, and its matrix. Only rows that are used declare levels."""
+    chosen, indices = chosen_columns(source, categorical_features), range(source.shape[1])
+    if source.is_numeric_array and not chosen:
+        schema = Schema(tuple(Feature(source.name(index)) for index in indices))
+        return schema, schema.read(source, "")
+    columns: list[Column] = [source.column(index) for index in indices]
+    for index in chosen:
+        columns[index] = as_levels(columns[index])
+    features = tuple(
+        describe_column(source.name(index), columns[index], is_used, keeps_unused)
+        for index in indices
+    )
+    schema = Schema(features, source.labels is not None, source.has_names)
+    return schema, schema.join(columns)

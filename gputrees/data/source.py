@@ -1,0 +1,76 @@
+"""A user's X, whatever library it comes from."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import narwhals.stable.v2 as nw
+import numpy as np
+from scipy.sparse import issparse
+
+from ..device import as_gpu_array, is_on_gpu
+from ..kernels.layout import Array
+from .columns import Column, from_array, from_series
+
+
+@dataclass(frozen=True)
+class Source:
+    """A data frame or a two-dimensional array."""
+
+    table: Any
+    labels: tuple[Any, ...] | None  # a frame's column names
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return self.table.shape
+
+    @property
+    def is_numeric_array(self) -> bool:
+        return self.labels is None and self.table.dtype.kind in "iufc"
+
+    @property
+    def has_names(self) -> bool:
+        return self.labels is not None and all(isinstance(label, str) for label in self.labels)
+
+    def name(self, index: int) -> str:
+        return f"x{index}" if self.labels is None else str(self.labels[index])
+
+    def column(self, index: int) -> Column:
+        title = f"column {self.name(index)!r}"
+        if self.labels is None:
+            return from_array(self.table[:, index], title)
+        return from_series(self.table.get_column(self.labels[index]), title)
+
+
+def as_array(values: Any, name: str) -> Array:
+    """Device arrays stay where they are, and a list's numbers stay numbers beside its text."""
+    if is_on_gpu(values):
+        return as_gpu_array(values)
+    if issparse(values):
+        raise TypeError(
+            f"{name} is a sparse matrix, which is not supported. Pass {name}.toarray()."
+        )
+    if isinstance(values, np.ma.MaskedArray):
+        return values.astype(np.float64 if values.dtype.kind in "iuf" else object).filled(np.nan)
+    if hasattr(values, "__dlpack__") and not hasattr(values, "__array__"):
+        return np.from_dlpack(values)
+    try:
+        array = np.asarray(values)
+    except ValueError as error:
+        raise ValueError(f"The rows of {name} must all have the same length: {error}") from None
+    is_text_list = array.dtype.kind in "US" and isinstance(values, list | tuple)
+    return np.array(values, object) if is_text_list else array
+
+
+def open_source(X: Any) -> Source:
+    table = X if isinstance(X, np.ndarray) else nw.from_native(X, pass_through=True)
+    if isinstance(table, nw.LazyFrame):
+        raise TypeError("X is a lazy frame. Collect it first, as with X.collect().")
+    if isinstance(table, nw.DataFrame):
+        return Source(table, tuple(table.columns))
+    array = as_array(X, "X")
+    if array.ndim != 2:
+        raise ValueError(
+            f"X must be a table of rows and columns, but its shape is {array.shape}. Reshape your "
+            "data: X.reshape(-1, 1) makes one column, and X.reshape(1, -1) one row."
+        )
+    return Source(array, None)

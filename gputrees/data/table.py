@@ -1,0 +1,115 @@
+"""Training data: read and checked, then encoded on the device."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from ..device import array_module, move_to
+from ..kernels.backend import Backend
+from ..kernels.layout import Array, Codes
+from .schema import Schema, check_size, learn_schema
+from .source import open_source
+from .targets import (
+    Classes,
+    number_as,
+    read_labels,
+    read_numbers,
+    read_weights,
+    require_weight,
+    weights_by_class,
+)
+from .weights import balancing_factors, exact_sum, to_fixed
+
+
+@dataclass(frozen=True)
+class Data:
+    schema: Schema
+    X: Array  # (rows, features) floats; see `Feature.read`
+    classes: Classes | None  # None for regression
+    y: Array  # int32 class numbers, or float64 targets
+    weights: Array  # float64; None if they are all 1
+
+    @property
+    def n_used(self) -> int:
+        """The rows that have any weight."""
+        return len(self.y) if self.weights is None else int((self.weights > 0).sum())
+
+    @property
+    def total_weight(self) -> float:
+        return len(self.y) if self.weights is None else exact_sum(self.weights)
+
+    def on(self, backend: Backend) -> "Data":
+        weights = None if self.weights is None else move_to(backend.xp, self.weights)
+        X, y = move_to(backend.xp, self.X), move_to(backend.xp, self.y)
+        return replace(self, X=X, y=y, weights=weights)
+
+    def reweighted(self, factors: Array, name: str) -> "Data":
+        if factors is None:
+            return self
+        if self.weights is not None:
+            factors = factors * move_to(array_module(factors), self.weights)
+        return replace(self, weights=require_weight(factors.astype(np.float64), name))
+
+    def class_factors(self, class_weight: Any) -> Array:
+        """Each row's factor under `class_weight`; None if it has none."""
+        if self.classes is None or class_weight is None:
+            return None
+        xp = array_module(self.y)
+        if isinstance(class_weight, Mapping):
+            return xp.asarray(weights_by_class(class_weight, self.classes))[self.y]
+        weights = xp.ones(len(self.y)) if self.weights is None else move_to(xp, self.weights)
+        return balancing_factors(to_fixed(weights)[None], self.y, len(self.classes))[0][self.y]
+
+    def without_empty_rows(self) -> "Data":
+        """rpart and SPSS leave out rows with no predictor value, unless that leaves none."""
+        xp = array_module(self.X)
+        has_value = ~xp.isnan(self.X).all(axis=1)
+        is_used = has_value if self.weights is None else has_value & move_to(xp, self.weights > 0)
+        return self if has_value.all() or not is_used.any() else self.reweighted(has_value, "X")
+
+
+@dataclass(frozen=True)
+class Table:
+    """What trees grow on. Its arrays are on one device."""
+
+    codes: Codes
+    X: Array  # raw values, which held-out rows are routed on
+    labels: Array  # (rows,) int32; zeros for regression
+    target: Array  # (rows,) float64; empty for classes
+
+
+def make_table(backend: Backend, data: Data, codes: Codes) -> Table:
+    xp, y = backend.xp, backend.xp.ascontiguousarray(data.y)
+    if data.classes is None:
+        return Table(codes, data.X, xp.zeros(len(y), np.int32), y)
+    return Table(codes, data.X, y, xp.zeros(0))
+
+
+def read_data(
+    X: Any,
+    y: Any,
+    sample_weight: Any,
+    *,
+    classifies: bool,
+    owner: str,
+    categorical_features: Any = None,
+    keeps_unused: bool = False,
+    known: tuple[Schema, Classes | None] | None = None,
+) -> Data:
+    """With `known`, columns and classes are read as a fitted model reads them."""
+    if y is None:
+        raise ValueError(f"{owner} requires y to be passed, but the target y is None.")
+    source = open_source(X)
+    check_size(source)
+    n_rows = source.shape[0]
+    classes, y = read_labels(y, n_rows) if classifies else (None, read_numbers(y, "y", n_rows))
+    weights = read_weights(sample_weight, n_rows)
+    if known is None:
+        is_used = None if weights is None else weights > 0
+        schema, matrix = learn_schema(source, categorical_features, is_used, keeps_unused)
+        return Data(schema, matrix, classes, y, weights)
+    if classes and known[1]:
+        y = number_as(known[1], classes, y)
+    return Data(known[0], known[0].read(source, owner), known[1], y, weights)

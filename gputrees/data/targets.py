@@ -1,0 +1,196 @@
+"""Check and read y and the weights."""
+
+import warnings
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import narwhals.stable.v2 as nw
+import numpy as np
+from sklearn.exceptions import DataConversionWarning
+
+from ..device import array_module, move_to, to_host
+from ..kernels.layout import Array
+from .columns import Levels, Numbers, factorize, from_array, from_series, is_number
+from .source import as_array
+
+MOST_CLASSES = 10_000
+LARGEST_NUMBER = 1e100  # sums of weighted squares must stay finite
+LEAST_TOTAL_WEIGHT = 1e-100
+
+
+@dataclass(frozen=True)
+class Classes:
+    """Kernels number the classes in the order that breaks ties, which need not be sorted."""
+
+    sorted: Array
+    places: Array  # the place in `sorted` of each numbered class
+    n_declared: int
+
+    def __len__(self) -> int:
+        return len(self.places)
+
+    def labels(self, numbers: Array) -> Array:
+        """Text cannot live on a GPU, so only numeric labels stay there."""
+        xp = array_module(numbers) if self.sorted.dtype.kind in "biuf" else np
+        return xp.asarray(self.sorted[self.places])[move_to(xp, numbers)]
+
+    def in_sorted_order(self, columns: Array) -> Array:
+        if (np.diff(self.places) > 0).all():
+            return columns
+        return columns[..., array_module(columns).asarray(np.argsort(self.places))]
+
+
+def one_column(values: Any, name: str, n_rows: int | None) -> Any:
+    """A series or a one-dimensional array, of `n_rows` if that is given."""
+    column = nw.from_native(values, pass_through=True, allow_series=True)
+    if not isinstance(column, nw.Series | nw.DataFrame):
+        column = as_array(values, name)
+    if len(column.shape) == 2 and column.shape[1] == 1 and name == "y":
+        warnings.warn(
+            "A column-vector y was passed when a 1d array was expected. Pass y.ravel().",
+            DataConversionWarning,
+            stacklevel=5,
+        )
+        column = column[:, 0]
+    if len(column.shape) != 1:
+        several = " Several targets are not supported: fit a model for each." * (name == "y")
+        raise ValueError(f"{name} must be one column, but its shape is {column.shape}.{several}")
+    if n_rows is not None and len(column) != n_rows:
+        raise ValueError(
+            f"X and {name} have inconsistent numbers of samples: {n_rows} and {len(column)}. "
+            f"Give {name} one value for each row."
+        )
+    return column
+
+
+def first_true(mask: Array) -> int | None:
+    return int(mask.argmax()) if mask.any() else None
+
+
+def read_numbers(
+    values: Any, name: str, n_rows: int | None, largest: float = LARGEST_NUMBER
+) -> Array:
+    given = one_column(values, name, n_rows)
+    column = from_series(given, name) if isinstance(given, nw.Series) else from_array(given, name)
+    if isinstance(column, Levels):
+        text = [own for own in column.levels if not (is_number(own) or isinstance(own, bool))]
+        if text:
+            advice = "use a classifier" if name == "y" else "drop those rows"
+            raise ValueError(
+                f"{name} must be numbers, but has {text[-1]!r}. Convert it, or {advice}."
+            )
+        table = array_module(column.codes).asarray([*map(float, column.levels), np.nan])
+        column = Numbers(table[column.codes])
+    numbers = column.values.astype(np.float64) + 0.0  # no negative zero
+    row = first_true(~(abs(numbers) <= largest))
+    if row is not None:
+        raise ValueError(
+            f"{name} must have no missing (NaN) or infinite value, and none beyond {largest:g}, "
+            f"but {name}[{row}] is {float(numbers[row])}. Drop that row or fill it in."
+        )
+    return numbers
+
+
+def refuse_missing_label(row: int | None) -> None:
+    if row is not None:
+        raise ValueError(
+            f"y has a missing label (NaN or None) in row {row}. Drop or label that row."
+        )
+
+
+def distinct_labels(array: Array) -> tuple[Array, Array]:
+    """The sorted labels, on the host, and each row's place among them."""
+    xp = array_module(array)
+    if array.dtype.kind == "O":
+        column = factorize(array.tolist(), "y")
+        refuse_missing_label(first_true(column.codes < 0))
+        if len({isinstance(level, str) for level in column.levels}) > 1:
+            raise ValueError("y mixes text with other labels. Convert them all to one type.")
+        labels = np.fromiter(column.levels, object, len(column.levels))
+        is_plain = all(isinstance(level, int | float | np.number | np.bool_) for level in labels)
+        return np.array(labels.tolist()) if is_plain else labels, column.codes
+    if array.dtype.kind in "fmM":
+        refuse_missing_label(first_true(xp.isnan(array)))
+    if array.dtype.kind == "c":
+        raise ValueError("Complex data not supported: y must hold class labels.")
+    distinct = xp.unique(array)
+    return to_host(distinct), xp.searchsorted(distinct, array)
+
+
+def read_labels(y: Any, n_rows: int | None) -> tuple[Classes, Array]:
+    """The classes, and each row's class number."""
+    given, declared = one_column(y, "y", n_rows), None
+    if isinstance(given, nw.Series):
+        if given.dtype in (nw.Enum, nw.Categorical):
+            column = from_series(given, "y")
+            declared = column.levels if isinstance(column, Levels) and column.is_declared else None
+        refuse_missing_label(first_true(given.is_null().to_numpy()))
+        given = given.to_numpy()
+    elif isinstance(y, list | tuple) and all(isinstance(label, str) for label in y):
+        given = given.astype(str)
+    labels, places = distinct_labels(given)
+    if labels.dtype.kind == "f" and declared is None:
+        odd = labels[~np.isfinite(labels) | (labels != np.floor(labels))]
+        if len(odd):
+            raise ValueError(
+                f"Unknown label type: y is continuous, with values such as {odd[0]}. "
+                "Use a regressor, or turn the labels into text or integers."
+            )
+    if len(labels) > MOST_CLASSES:
+        raise ValueError(
+            f"y has {len(labels):,} classes, over the limit of {MOST_CLASSES:,}. "
+            "Group the classes, or use a regressor if they are quantities."
+        )
+    order = np.arange(len(labels))
+    if declared is not None:
+        position = {level: place for place, level in enumerate(declared)}
+        order = np.argsort([position[label] for label in labels])
+        places = np.argsort(order)[places]
+    return Classes(labels, order, len(declared or labels)), places.astype(np.int32)
+
+
+def number_as(known: Classes, classes: Classes, labels: Array) -> Array:
+    """Renumber `labels` from `classes` to a fitted model's."""
+    numbers = {label: number for number, label in enumerate(known.sorted[known.places].tolist())}
+    given = classes.sorted[classes.places].tolist()
+    unknown = [label for label in given if label not in numbers]
+    if unknown:
+        raise ValueError(
+            f"y has the class {unknown[0]!r}, which the model was not fitted on. Fit afresh."
+        )
+    return array_module(labels).asarray(np.array([numbers[own] for own in given], np.int32))[labels]
+
+
+def read_weights(sample_weight: Any, n_rows: int) -> Array:
+    """None stands for equal weights."""
+    if sample_weight is None:
+        return None
+    if is_number(sample_weight):
+        sample_weight = np.full(n_rows, sample_weight)
+    weights = read_numbers(sample_weight, "sample_weight", n_rows)
+    row = first_true(weights < 0)
+    if row is not None:
+        raise ValueError(
+            f"sample_weight must be non-negative, but sample_weight[{row}] is "
+            f"{float(weights[row])}. To leave a row out of the fit, give it weight 0."
+        )
+    return require_weight(weights, "sample_weight")
+
+
+def require_weight(weights: Array, name: str) -> Array:
+    if float(weights.max()) < LEAST_TOTAL_WEIGHT:
+        raise ValueError(f"With this {name}, every row's weight is zero. Give some row a weight.")
+    return weights
+
+
+def weights_by_class(class_weight: Mapping[Any, float], classes: Classes) -> Array:
+    """As in scikit-learn, a class that is not named weighs 1."""
+    labels = classes.sorted[classes.places].tolist()
+    strangers = [label for label in class_weight if label not in labels]
+    if strangers and any(label not in class_weight for label in labels):
+        raise ValueError(
+            f"class_weight names {strangers[0]!r}, which is not a class of y. "
+            f"The classes are {classes.sorted[:20].tolist()}."
+        )
+    return np.array([class_weight.get(label, 1.0) for label in labels], np.float64)

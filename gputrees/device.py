@@ -1,0 +1,119 @@
+"""Decide where work runs. Nothing above this module knows which device it got."""
+
+import os
+import re
+import shutil
+import warnings
+from functools import cache
+from typing import Any
+
+import joblib
+import numpy as np
+from threadpoolctl import ThreadpoolController
+
+from .kernels.backend import Backend
+from .kernels.cpu.backend import CpuBackend
+from .kernels.layout import Array
+
+DEVICE_NAME = re.compile(r"auto|cpu|cuda(:\d+)?")
+# Rows times features tried times trees. An estimate from launch costs, not yet a measurement.
+LEAST_GPU_WORK = 50_000_000
+INSTALL_HINT = (
+    "Install gputrees with the extra for your driver's CUDA version, "
+    'as in pip install ".[cuda12]" or ".[cuda13]"'
+)
+DLPACK_CUDA = (2, 13)  # device memory and managed memory
+
+
+def is_on_gpu(value: Any) -> bool:
+    if hasattr(value, "__cuda_array_interface__"):
+        return True
+    return hasattr(value, "__dlpack_device__") and value.__dlpack_device__()[0] in DLPACK_CUDA
+
+
+def array_module(array: Any) -> Any:
+    if not is_on_gpu(array):
+        return np
+    from .kernels.cuda.toolkit import cupy
+
+    return cupy
+
+
+def as_gpu_array(value: Any) -> Array:
+    """A CuPy view of another library's device array."""
+    cupy = array_module(value)
+    has_interface = hasattr(value, "__cuda_array_interface__")
+    return cupy.asarray(value) if has_interface else cupy.from_dlpack(value)
+
+
+def to_host(array: Array) -> Array:
+    return array.get() if is_on_gpu(array) else array
+
+
+def move_to(xp: Any, array: Array) -> Array:
+    return to_host(array) if xp is np else xp.asarray(array)
+
+
+@cache
+def gpu_problem(index: int) -> str | None:
+    """Why that GPU cannot be used, or None if it can."""
+    try:
+        from .kernels.cuda.backend import CudaBackend
+
+        with CudaBackend("cuda", index) as backend:
+            backend.try_out()
+    except ImportError as error:
+        return f"the GPU libraries do not load ({error}). {INSTALL_HINT}"
+    except Exception as error:  # each CUDA library has errors of its own
+        return f"GPU {index} does not work ({error}). Check the number and driver with nvidia-smi"
+    return None
+
+
+@cache
+def warn_if_gpu_is_wasted(problem: str) -> None:
+    if shutil.which("nvidia-smi"):
+        warnings.warn(
+            f'This machine has an NVIDIA driver, but {problem}, or pass device="cpu". '
+            "Running on the CPU.",
+            stacklevel=5,
+        )
+
+
+@cache
+def machine_limits() -> tuple[int, ThreadpoolController]:
+    return joblib.cpu_count(), ThreadpoolController().select(user_api="openmp")
+
+
+def count_threads(n_jobs: int | None) -> int:
+    n_cores, openmp = machine_limits()
+    n_jobs = n_jobs or joblib.parallel.get_active_backend()[1]
+    if n_jobs:
+        return int(n_jobs if n_jobs > 0 else max(1, n_cores + 1 + n_jobs))
+    limits = [library.num_threads for library in openmp.lib_controllers]
+    if (asked := os.environ.get("OMP_NUM_THREADS", "")).isdigit():
+        limits.append(int(asked))
+    return max(1, min([n_cores, *limits]))
+
+
+def choose_backend(
+    device: str, n_jobs: int | None, work: float, X: Array, may_fall_back: bool = False
+) -> Backend:
+    """`work` is as in LEAST_GPU_WORK. Data that is on a GPU already stays there under "auto"."""
+    if not (isinstance(device, str) and DEVICE_NAME.fullmatch(device)):
+        raise ValueError(f'device must be "auto", "cpu", "cuda" or like "cuda:1", not {device!r}.')
+    has_gpu_data = is_on_gpu(X)
+    if device.startswith("cuda") or (device == "auto" and (has_gpu_data or work >= LEAST_GPU_WORK)):
+        number = device.partition(":")[2]
+        index = int(number) if number else X.device.id if has_gpu_data else 0
+        problem = gpu_problem(index)
+        if problem is None:
+            from .kernels.cuda.backend import CudaBackend
+
+            return CudaBackend(f"cuda:{index}" if number or index else "cuda", index)
+        if device != "auto" and not may_fall_back:
+            raise RuntimeError(
+                f'device="{device}" needs a working NVIDIA GPU, but {problem}, or pass '
+                'device="cpu" for the same model.'
+            )
+        warn_if_gpu_is_wasted(problem)
+    return CpuBackend(count_threads(n_jobs) if work > 1e4 else 1)

@@ -1,0 +1,103 @@
+"""CHAID (Kass, 1980), by the method that SPSS describes."""
+
+from typing import Any
+
+from ..data.binning import Binning
+from ..data.table import Data
+from ..growth.plan import Plan
+from ..kernels.layout import BIN_END, FLOATING, MERGE, SIGNIFICANCE
+from .base import Classifier, Regressor
+from .parameters import COMMON, CRITERIA, NONE, as_count, integer, one_of
+from .tree import Tree
+
+
+class CHAID(Tree):
+    _missing = FLOATING
+    _allowed = COMMON | {
+        "criterion": one_of(["chi2", "tschuprow"]),
+        "max_bins": integer(2, 65_536) | NONE,
+    }
+
+    alpha_merge: float
+    alpha_split: float | None
+    bonferroni: bool
+    min_samples_split: float
+    min_samples_leaf: float
+    max_bins: int | None
+    exhaustive: bool
+
+    def _plan(self, data: Data, n_features: int) -> Plan:
+        recipe = self._recipe(data, n_features)._replace(
+            criterion=CRITERIA[getattr(self, "criterion", "f_test")],
+            branching=MERGE,
+            placement=BIN_END,
+            selection=SIGNIFICANCE,
+            min_weight_split=float(as_count(self.min_samples_split, data.total_weight, 2)),
+            min_weight_leaf=float(as_count(self.min_samples_leaf, data.total_weight, 1)),
+            alpha_merge=float(self.alpha_merge),
+            alpha_split=float(self.alpha_split or 1.0),
+            reports_p=True,
+            bonferroni=bool(self.bonferroni),
+            exhaustive=bool(self.exhaustive),
+        )
+        return Plan(
+            recipe, Binning(int(self.max_bins), by_share=True) if self.max_bins else Binning()
+        )
+
+
+class CHAIDClassifier(Classifier, CHAID):
+    """Merges the levels that a chi-square test cannot tell apart, and splits on the least p-value.
+
+    criterion    "chi2"; or "tschuprow", the highest t among the significant splits
+    alpha_merge  levels are merged while their p-value is above this
+    alpha_split  a split's adjusted p-value must not be above this
+    bonferroni   whether p-values are adjusted for the number of ways to merge
+    max_bins     numeric columns are cut into this many quantiles first
+    exhaustive   merge down to two groups, and keep the most significant stage
+
+    The size limits count weight.
+    """
+
+    def __init__(
+        self,
+        *,
+        criterion: str = "chi2",
+        alpha_merge: float = 0.05,
+        alpha_split: float | None = 0.05,
+        bonferroni: bool = True,
+        max_depth: int | None = 3,
+        min_samples_split: float = 100,
+        min_samples_leaf: float = 50,
+        max_bins: int | None = 10,
+        exhaustive: bool = False,
+        class_weight: Any = None,
+        categorical_features: Any = "from_dtype",
+        device: str = "auto",
+        n_jobs: int | None = None,
+        random_state: Any = None,
+        verbose: int = 0,
+    ) -> None:
+        self._keep(locals())
+
+
+class CHAIDRegressor(Regressor, CHAID):
+    """`CHAIDClassifier` for a numeric target, with the one-way F test in place of chi-square."""
+
+    def __init__(
+        self,
+        *,
+        alpha_merge: float = 0.05,
+        alpha_split: float | None = 0.05,
+        bonferroni: bool = True,
+        max_depth: int | None = 3,
+        min_samples_split: float = 100,
+        min_samples_leaf: float = 50,
+        max_bins: int | None = 10,
+        exhaustive: bool = False,
+        categorical_features: Any = "from_dtype",
+        device: str = "auto",
+        n_jobs: int | None = None,
+        random_state: Any = None,
+        verbose: int = 0,
+    ) -> None:
+        self._keep(locals())

@@ -1,0 +1,139 @@
+"""Decision trees whose criterion, branching and stopping rules can be mixed freely."""
+
+from typing import Any
+
+from ..data.binning import Binning
+from ..data.table import Data
+from ..growth.impurity_pruning import ImpurityPruning
+from ..growth.plan import Plan
+from ..kernels.layout import CHI2, F_TEST, LEARNED_SIDE, MERGE, TSCHUPROW
+from .base import Classifier, Regressor
+from .parameters import (
+    BRANCHINGS,
+    CLASS_CRITERIA,
+    COMMON,
+    CRITERIA,
+    NUMBER_CRITERIA,
+    as_count,
+    count_features,
+    one_of,
+)
+from .tree import Tree
+
+
+class DecisionTree(Tree):
+    _missing = LEARNED_SIDE
+
+    criterion: str
+    branching: str
+    min_samples_split: float
+    min_samples_leaf: float
+    min_weight_fraction_leaf: float
+    min_impurity_decrease: float
+    max_leaf_nodes: int | None
+    max_features: Any
+    ccp_alpha: float
+    alpha_merge: float
+    alpha_split: float | None
+    max_bins: int | None
+
+    def _plan(self, data: Data, n_features: int) -> Plan:
+        criterion, branching = CRITERIA[self.criterion], BRANCHINGS[self.branching]
+        recipe, n_drawn = (
+            self._recipe(data, n_features),
+            count_features(self.max_features, n_features),
+        )
+        min_rows_leaf = as_count(self.min_samples_leaf, data.n_used, 1)
+        is_a_test = criterion in (CHI2, TSCHUPROW, F_TEST) or branching == MERGE
+        recipe = recipe._replace(
+            criterion=criterion,
+            branching=branching,
+            n_drawn=n_drawn,
+            shuffles=n_drawn < n_features,
+            max_depth=min(recipe.max_depth, int(self.max_leaf_nodes or 2**40) - 1),
+            min_rows_split=max(as_count(self.min_samples_split, data.n_used, 2), 2 * min_rows_leaf),
+            min_rows_leaf=min_rows_leaf,
+            min_share_leaf=float(self.min_weight_fraction_leaf),
+            min_gain=float(self.min_impurity_decrease),
+            max_purity=float(getattr(self, "max_purity", 1.0)),
+            alpha_merge=float(self.alpha_merge),
+            alpha_split=float(self.alpha_split or 1.0),
+            reports_p=is_a_test or self.alpha_split is not None,
+            bonferroni=branching == MERGE,
+        )
+        prunes = self.max_leaf_nodes or self.ccp_alpha
+        pruning = ImpurityPruning(self.max_leaf_nodes, self.ccp_alpha) if prunes else None
+        return Plan(recipe, Binning(self.max_bins and int(self.max_bins)), pruning)
+
+
+class DecisionTreeClassifier(Classifier, DecisionTree):
+    """A classification tree. Parameters that scikit-learn's has mean the same here.
+
+    criterion    "gini", "entropy", "gain_ratio", "chi2" or "tschuprow"
+    branching    "binary"; "multiway", a branch for each level; or "merge", CHAID's merging
+    max_purity   a node stops splitting once one class has this share of it
+    alpha_merge  under "merge", levels are merged while their chi-square p-value is above this
+    alpha_split  if given, a split must pass the chi-square test at this level
+    max_bins     numeric columns are cut into at most this many bins; None tries every threshold
+    """
+
+    _allowed = COMMON | {"criterion": one_of(CLASS_CRITERIA)}
+
+    def __init__(
+        self,
+        *,
+        criterion: str = "gini",
+        branching: str = "binary",
+        max_depth: int | None = None,
+        min_samples_split: float = 2,
+        min_samples_leaf: float = 1,
+        min_weight_fraction_leaf: float = 0.0,
+        min_impurity_decrease: float = 0.0,
+        max_leaf_nodes: int | None = None,
+        max_features: Any = None,
+        ccp_alpha: float = 0.0,
+        max_purity: float = 1.0,
+        alpha_merge: float = 0.05,
+        alpha_split: float | None = None,
+        max_bins: int | None = None,
+        class_weight: Any = None,
+        categorical_features: Any = "from_dtype",
+        device: str = "auto",
+        n_jobs: int | None = None,
+        random_state: Any = None,
+        verbose: int = 0,
+    ) -> None:
+        self._keep(locals())
+
+
+class DecisionTreeRegressor(Regressor, DecisionTree):
+    """A regression tree, with the parameters of `DecisionTreeClassifier` that apply.
+
+    criterion  "squared_error" or "f_test". Merging and `alpha_split` use the F test.
+    """
+
+    _allowed = COMMON | {"criterion": one_of(NUMBER_CRITERIA)}
+
+    def __init__(
+        self,
+        *,
+        criterion: str = "squared_error",
+        branching: str = "binary",
+        max_depth: int | None = None,
+        min_samples_split: float = 2,
+        min_samples_leaf: float = 1,
+        min_weight_fraction_leaf: float = 0.0,
+        min_impurity_decrease: float = 0.0,
+        max_leaf_nodes: int | None = None,
+        max_features: Any = None,
+        ccp_alpha: float = 0.0,
+        alpha_merge: float = 0.05,
+        alpha_split: float | None = None,
+        max_bins: int | None = None,
+        categorical_features: Any = "from_dtype",
+        device: str = "auto",
+        n_jobs: int | None = None,
+        random_state: Any = None,
+        verbose: int = 0,
+    ) -> None:
+        self._keep(locals())

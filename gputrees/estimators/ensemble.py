@@ -1,0 +1,64 @@
+"""What all ensembles share: a template for the members, and a view of the fitted ones."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from sklearn.base import clone, is_classifier, is_regressor
+from sklearn.utils.validation import check_is_fitted
+
+from ..kernels.layout import Array
+from .base import Model
+from .tree import Tree
+
+
+class LazyList(Sequence[Any]):
+    """Items are made when they are asked for, so that 100,000 trees cost no Python objects."""
+
+    def __init__(self, length: int, make: Callable[[int], Any]) -> None:
+        self._numbers, self._make = range(length), make
+
+    def __len__(self) -> int:
+        return len(self._numbers)
+
+    def __getitem__(self, index: Any) -> Any:
+        chosen = self._numbers[index]
+        return list(map(self._make, chosen)) if isinstance(chosen, range) else self._make(chosen)
+
+    def __repr__(self) -> str:
+        return f"<{len(self)} items, each made when it is asked for>"
+
+
+class Ensemble(Model):
+    n_estimators: int
+    estimator_: Any
+    device_: str
+
+    def _default_member(self) -> Tree:
+        raise NotImplementedError
+
+    def _template(self) -> Any:
+        """An unfitted member, checked."""
+        given = getattr(self, "estimator", None)
+        member = self._default_member() if given is None else clone(given)
+        if isinstance(member, Model):
+            member.set_params(device=self.device, n_jobs=self.n_jobs)._check_parameters()
+        is_other_kind = is_regressor if self._classifies else is_classifier
+        if hasattr(member, "__sklearn_tags__") and is_other_kind(member):
+            kind = "classifier" if self._classifies else "regressor"
+            raise ValueError(
+                f"estimator of {type(self).__name__} must be a {kind}, not {member!r}."
+            )
+        return member
+
+    @property
+    def estimators_(self) -> Sequence[Any]:
+        """The fitted members. Each tree takes the same columns as the ensemble."""
+        check_is_fitted(self)
+        fitted, template, device = self._fitted, self.estimator_, self.device_
+        return LazyList(
+            len(fitted.forest), lambda number: clone(template)._as_member(fitted, number, device)
+        )
+
+    def apply(self, X: Any) -> Array:
+        """(rows, members): the node of each tree that a row ends in."""
+        return self._leaves(X)

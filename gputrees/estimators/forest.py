@@ -1,0 +1,93 @@
+"""Random forests (Breiman, 2001)."""
+
+from typing import Any
+
+from .bagged import Bagged
+from .base import Classifier, Regressor
+from .decision_tree import DecisionTreeClassifier, DecisionTreeRegressor
+from .parameters import BAGGED_CLASS_WEIGHT
+from .tree import Tree
+
+
+class RandomForest(Bagged):
+    def _check_parameters(self) -> None:
+        super()._check_parameters()
+        if not self.bootstrap and self.max_samples is not None:
+            raise ValueError("max_samples needs bootstrap=True. Set that, or max_samples=None.")
+
+    def _default_member(self) -> Tree:
+        tree = DecisionTreeClassifier() if self._classifies else DecisionTreeRegressor()
+        shared = (tree.get_params().keys() & self.get_params().keys()) - {"class_weight", "verbose"}
+        return tree.set_params(**{name: getattr(self, name) for name in shared})
+
+
+class RandomForestClassifier(Classifier, RandomForest):
+    """Trees on bootstrap samples, each split chosen among a few features drawn at random.
+
+    The parameters are scikit-learn's and `DecisionTreeClassifier`'s. Numeric columns are cut into
+    at most `max_bins` bins; None tries every threshold.
+    """
+
+    _allowed = DecisionTreeClassifier._allowed | {"class_weight": BAGGED_CLASS_WEIGHT}
+
+    def __init__(
+        self,
+        n_estimators: int = 100,
+        *,
+        criterion: str = "gini",
+        max_depth: int | None = None,
+        min_samples_split: float = 2,
+        min_samples_leaf: float = 1,
+        min_weight_fraction_leaf: float = 0.0,
+        min_impurity_decrease: float = 0.0,
+        max_leaf_nodes: int | None = None,
+        max_features: Any = "sqrt",
+        ccp_alpha: float = 0.0,
+        max_purity: float = 1.0,
+        alpha_split: float | None = None,
+        max_bins: int | None = 255,
+        bootstrap: bool = True,
+        max_samples: float | None = None,
+        oob_score: Any = False,
+        warm_start: bool = False,
+        class_weight: Any = None,
+        categorical_features: Any = "from_dtype",
+        device: str = "auto",
+        n_jobs: int | None = None,
+        random_state: Any = None,
+        verbose: int = 0,
+    ) -> None:
+        self._keep(locals())
+
+
+class RandomForestRegressor(Regressor, RandomForest):
+    """The mean of regression trees, grown as in `RandomForestClassifier`."""
+
+    _allowed = DecisionTreeRegressor._allowed
+
+    def __init__(
+        self,
+        n_estimators: int = 100,
+        *,
+        criterion: str = "squared_error",
+        max_depth: int | None = None,
+        min_samples_split: float = 2,
+        min_samples_leaf: float = 1,
+        min_weight_fraction_leaf: float = 0.0,
+        min_impurity_decrease: float = 0.0,
+        max_leaf_nodes: int | None = None,
+        max_features: Any = 1.0,
+        ccp_alpha: float = 0.0,
+        alpha_split: float | None = None,
+        max_bins: int | None = 255,
+        bootstrap: bool = True,
+        max_samples: float | None = None,
+        oob_score: Any = False,
+        warm_start: bool = False,
+        categorical_features: Any = "from_dtype",
+        device: str = "auto",
+        n_jobs: int | None = None,
+        random_state: Any = None,
+        verbose: int = 0,
+    ) -> None:
+        self._keep(locals())

@@ -1,0 +1,107 @@
+"""What single trees share. Each kind adds its parameters and its plan."""
+
+from dataclasses import replace
+from typing import Any, ClassVar
+
+import numpy as np
+from scipy.sparse import csr_matrix
+from sklearn.utils.validation import check_is_fitted
+from tqdm.auto import tqdm
+
+from ..data.binning import encode
+from ..data.table import Data, Table, make_table
+from ..device import choose_backend, to_host
+from ..growth.engine import grow
+from ..growth.members import Sampling, plan_members
+from ..growth.plan import Plan
+from ..kernels.backend import Backend
+from ..kernels.layout import FLOATING, FRACTIONS, NO_LIMIT, SURROGATES, Array, Recipe
+from ..model.draft import levels_of, parents_of, unpack
+from ..model.fitted import Fitted, fitted_with
+from ..model.forest import join_trees
+from ..model.node_table import node_table
+from .base import Attributes, Model
+
+
+def encode_table(backend: Backend, data: Data, plan: Plan) -> Table:
+    """`data` must be on the backend's device."""
+    codes = encode(backend, data.schema, data.X, data.weights, plan.binning, plan.recipe)
+    return make_table(backend, data, codes)
+
+
+class Tree(Model):
+    _missing: ClassVar[int]
+
+    def _plan(self, data: Data, n_features: int) -> Plan:
+        """How to grow on `data`, given that many of its features."""
+        raise NotImplementedError
+
+    def _recipe(self, data: Data, n_features: int) -> Recipe:
+        return Recipe(
+            missing=self._missing,
+            n_classes=len(data.classes or ()),
+            declared_classes=data.classes.n_declared if data.classes else 0,
+            n_drawn=n_features,
+            max_depth=int(getattr(self, "max_depth", None) or NO_LIMIT),
+        )
+
+    def _read_for(self, owner: Model, X: Any, y: Any, sample_weight: Any, **options: Any) -> Data:
+        """The training data as this kind of tree takes it, weighted by the owner's class weights."""
+        if owner.categorical_features is None or isinstance(owner.categorical_features, str):
+            options["categorical_features"] = self.categorical_features
+        data = owner._read(X, y, sample_weight, keeps_unused=self._missing == FRACTIONS, **options)
+        if self._missing in (SURROGATES, FLOATING):
+            data = data.without_empty_rows()
+        class_weight = getattr(owner, "class_weight", None)
+        if class_weight == "balanced_subsample":
+            return data
+        return data.reweighted(data.class_factors(class_weight), "class_weight")
+
+    def _report(self, notes: list[Any]) -> Attributes:
+        return {}
+
+    def _learn(self, X: Any, y: Any, sample_weight: Any) -> Attributes:
+        data, notes = self._read_for(self, X, y, sample_weight), list[Any]()
+        n_rows, n_features = data.X.shape
+        plan = self._plan(data, n_features)
+        with choose_backend(self.device, self.n_jobs, 4 * data.X.size, data.X) as backend:
+            data = data.on(backend)
+            sampling, splits_rows = Sampling(self._seed(), n_rows), self._missing == FRACTIONS
+            members = plan_members(range(1), sampling, data.weights, n_features, splits_rows)
+            trees = grow(backend, encode_table(backend, data, plan), plan, members, notes)
+            forest = join_trees(tqdm(trees, total=1, unit="tree", disable=not self.verbose))
+        fitted = fitted_with(data.schema, data.classes, plan.recipe, forest)
+        return {"_fitted": fitted, "device_": backend.name} | self._report(notes)
+
+    def _as_member(self, fitted: Fitted, number: int, device: str) -> "Tree":
+        own = replace(fitted, forest=fitted.forest.part(number, number + 1))
+        return self._become({"_fitted": own, "device_": device})
+
+    def get_n_leaves(self) -> int:
+        check_is_fitted(self)
+        return int(np.count_nonzero(self._fitted.forest.trees.child == 0))
+
+    def get_depth(self) -> int:
+        check_is_fitted(self)
+        return len(levels_of(unpack(self._fitted.forest.trees))) - 1
+
+    def apply(self, X: Any) -> Array:
+        """The node that each row ends in. A row that C4.5 spreads follows its largest fractions."""
+        return self._leaves(X)[:, 0]
+
+    def decision_path(self, X: Any) -> csr_matrix:
+        """A sparse (rows, nodes) matrix with a 1 for each node on the way to `apply`'s."""
+        nodes = to_host(self.apply(X))
+        parents, shape = parents_of(unpack(self._fitted.forest.trees)), len(nodes)
+        steps = [np.stack([np.arange(shape), nodes])]
+        while steps[-1].size:
+            rows, nodes = steps[-1][:, steps[-1][1] > 0]
+            steps.append(np.stack([rows, parents[nodes]]))
+        rows, nodes = np.concatenate(steps, axis=1)
+        return csr_matrix((np.ones(len(rows), np.int64), (rows, nodes)), (shape, len(parents)))
+
+    @property
+    def nodes_(self) -> Array:
+        """A read-only structured array with a record for each node; `pandas.DataFrame` takes it."""
+        check_is_fitted(self)
+        return node_table(self._fitted)

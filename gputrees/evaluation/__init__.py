@@ -1,0 +1,1 @@
+"""Scores of splits, columns and models."""

@@ -1,0 +1,1 @@
+"""Models as text, pictures, SQL and files."""

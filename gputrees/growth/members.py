@@ -1,0 +1,135 @@
+"""The rows, weights and features of each member. All follow from the seed and its number."""
+
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+
+from ..data.weights import are_whole, balancing_factors, exact_sum, to_fixed, unit_for
+from ..device import array_module, move_to, to_host
+from ..kernels.backend import Backend
+from ..kernels.layout import Array
+from ..kernels.rules.randomness import draw_rows, mix
+
+# Each use of a member's key gets its own stream.
+ROW_STREAM, FEATURE_STREAM, NODE_STREAM, FOLD_STREAM, SHUFFLE_STREAM = range(5)
+
+
+def stream(keys: Array, use: int) -> Array:
+    return mix(keys + np.uint64(use))
+
+
+def hashes(keys: Array, count: int) -> Array:
+    """(keys, count) random uint64, all different within a row."""
+    return mix(keys[:, None] + array_module(keys).arange(count, dtype=np.uint64))
+
+
+def member_keys(seed: int, members: range) -> Array:
+    return mix(
+        mix(np.array([seed], np.uint64)) + np.arange(members.start, members.stop, dtype=np.uint64)
+    )
+
+
+def offered_features(keys: Array, n_features: int, n_offered: int, shuffles: bool) -> Array:
+    """(members, n_offered) int32, on the device of `keys`."""
+    xp = array_module(keys)
+    if n_offered == n_features and not shuffles:
+        return xp.tile(xp.arange(n_features, dtype=np.int32), (len(keys), 1))
+    order = xp.argsort(hashes(stream(keys, FEATURE_STREAM), n_features), axis=1)
+    return xp.ascontiguousarray(order[:, :n_offered].astype(np.int32))
+
+
+@dataclass(frozen=True)
+class Sampling:
+    """How many times each member takes each row."""
+
+    seed: int
+    n_rows: int
+    n_draws: int = 0  # 0 takes every row once
+    replaces: bool = False
+    chances: Array = None  # running fixed-point sums; without replacement, only zeros matter
+    training_sets: tuple[Array, ...] = ()  # one for each member, in place of draws
+
+    @property
+    def most_rows(self) -> int:
+        return max(map(len, self.training_sets), default=self.n_draws or self.n_rows)
+
+    def on_host(self) -> "Sampling":
+        return replace(self, chances=to_host(self.chances))
+
+    def counts(self, backend: Backend, members: range) -> Array:
+        """(members, rows) int64."""
+        xp, shape = backend.xp, (len(members), self.n_rows)
+        if self.training_sets:
+            sets = [self.training_sets[member] for member in members]
+            return xp.asarray(np.stack([np.bincount(rows, minlength=self.n_rows) for rows in sets]))
+        if not self.n_draws:
+            return xp.ones(shape, np.int64)
+        keys = xp.asarray(stream(member_keys(self.seed, members), ROW_STREAM))
+        chances = xp.zeros(0, np.int64) if self.chances is None else move_to(xp, self.chances)
+        if not self.replaces:
+            order = hashes(keys, self.n_rows)
+            if len(chances):
+                order[:, xp.diff(chances, prepend=0) == 0] = np.uint64(2**64 - 1)
+            last = xp.sort(order, axis=1)[:, self.n_draws - 1 : self.n_draws]
+            return (order <= last).astype(np.int64)
+        counts, start = xp.zeros(shape, np.int64), xp.arange(len(members) + 1) * self.n_draws
+        total = len(members) * self.n_draws
+        backend.run_tiles(draw_rows, len(members), total, start, keys, chances, counts)
+        return counts
+
+
+def chances_of(weights: Array) -> Array:
+    """For `Sampling`. Equal weights draw just as no weights do."""
+    if weights is None or bool((weights == weights[0]).all()):
+        return None
+    return array_module(weights).cumsum(to_fixed(weights))
+
+
+class Draw(NamedTuple):
+    """Members ready to grow."""
+
+    keys: Array  # (members,) uint64, on the host
+    weights: Array  # (members, rows) int64 fixed point, on the device
+    n_offered: int  # features that each may use
+
+
+@dataclass(frozen=True)
+class Members:
+    numbers: range
+    sampling: Sampling
+    n_offered: int
+    unit: float
+    total: float  # no member weighs more
+    row_weights: Array  # fixed point, for each time a row is taken: an array or one number
+    balanced_classes: int  # if not 0, each member gives its classes equal weight
+
+    def draw(self, backend: Backend, numbers: range, labels: Array) -> Draw:
+        weights = self.sampling.counts(backend, numbers)
+        if not np.isscalar(self.row_weights):
+            weights *= move_to(backend.xp, self.row_weights)
+        elif self.row_weights != 1:
+            weights *= self.row_weights
+        if self.balanced_classes:
+            factors = balancing_factors(weights, labels, self.balanced_classes)
+            weights = to_fixed(weights * factors[:, labels], 1.0)
+        return Draw(member_keys(self.sampling.seed, numbers), weights, self.n_offered)
+
+
+def plan_members(
+    numbers: range,
+    sampling: Sampling,
+    weights: Array,
+    n_offered: int,
+    splits_rows: bool,
+    balanced_classes: int = 0,
+) -> Members:
+    """Choose one fixed-point unit for all members. `splits_rows` is for C4.5's fractions."""
+    total, is_whole = float(sampling.most_rows), not (splits_rows or balanced_classes)
+    if weights is not None:
+        may_repeat = sampling.replaces or sampling.training_sets
+        total = total * float(weights.max()) if may_repeat else exact_sum(weights)
+        is_whole = is_whole and are_whole(weights)
+    unit = unit_for(total, is_whole)
+    fixed = round(1 / unit) if weights is None else to_fixed(weights, unit)
+    return Members(numbers, sampling, n_offered, unit, total, fixed, balanced_classes)

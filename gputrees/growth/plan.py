@@ -1,0 +1,36 @@
+"""All that a tree estimator's parameters say about how to grow it."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple, Protocol
+
+from ..data.binning import Binning
+from ..data.table import Table
+from ..kernels.backend import Backend
+from ..kernels.layout import Recipe, Trees
+from .members import Draw
+
+
+class Context(NamedTuple):
+    """What a pruning method may draw on."""
+
+    backend: Backend
+    table: Table
+    recipe: Recipe
+    draw: Draw
+    grow: Callable[[Recipe, Draw], Trees]  # unpruned, on the host
+    notes: list[Any]  # it may append a report on each member
+
+
+class Pruning(Protocol):
+    @property
+    def trees_per_member(self) -> int: ...
+
+    def grow_pruned(self, context: Context) -> Trees: ...
+
+
+@dataclass(frozen=True)
+class Plan:
+    recipe: Recipe
+    binning: Binning = field(default_factory=Binning)
+    pruning: Pruning | None = None

@@ -1,0 +1,1 @@
+"""The one fitted structure, and how it predicts and reads."""

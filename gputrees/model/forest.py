@@ -1,0 +1,129 @@
+"""The one fitted structure: any number of trees of any algorithm, in flat arrays on the host."""
+
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+import numpy as np
+
+from ..kernels.backend import Backend
+from ..kernels.cpu.backend import CpuBackend
+from ..kernels.layout import Array, Rules, Trees
+from ..kernels.rules.fitted import measure_gain
+from .draft import Draft, unpack
+
+BY_NODE = ("child", "values", "parent")
+BY_SLOT = ("feature", "threshold", "fallback", "n_branches", "score", "log_p")
+BY_RULE = ("rule_feature", "rule_default", "rule_agreement")
+BY_ENTRY = ("entry_key", "entry_branch")
+COMMON = ("rank_start", "kind")  # the same for all trees
+NODES_AT_ONCE = 1 << 20
+
+
+def named_arrays(trees: Trees) -> dict[str, Array]:
+    arrays = trees._asdict()
+    return arrays | arrays.pop("rules")._asdict()
+
+
+def from_named_arrays(arrays: dict[str, Array]) -> Trees:
+    fields = arrays | {"rules": Rules(*(arrays[name] for name in Rules._fields))}
+    return Trees(*(fields[name] for name in Trees._fields))
+
+
+class Forest:
+    def __init__(self, trees: Trees) -> None:
+        self.trees = trees
+        self._resident: dict[str, Trees] = {}
+
+    def __getstate__(self) -> dict[str, Array]:
+        return named_arrays(self.trees)
+
+    def __setstate__(self, arrays: dict[str, Array]) -> None:
+        self.trees, self._resident = from_named_arrays(arrays), {}
+
+    def __len__(self) -> int:
+        return len(self.trees.ranks)
+
+    def on(self, backend: Backend) -> Trees:
+        """The arrays on a device, where they stay for the next prediction."""
+        if backend.name not in self._resident:
+            self._resident[backend.name] = backend.upload(self.trees)
+        return self._resident[backend.name]
+
+    def part(self, first: int, end: int) -> "Forest":
+        """Trees first:end, sharing this forest's memory."""
+        arrays = named_arrays(self.trees)
+        arrays["ranks"] = arrays["ranks"][first:end]
+
+        def narrow(start_name: str, low: int, high: int, names: tuple[str, ...]) -> tuple[int, int]:
+            start = arrays[start_name][low : high + 1]
+            arrays[start_name] = start - start[0]
+            arrays.update({name: arrays[name][start[0] : start[-1]] for name in names})
+            return start[0], start[-1]
+
+        narrow("node_start", first, end, BY_NODE)
+        slots = narrow("slot_start", first, end, BY_SLOT)
+        if len(self.trees.parent):
+            narrow("entry_start", *narrow("rule_start", *slots, BY_RULE), BY_ENTRY)
+        return Forest(from_named_arrays(arrays))
+
+    def drafts(self) -> Iterator[Draft]:
+        """The trees unpacked, as many at a time as take little room."""
+        step = max(1, NODES_AT_ONCE * len(self) // len(self.trees.child))
+        for first in range(0, len(self), step):
+            yield unpack(self.part(first, min(first + step, len(self))).trees)
+
+    def importances(self, criterion: int, says: Array = None) -> Array:
+        """Each feature's share of a tree's drop in impurity, averaged over the trees."""
+        total, done = np.zeros(len(self.trees.kind)), 0
+        for draft in self.drafts():
+            gains = split_gains(draft, criterion)
+            per_tree = np.bincount(draft.tree, gains)
+            scale = 1.0 if says is None else says[done + draft.tree]
+            shares = gains * scale / np.maximum(per_tree, 1e-300)[draft.tree]
+            total += np.bincount(np.maximum(draft.splits.feature, 0), shares, len(total))
+            done += len(per_tree)
+        return total / total.sum() if total.any() else total
+
+
+def split_gains(draft: Draft, criterion: int) -> Array:
+    """Each node's drop in impurity times its weight; 0 for a leaf."""
+    gains = np.zeros(len(draft.child))
+    arguments = criterion, draft.child, draft.splits.n_branches, draft.values, gains
+    CpuBackend().run(measure_gain, len(gains), *arguments)
+    return gains
+
+
+class GrowingArray:
+    """An array extended in place, so that joining parts never holds the model twice."""
+
+    def __init__(self, like: Array) -> None:
+        self._bytes, self._length = bytearray(), 0
+        self._dtype, self._row_shape = like.dtype, like.shape[1:]
+
+    def extend(self, part: Array) -> None:
+        if np.promote_types(self._dtype, part.dtype) != self._dtype:
+            self._bytes, self._dtype = bytearray(self.array().astype(part.dtype)), part.dtype
+        self._bytes.extend(np.ascontiguousarray(part, self._dtype).reshape(-1).view(np.uint8).data)
+        self._length += len(part)
+
+    def array(self) -> Array:
+        return np.frombuffer(self._bytes, self._dtype).reshape(self._length, *self._row_shape)
+
+
+def join_trees(parts: Iterable[Trees]) -> Forest:
+    grown: dict[str, GrowingArray] = {}
+    common: dict[str, Any] = {}
+    ends: dict[str, int] = {}
+    for part in parts:
+        for name, array in named_arrays(part).items():
+            if name in COMMON:
+                common[name] = array
+                continue
+            if name not in grown:
+                grown[name] = GrowingArray(array)
+            elif name in ends:
+                array = array[1:] + ends[name]
+            if name.endswith("_start") and len(array):
+                ends[name] = array[-1]
+            grown[name].extend(array)
+    return Forest(from_named_arrays(common | {name: own.array() for name, own in grown.items()}))

@@ -1,0 +1,48 @@
+"""The `nodes_` table of a single tree."""
+
+import numpy as np
+
+from ..kernels.layout import Array
+from .fitted import Fitted
+from .reading import read_tree
+from .wording import branch_text, missing_route, prediction_of, shown_bound, surrogate_texts
+
+FIELDS = [
+    ("parent", int),  # -1 for the root
+    ("depth", int),
+    ("condition", object),  # that leads here from the parent
+    ("weight", float),
+    ("counts", object),  # class weights in the order of `classes_`; for regression, the weight
+    ("value", object),  # the prediction
+    ("is_leaf", bool),
+    ("feature", object),
+    ("threshold", float),  # NaN unless the split is one cut of a number
+    ("score", float),
+    ("p_value", float),
+    ("surrogates", object),
+    ("missing", object),
+]
+
+
+def node_table(fitted: Fitted) -> Array:
+    nodes = read_tree(fitted)
+    table = np.empty(len(nodes), FIELDS)
+    for node in nodes:
+        counts = fitted.classes.in_sorted_order(node.values) if fitted.classes else node.values[:1]
+        table[node.number] = (
+            node.parent,
+            node.depth,
+            branch_text(fitted, nodes, node),
+            node.weight,
+            tuple(counts.tolist()),
+            prediction_of(fitted, node),
+            not node.children,
+            fitted.schema.names[node.feature] if node.children else None,
+            shown_bound(fitted, node.threshold),
+            node.score,
+            node.p_value,
+            tuple(surrogate_texts(fitted, node)),
+            missing_route(fitted, node) if node.children else None,
+        )
+    table.flags.writeable = False
+    return table

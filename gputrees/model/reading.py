@@ -1,0 +1,150 @@
+"""One tree as plain records: the single reading of the flat arrays that every export uses."""
+
+import math
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple
+
+import numpy as np
+
+from ..data.schema import Feature
+from ..kernels.layout import NOMINAL, NUMERIC, SPREAD, STOP, Array
+from .draft import Draft, parents_of, unpack
+from .fitted import Fitted
+from .forest import split_gains
+
+Range = tuple[float, float]  # above the first, up to the second
+
+
+@dataclass(frozen=True)
+class Condition:
+    """The known values of a feature that take a branch: ranges of numbers, or level numbers."""
+
+    feature: int
+    ranges: tuple[Range, ...] = ()
+    levels: tuple[int, ...] = ()
+
+
+class Test(NamedTuple):
+    conditions: list[Condition]  # by branch
+    agreement: float
+
+
+@dataclass
+class Node:
+    number: int
+    parent: int  # -1 for the root
+    depth: int
+    weight: float
+    values: Array  # class weights in the order of ties; or weight, mean and sum of squares
+    answer: Array  # class shares in that order; or the mean alone
+    children: range = range(0)
+    tests: list[Test] = field(default_factory=list)  # the split, then its surrogates
+    fallback: int = STOP  # for a row that no test routes: a branch, STOP or SPREAD
+    threshold: float = math.nan
+    score: float = math.nan
+    p_value: float = math.nan
+
+    @property
+    def feature(self) -> int:
+        return self.tests[0].conditions[0].feature
+
+    @property
+    def spreads(self) -> bool:
+        return self.fallback == SPREAD
+
+
+def conditions_from(
+    index: int, feature: Feature, keys: list[float], branches: list[int], n_branches: int
+) -> list[Condition]:
+    """From entries as `Rules` has them."""
+    parts: list[list] = [[] for _ in range(n_branches)]  # type: ignore[type-arg]
+    for low, key, branch in zip([-math.inf, *keys], keys, branches, strict=False):
+        if feature.kind == NOMINAL:
+            parts[branch].append(int(key))
+        elif feature.kind == NUMERIC:
+            parts[branch] += [(low, key)] * (low < key)
+        else:
+            first, last = (
+                math.floor(min(max(own, -1), len(feature.levels) - 1)) for own in (low, key)
+            )
+            parts[branch] += range(first + 1, last + 1)
+    name = "ranges" if feature.kind == NUMERIC else "levels"
+    return [Condition(index, **{name: tuple(part)}) for part in parts]
+
+
+def cut_conditions(fitted: Fitted, tree: int, index: int, threshold: float) -> list[Condition]:
+    feature, trees = fitted.schema.features[index], fitted.forest.trees
+    if feature.kind != NOMINAL:
+        return conditions_from(index, feature, [threshold, math.inf], [0, 1], 2)
+    ranks, start = np.arange(len(feature.levels)), trees.rank_start[index]
+    if start >= 0:
+        ranks = trees.ranks[tree, start + ranks]
+    sides = ranks <= threshold, ranks > threshold
+    return [Condition(index, levels=tuple(np.flatnonzero(side).tolist())) for side in sides]
+
+
+def add_split(fitted: Fitted, tree: int, draft: Draft, node: Node) -> None:
+    number, splits, rules = node.number, draft.splits, draft.rules
+    n_branches, index = int(splits.n_branches[number]), int(splits.feature[number])
+    node.children = range(draft.child[number], draft.child[number] + n_branches)
+    node.fallback, node.p_value = int(splits.fallback[number]), math.exp(splits.log_p[number])
+    if not math.isnan(threshold := float(splits.threshold[number])):
+        node.tests.append(Test(cut_conditions(fitted, tree, index, threshold), 1.0))
+        if fitted.schema.features[index].kind == NUMERIC:
+            node.threshold = threshold
+    for rule in range(*rules.rule_start[number : number + 2]):
+        index, entries = int(rules.rule_feature[rule]), slice(*rules.entry_start[rule : rule + 2])
+        keys, branches = rules.entry_key[entries].tolist(), rules.entry_branch[entries].tolist()
+        conditions = conditions_from(
+            index, fitted.schema.features[index], keys, branches, n_branches
+        )
+        node.tests.append(Test(conditions, float(rules.rule_agreement[rule])))
+        if len(node.tests) == 1 and n_branches == len(keys) == 2 and conditions[0].ranges:
+            node.threshold = keys[0]
+        if rules.rule_default[rule] >= 0:
+            node.fallback = int(rules.rule_default[rule])
+
+
+def read_tree(fitted: Fitted, tree: int = 0) -> list[Node]:
+    """The nodes in their numbered order, which is breadth first."""
+    trees = fitted.forest.part(tree, tree + 1).trees
+    draft, nodes = unpack(trees), list[Node]()
+    weights = np.cumsum(draft.values, axis=1)[:, -1] if fitted.classes else draft.values[:, 0]
+    scores = (
+        draft.splits.score if len(trees.score) else split_gains(draft, fitted.criterion) / weights
+    )
+    for number, parent in enumerate(parents_of(draft).tolist()):
+        values, weight = draft.values[number], float(weights[number])
+        if not fitted.classes:
+            answer = values[1:2]
+        else:
+            answer = values / weight if weight else nodes[parent].answer
+        nodes.append(
+            Node(number, parent, nodes[parent].depth + 1 if number else 0, weight, values, answer)
+        )
+        if draft.splits.n_branches[number]:
+            nodes[-1].score = float(scores[number])
+            add_split(fitted, tree, draft, nodes[-1])
+    return nodes
+
+
+def depth_first(nodes: list[Node], max_depth: int | None = None) -> list[Node]:
+    listed, waiting = [], [0]
+    while waiting:
+        listed.append(nodes[waiting.pop()])
+        if listed[-1].depth != max_depth:
+            waiting += reversed(listed[-1].children)
+    return listed
+
+
+def branch_into(nodes: list[Node], node: Node) -> tuple[Node, int]:
+    """The parent, and which of its branches leads to the node."""
+    parent = nodes[node.parent]
+    return parent, node.number - parent.children.start
+
+
+def meet(a: Condition, b: Condition) -> Condition:
+    """The values that satisfy two conditions on one feature."""
+    pairs = ((max(x[0], y[0]), min(x[1], y[1])) for x in a.ranges for y in b.ranges)
+    ranges, levels = tuple(pair for pair in pairs if pair[0] < pair[1]), set(b.levels)
+    return replace(a, ranges=ranges, levels=tuple(level for level in a.levels if level in levels))

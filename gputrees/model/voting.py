@@ -1,0 +1,91 @@
+"""Predict with a forest, in chunks of rows and trees that fit the device."""
+
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from ..device import array_module, move_to
+from ..kernels.backend import Backend
+from ..kernels.layout import Array, Trees
+from ..kernels.rules.routing import ABSTAINS, MEAN, add_votes, follow_heaviest
+
+CPU_ROWS = 16_384  # enough to repay bringing each tree into the cache
+CPU_PAIRS = 1 << 19
+
+
+class Ballot(NamedTuple):
+    """How trees vote."""
+
+    trees: Trees  # on the backend's device
+    voting: int  # SHARES, WINNER or MEAN
+    says: Array  # (trees,) float64 on that device, the size of each WINNER vote
+
+    @property
+    def width(self) -> int:
+        return 1 if self.voting == MEAN else self.trees.values.shape[1]
+
+
+def by_rows(
+    backend: Backend, X: Array, out: Array, task: Callable[[Backend, slice, Array], Array]
+) -> Array:
+    """Fill `out` with the task's results on chunks of X, which go to the device one at a time."""
+    xp, width = backend.xp, X.shape[1] + 2 * out[:1].size
+    step = min(CPU_ROWS, max(256, -(-len(X) // backend.n_threads)))
+    if backend.wants_bulk:
+        step = max(1, backend.room() // (32 * width))
+
+    def run(alone: Backend, first: int) -> None:
+        rows = slice(first, first + step)
+        chunk = move_to(xp, array_module(X).ascontiguousarray(X[rows]))
+        out[rows] = move_to(array_module(out), task(alone, rows, chunk))
+
+    for _ in backend.map(run, range(0, len(X), step)):
+        pass
+    return out
+
+
+def reach_nodes(
+    backend: Backend, trees: Trees, X: Array, members: range, abstains: Array = None
+) -> Iterator[tuple[int, Array]]:
+    """For runs of members: the first, and the (members, rows) nodes that rows come down to."""
+    xp = backend.xp
+    step = max(1, (backend.room() // 16 if backend.wants_bulk else CPU_PAIRS) // max(len(X), 1))
+    for first in range(0, len(members), step):
+        backend.check_stop()
+        nodes = xp.zeros((len(members[first : first + step]), len(X)), np.int32)
+        if abstains is not None:
+            nodes += abstains[first : first + step] * np.int32(ABSTAINS)
+        backend.find_nodes(trees, X, members[first], nodes)
+        yield members[first], nodes
+
+
+def count_votes(
+    backend: Backend, ballot: Ballot, X: Array, members: range, votes: Array, abstains: Array = None
+) -> Array:
+    """Add the members' votes to `votes`, in place. `abstains` is (members, rows) bool."""
+
+    def task(alone: Backend, rows: slice, chunk: Array) -> Array:
+        xp = alone.xp
+        own, silent = move_to(xp, votes[rows]), None if abstains is None else abstains[:, rows]
+        for first, nodes in reach_nodes(alone, ballot.trees, chunk, members, silent):
+            arguments = ballot.trees, chunk, first, nodes, ballot.voting, ballot.says
+            alone.run(add_votes, len(chunk), *arguments, xp.empty_like(own), own)
+        return own
+
+    return by_rows(backend, X, votes, task)
+
+
+def find_leaves(backend: Backend, trees: Trees, X: Array) -> Array:
+    """(rows, trees) node numbers. A row that C4.5 spreads follows its largest fractions."""
+    members = range(len(trees.ranks))
+
+    def task(alone: Backend, _: slice, chunk: Array) -> Array:
+        leaves = []
+        for first, nodes in reach_nodes(alone, trees, chunk, members):
+            if len(trees.parent):
+                alone.run(follow_heaviest, nodes.size, trees, chunk, first, nodes)
+            leaves.append(nodes)
+        return alone.xp.concatenate(leaves).T
+
+    return by_rows(backend, X, array_module(X).empty((len(X), len(members)), np.int64), task)

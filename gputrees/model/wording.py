@@ -1,0 +1,99 @@
+"""Conditions and nodes in words. A printed threshold is exactly the one that routes."""
+
+import math
+
+import numpy as np
+
+from ..data.schema import Feature
+from ..kernels.layout import BELOW_MIDPOINT, NUMERIC, SPREAD, STOP
+from .fitted import Fitted
+from .reading import Condition, Node, Range, branch_into
+
+
+def one_line(text: object) -> str:
+    plain = str(text)
+    return plain if plain.isprintable() and plain else repr(plain)
+
+
+def shown_bound(fitted: Fitted, threshold: float) -> float:
+    """CART's thresholds lie just below a midpoint, and read better as "less than the midpoint"."""
+    return math.nextafter(threshold, math.inf) if fitted.placement == BELOW_MIDPOINT else threshold
+
+
+def comparisons(fitted: Fitted) -> tuple[str, str]:
+    """The signs for a value up to, and beyond, a `shown_bound`."""
+    return ("<", ">=") if fitted.placement == BELOW_MIDPOINT else ("<=", ">")
+
+
+def number_text(fitted: Fitted, feature: Feature, threshold: float) -> str:
+    bound = shown_bound(fitted, threshold) + 0.0
+    if feature.is_date:
+        tick = math.ceil(bound) if fitted.placement == BELOW_MIDPOINT else math.floor(bound)
+        return str(np.datetime_as_string(np.datetime64(tick, "us"), unit="auto"))
+    return repr(bound).removesuffix(".0")
+
+
+def range_text(fitted: Fitted, feature: Feature, span: Range) -> str:
+    name, (up_to, beyond) = one_line(feature.name), comparisons(fitted)
+    low, high = (number_text(fitted, feature, own) if math.isfinite(own) else "" for own in span)
+    if low and high:
+        return f"{low} {beyond.replace('>', '<')} {name} {up_to} {high}"
+    if low or high:
+        return f"{name} {up_to} {high}" if high else f"{name} {beyond} {low}"
+    return f"{name} is not missing"
+
+
+def condition_text(
+    fitted: Fitted,
+    condition: Condition,
+    takes_missing: bool = False,
+    most_levels: int | None = None,
+) -> str:
+    feature = fitted.schema.features[condition.feature]
+    name, parts = one_line(feature.name), []
+    if feature.kind == NUMERIC:
+        parts = [range_text(fitted, feature, span) for span in condition.ranges]
+    elif condition.levels:
+        shown = [one_line(feature.levels[level]) for level in condition.levels[:most_levels]]
+        if len(shown) < len(condition.levels):
+            shown.append(f"and {len(condition.levels) - len(shown)} more")
+        parts = [f"{name} = {shown[0]}" if len(shown) == 1 else f"{name} in {{{', '.join(shown)}}}"]
+    if takes_missing:
+        parts.append("missing" if parts else f"{name} is missing")
+    return " or ".join(parts)
+
+
+def branch_text(
+    fitted: Fitted, nodes: list[Node], node: Node, most_levels: int | None = None
+) -> str:
+    """The condition that leads to a node. It claims missing values if they all come this way."""
+    if node.parent < 0:
+        return "root"
+    parent, branch = branch_into(nodes, node)
+    takes_missing = parent.fallback == branch and len(parent.tests) == 1
+    return condition_text(fitted, parent.tests[0].conditions[branch], takes_missing, most_levels)
+
+
+def surrogate_texts(fitted: Fitted, node: Node, most_levels: int | None = None) -> list[str]:
+    """For each surrogate, the condition for the first branch."""
+    return [
+        f"{condition_text(fitted, test.conditions[0], False, most_levels)} (agrees {test.agreement:.1%})"
+        for test in node.tests[1:]
+    ]
+
+
+def missing_route(fitted: Fitted, node: Node) -> str:
+    """Where a row goes that lacks the value that the node tests."""
+    routes = {STOP: "stops here", SPREAD: "goes down every branch in proportion"}
+    route = routes.get(node.fallback) or f"goes to node {node.children[node.fallback]}"
+    stand_ins = [
+        one_line(fitted.schema.names[test.conditions[0].feature]) for test in node.tests[1:]
+    ]
+    return f"follows {', then '.join(stand_ins)}, or else {route}" if stand_ins else route
+
+
+def prediction_of(fitted: Fitted, node: Node) -> object:
+    if fitted.classes is None:
+        return float(node.answer[0])
+    label = fitted.classes.sorted[fitted.classes.places[node.answer.argmax()]]
+    return label.item() if isinstance(label, np.number | np.bool_ | np.str_) else label
