@@ -1,0 +1,94 @@
+"""The `device` fixture runs a test on the CPU, and on a real GPU or else the emulator."""
+
+import importlib.util
+import shutil
+import sys
+from functools import cache
+from pathlib import Path
+
+import pytest
+
+from gputrees.kernels.cpu import compiler
+
+EMULATOR = Path(__file__).parent / "emulator"
+
+
+@cache
+def gpu_kind():
+    """ "real", "emulated", or the reason for neither."""
+    if importlib.util.find_spec("numba_cuda") is None:
+        return "numba-cuda is not installed"
+    if importlib.util.find_spec("cupy") is not None:
+        import cupy
+
+        if not cupy.__version__.endswith("emulated") and cupy.is_available():
+            return "real"
+        for name in [name for name in sys.modules if name.partition(".")[0] == "cupy"]:
+            del sys.modules[name]
+    if shutil.which("cc") is None:
+        return "the GPU emulator needs a C compiler"
+    sys.path.insert(0, str(EMULATOR))
+    importlib.import_module("gputrees.kernels.cuda.toolkit")
+    return "emulated"
+
+
+def pytest_configure():
+    gpu_kind()  # before the product looks for CuPy, and remembers not finding it
+
+
+def pytest_report_header():
+    return f"GPU: {gpu_kind()}"
+
+
+def pytest_ignore_collect(collection_path):
+    return True if collection_path == EMULATOR and gpu_kind() != "emulated" else None
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """Under pytest-xdist one worker takes all GPU tests, so each kernel is compiled once."""
+    for item in items:
+        parameters = item.callspec.params if hasattr(item, "callspec") else {}
+        if "gpu" in item.fixturenames or parameters.get("device") == "cuda":
+            item.add_marker(pytest.mark.xdist_group("gpu"))
+
+
+@pytest.fixture
+def gpu():
+    """The CuPy module."""
+    if gpu_kind() not in ("real", "emulated"):
+        pytest.skip(gpu_kind())
+    return importlib.import_module("cupy")
+
+
+@pytest.fixture
+def launches(gpu):
+    """Launches by kernel name, counted from the start of the test."""
+    if gpu_kind() != "emulated":
+        pytest.skip("only the emulator counts launches")
+    counter = importlib.import_module("cuda_on_cpu").launches
+    counter.clear()
+    return counter
+
+
+@pytest.fixture(params=["cpu", "cuda"])
+def device(request):
+    if request.param == "cuda":
+        request.getfixturevalue("gpu")
+    return request.param
+
+
+@pytest.fixture
+def forbid_cpu(monkeypatch):
+    """Call it to make every CPU kernel raise, but for those named."""
+
+    def forbid(*allowed):
+        entry = compiler.COMPILER.entry
+
+        def guarded(function, *rest):
+            assert function.__name__ in allowed, f"{function.__name__} ran on the CPU"
+            return entry(function, *rest)
+
+        monkeypatch.setattr(compiler.COMPILER, "entry", guarded)
+
+    return forbid

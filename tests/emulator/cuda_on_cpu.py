@@ -1,0 +1,387 @@
+"""Make `kernel[grid, block](...)` compile with the real Numba-CUDA and run its LLVM IR on the CPU."""
+
+import ctypes
+import hashlib
+import math
+import re
+import subprocess
+import tempfile
+import threading
+from collections import Counter
+from pathlib import Path
+from types import SimpleNamespace
+
+import llvmlite.binding as llvm
+import numpy as np
+from llvmlite import ir
+from numba import cuda
+from numba.cuda import cgutils, codegen, compiler, dispatcher, target, types
+from numba.cuda.core.callconv import CUDACallConv
+from numba.cuda.cudadrv import nvvm
+
+SHARED_LIMIT = 48 * 1024
+PADDING = 128  # bytes around each static shared array
+DEVICE = SimpleNamespace(
+    id=0,
+    name="Emulated GPU",
+    compute_capability=(9, 0),
+    WARP_SIZE=32,
+    MULTIPROCESSOR_COUNT=4,
+    MAX_THREADS_PER_BLOCK=1024,
+    MAX_SHARED_MEMORY_PER_BLOCK=SHARED_LIMIT,
+)
+launches = Counter()  # by kernel name: lets a test assert that work really went through kernels
+
+WARP_OPERATIONS = """
+declare i32 @emu_collective(i32, i32, i64, i32)
+define {i32, i1} @emu_shfl_sync_i32(i32 %mask, i32 %mode, i32 %value, i32 %by, i32 %clamp) {
+  %wide = zext i32 %value to i64
+  %got = call i32 @emu_collective(i32 %mask, i32 %mode, i64 %wide, i32 %by)
+  %pair = insertvalue {i32, i1} {i32 0, i1 1}, i32 %got, 0
+  ret {i32, i1} %pair
+}
+define {i32, i1} @emu_vote_sync(i32 %mask, i32 %mode, i1 %yes) {
+  %op = add i32 %mode, 4
+  %wide = zext i1 %yes to i64
+  %got = call i32 @emu_collective(i32 %mask, i32 %op, i64 %wide, i32 0)
+  %flag = icmp ne i32 %got, 0
+  %half = insertvalue {i32, i1} zeroinitializer, i32 %got, 0
+  %pair = insertvalue {i32, i1} %half, i1 %flag, 1
+  ret {i32, i1} %pair
+}
+"""
+SHIFT = """
+define internal i{bits} @emu_{op}_i{bits}(i{bits} %x, i{bits} %by) {{
+  %fits = icmp ult i{bits} %by, {bits}
+  %near = {op} i{bits} %x, %by
+  %most = {op} i{bits} %x, {last}
+  %far = {op} i{bits} %most, 1
+  %result = select i1 %fits, i{bits} %near, i{bits} %far
+  ret i{bits} %result
+}}
+"""  # a GPU shifts every bit out when the count reaches the width; a CPU wraps the count
+CAST = """
+define internal i{bits} @emu_{op}_{source}_i{bits}({source} %x) {{
+  %clamped = call i{bits} @llvm.{op}.sat.i{bits}.f{width}({source} %x)
+  %is_nan = fcmp uno {source} %x, %x
+  %result = select i1 %is_nan, i{bits} {nan}, i{bits} %clamped
+  ret i{bits} %result
+}}
+"""  # a GPU clamps a float that is out of the integer's range
+PRELUDE = """
+@emu_dynamic_shared = external global [0 x i8], align 128
+declare i32 @emu_lanemask_lt()
+declare i32 @emu_dynamic_smem_size()
+"""
+for bits in (32, 64):
+    PRELUDE += "".join(
+        SHIFT.format(op=op, bits=bits, last=bits - 1) for op in ("shl", "lshr", "ashr")
+    )
+    PRELUDE += "".join(
+        CAST.format(
+            op=op,
+            bits=bits,
+            source=source,
+            width=width,
+            nan=0 if bits == width == 32 else -(1 << bits - 1),
+        )
+        for op in ("fptosi", "fptoui")
+        for source, width in (("float", 32), ("double", 64))
+    )
+EXACT = "sqrt fabs floor ceil trunc rint round llrint fmax fmin fmod fma copysign nextafter frexp ldexp modf".split()
+INEXACT = (
+    "log log2 log10 log1p exp exp2 expm1 lgamma tgamma erf erfc tanh sin cos atan cbrt".split()
+)
+OPERAND = r'(%"[^"]*"|[^\s,]+)'
+
+
+def math_source():
+    """libdevice by way of libm. A GPU's transcendentals differ in the last bit, so these do too."""
+    lines = []
+    for ctype, f in (("double", ""), ("float", "f")):
+        lines.append(
+            f"static {ctype} nudge{f}({ctype} x) {{ return x == rint(x) ? x : nextafter{f}(x, INFINITY); }}"
+        )
+        lines += [
+            f"{ctype} __nv_{n}{f}({ctype} x) {{ return nudge{f}({n}{f}(x)); }}" for n in INEXACT
+        ]
+        lines.append(
+            f"{ctype} __nv_pow{f}({ctype} x, {ctype} y) {{ return nudge{f}(pow{f}(x, y)); }}"
+        )
+        lines.append(f"{ctype} __nv_powi{f}({ctype} x, int y) {{ return pow{f}(x, y); }}")
+        lines.append(f"int __nv_isnan{f or 'd'}({ctype} x) {{ return isnan(x) != 0; }}")
+        lines.append(f"int __nv_isinf{f or 'd'}({ctype} x) {{ return isinf(x) != 0; }}")
+        for short, sign in (("add", "+"), ("mul", "*"), ("div", "/")):
+            lines.append(
+                f"{ctype} __nv_{f or 'd'}{short}_rn({ctype} x, {ctype} y) {{ return x {sign} y; }}"
+            )
+    return "\n".join(lines)
+
+
+def load_runtime():
+    source = (Path(__file__).parent / "runtime.c").read_text() + math_source()
+    library = (
+        Path(tempfile.gettempdir())
+        / f"cuda-on-cpu-{hashlib.sha256(source.encode()).hexdigest()[:16]}.so"
+    )
+    if not library.exists():
+        with tempfile.TemporaryDirectory() as folder:
+            built = Path(folder) / "runtime.so"
+            subprocess.run(
+                ["cc", "-O2", "-shared", "-fPIC", "-xc", "-", "-o", built, "-lm"],
+                input=source,
+                text=True,
+                check=True,
+            )
+            built.replace(library)
+    llvm.initialize_native_target()
+    llvm.initialize_native_asmprinter()
+    llvm.load_library_permanently(str(library))
+    loaded = ctypes.CDLL(str(library))
+    loaded.emu_launch.restype = ctypes.c_char_p
+    return loaded
+
+
+runtime, one_launch_at_a_time = load_runtime(), threading.Lock()
+
+
+def retarget(text):
+    """Rewrite one NVVM module as host IR that calls runtime.c."""
+    text = nvvm.llvm_replace(text)
+    text = re.sub(r'^(target |!nvvm|@"llvm\.used").*$', "", text, flags=re.M)
+    text = re.sub(r"llvm\.nvvm\.([\w.]+)", lambda m: "emu_" + m[1].replace(".", "_"), text)
+    text = re.sub(r'asm \w* *"mov.u32 \$0, %(\w+);", "=r"', r"@emu_\1", text)
+    text = re.sub(r"__nv_((?:%s)f?)\b" % "|".join(EXACT), r"\1", text)
+    text = re.sub(r"= (fadd|fsub|fmul) ", r"= \1 contract ", text)  # for `fuse`
+    text = re.sub(
+        rf"= (shl|lshr|ashr) (i32|i64) {OPERAND}, {OPERAND}",
+        r"= call \2 @emu_\1_\2(\2 \3, \2 \4)",
+        text,
+    )
+    text = re.sub(
+        rf"= (fpto[su]i) (float|double) {OPERAND} to (i32|i64)",
+        r"= call \4 @emu_\1_\2_\4(\2 \3)",
+        text,
+    )
+    for name in re.findall(r'^(@"[^"]+") = external addrspace\(3\) global', text, flags=re.M):
+        text = re.sub(f"^{re.escape(name)} = .*$", "", text, flags=re.M).replace(
+            name, "@emu_dynamic_shared"
+        )
+    text = re.sub(
+        r'^@"(_cudapy_smem[^"]*)" = .*global (.*) undef, align (\d+)$',  # no more aligned than it asks to be
+        rf'@"\1.padded" = global <{{\2, [{PADDING} x i8]}}> undef, align {PADDING}\n'
+        r'@"\1" = internal alias \2, getelementptr (i8, ptr @"\1.padded", i64 \3)',
+        text,
+        flags=re.M,
+    )
+    text = re.sub(r" addrspace\(\d\)", "", text).replace("addrspacecast", "bitcast")
+    if assembly := re.search(r' asm \w* *".*', text):
+        raise NotImplementedError("inline PTX is not emulated:" + assembly[0])
+    return text.replace('@"vprintf"', "@emu_vprintf") + PRELUDE
+
+
+def fuse(function):
+    """Fuse every multiply-add in one function's IR, even where the product has other uses, as a GPU may."""
+    products = {
+        p: (a, b)
+        for p, a, b in re.findall(rf"{OPERAND} = fmul contract \w+ {OPERAND}, {OPERAND}", function)
+    }
+
+    def replace(match):
+        result, op, t, x, y = match.groups()
+        if x not in products and y not in products:
+            return match[0]
+        terms = [*products[x], y] if x in products else [*products[y], x]
+        negation, minus = "", f"%minus{match.start()}"
+        if op == "fsub":
+            at = 2 if x in products else 0
+            negation, terms[at] = f"{minus} = fneg {t} {terms[at]}\n", minus
+        listed = ", ".join(f"{t} {term}" for term in terms)
+        return f"{negation}{result} = call {t} @llvm.fma.f{64 if t == 'double' else 32}({listed})"
+
+    return re.sub(
+        rf"{OPERAND} = (fadd|fsub) contract (float|double) {OPERAND}, {OPERAND}", replace, function
+    )
+
+
+class HostKernel:
+    """Host code for one specialisation of a kernel, which Numba-CUDA has already compiled to PTX."""
+
+    def __init__(self, kernel):
+        self.most_threads = min(1024, int(np.ravel(kernel.launch_bounds or 1024)[0]))
+        modules = kernel.library.llvm_strs
+        parameters = kernel.library.get_function(kernel.entry_name).function_type.args
+        loads = "".join(
+            f"%p{i} = getelementptr i64, ptr %packed, i64 {i}\n%a{i} = load {t}, ptr %p{i}\n"
+            for i, t in enumerate(parameters)
+        )
+        call = ", ".join(f"{t} %a{i}" for i, t in enumerate(parameters))
+        module = llvm.parse_assembly(
+            f'{WARP_OPERATIONS}declare void @"{kernel.entry_name}"({", ".join(map(str, parameters))})\n'
+            f'define void @entry(ptr %packed) {{\n{loads}call void @"{kernel.entry_name}"({call})\nret void\n}}'
+        )
+        for text in dict.fromkeys(modules):
+            module.link_in(llvm.parse_assembly(retarget(text)))
+        machine = llvm.Target.from_default_triple().create_target_machine(
+            cpu=llvm.get_host_cpu_name(),
+            features=llvm.get_host_cpu_features().flatten(),
+            opt=2,
+            jit=True,
+        )
+        module.triple, module.data_layout = machine.triple, str(machine.target_data)
+        sizes = {
+            g.name: machine.target_data.get_abi_size(g.global_value_type)
+            for g in module.global_variables
+            if "_cudapy_smem" in g.name
+        }
+        tuning = llvm.create_pipeline_tuning_options(speed_level=2)
+        tuning.loop_vectorization = tuning.slp_vectorization = False  # `fuse` reads scalars only
+        passes = llvm.create_pass_builder(machine, tuning)
+        passes.getModulePassManager().run(module, passes)
+        module = llvm.parse_assembly("\ndefine ".join(map(fuse, str(module).split("\ndefine "))))
+        unknown = [
+            f.name
+            for f in module.functions
+            if f.is_declaration
+            and not f.name.startswith("llvm.")
+            and not llvm.address_of_symbol(f.name)
+            and not hasattr(runtime, f.name)
+        ]
+        if unknown:
+            raise NotImplementedError(f"not emulated: {unknown}")
+        self.engine = llvm.create_mcjit_compiler(module, machine)
+        self.engine.finalize_object()
+        self.entry = ctypes.c_void_p(self.engine.get_function_address("entry"))
+        self.shared = (ctypes.c_void_p * len(sizes))(
+            *map(self.engine.get_global_value_address, sizes)
+        )
+        self.sizes = (ctypes.c_int * len(sizes))(*sizes.values())
+        self.static_bytes = sum(size - PADDING for size in sizes.values())
+
+
+def host_view(array):
+    """The memory of any object with a CUDA array interface, as a NumPy array."""
+    if hasattr(array, "_host"):
+        return array._host
+    return np.asarray(
+        SimpleNamespace(__array_interface__=array.__cuda_array_interface__, owner=array)
+    )
+
+
+def prepare_argument(
+    kernel, kind, value, stream, retr, slots, prepare_other=dispatcher._Kernel._prepare_args
+):
+    if not isinstance(kind, types.Array):
+        return prepare_other(kernel, kind, value, stream, retr, slots)
+    if not hasattr(value, "__cuda_array_interface__"):
+        raise TypeError(
+            "a host array was passed to a kernel: a GPU would copy it both ways at each launch"
+        )
+    a = host_view(value)
+    if (
+        (a.dtype.name, a.ndim) != (str(kind.dtype), kind.ndim)
+        or kind.layout != "A"
+        and not a.flags[kind.layout]
+    ):
+        raise TypeError(f"the signature says {kind}: a GPU would silently misread this array")
+    slots += [0, 0, a.size, a.itemsize, a.ctypes.data, *a.shape, *a.strides]
+
+
+def launch(kernel, arguments, grid, block, stream=0, dynamic_bytes=0):
+    host, name, slots = kernel.host, kernel.py_func.__name__, []
+    for kind, value in zip(kernel.argument_types, arguments, strict=True):
+        kernel._prepare_args(kind, value, stream, [], slots)
+    packed = b"".join(
+        bytes(ctypes.c_int64(int(s)) if isinstance(s, (int, np.bool_)) else s).ljust(8, b"\0")
+        for s in slots
+    )
+    shared = host.static_bytes + dynamic_bytes
+    if (
+        min(grid + block) < 1
+        or grid[0] >= 2**31
+        or max(grid[1:]) > 65535
+        or block[2] > 64
+        or math.prod(block) > host.most_threads
+        or dynamic_bytes < 0
+        or shared > SHARED_LIMIT
+    ):
+        raise RuntimeError(
+            f"{name}: a GPU refuses grid {grid}, block {block}, {shared} shared bytes"
+        )
+    shape = (ctypes.c_int * 7)(*grid, *block, dynamic_bytes)
+    with one_launch_at_a_time:
+        launches[name] += 1
+        error = runtime.emu_launch(
+            host.entry, packed, shape, host.shared, host.sizes, len(host.sizes)
+        )
+    if error:
+        raise RuntimeError(f"{name}: {error.decode()}")
+
+
+def report(builder, name, *values):
+    kind = ir.FunctionType(ir.VoidType(), [value.type for value in values])
+    function = cgutils.get_or_insert_function(builder.module, kind, name)
+    function.attributes.add("noreturn")
+    builder.call(function, values)
+
+
+def check_bounds(context, builder, index, size, axis=None):
+    with cgutils.if_unlikely(builder, builder.icmp_unsigned(">=", index, size)):
+        report(builder, "emu_out_of_bounds", index, size)
+
+
+def checked_pointer(
+    context,
+    builder,
+    aryty,
+    ary,
+    inds,
+    wraparound=False,
+    boundscheck=True,
+    unchecked=cgutils.get_item_pointer,
+):
+    pointer = unchecked(context, builder, aryty, ary, inds, wraparound, boundscheck)
+    if isinstance(aryty.dtype, (types.Integer, types.Float)):
+        start = builder.ptrtoint(ary.data, ir.IntType(64))
+        excess = builder.and_(start, start.type(aryty.dtype.bitwidth // 8 - 1))
+        with cgutils.if_unlikely(builder, cgutils.is_not_null(builder, excess)):
+            report(builder, "emu_misaligned")
+    return pointer
+
+
+def report_exception(
+    convention,
+    builder,
+    exc,
+    exc_args=None,
+    loc=None,
+    func_name=None,
+    end_thread=CUDACallConv.return_user_exc,
+):
+    text = f"{getattr(exc, '__name__', exc)}{list(exc_args or ())} would silently end the thread"
+    report(builder, "emu_raise", convention.context.insert_string_const_addrspace(builder, text))
+    end_thread(convention, builder, exc, exc_args, loc, func_name)
+
+
+def install():
+    """Keep Numba-CUDA's own dispatch, typing and argument checks; replace only what needs a driver."""
+    cgutils.get_item_pointer, cgutils.do_boundscheck = checked_pointer, check_bounds
+    target.CUDATargetContext.enable_boundscheck = property(lambda self: True)
+    CUDACallConv.return_user_exc = report_exception
+    codegen.CUDACodeLibrary._ensure_cc = lambda self, cc: cc or DEVICE.compute_capability
+    dispatcher._Kernel.bind = lambda kernel: setattr(kernel, "host", HostKernel(kernel))
+    dispatcher._Kernel._prepare_args, dispatcher._Kernel.launch = prepare_argument, launch
+    dispatcher.CUDACache.load_overload = lambda *_: None
+    dispatcher.CUDACache.save_overload = lambda _, sig, kernel: (
+        kernel.library._reduce_states()
+    )  # raises if uncachable
+    dispatcher.ForAll._compute_thread_per_block = lambda self, jitted: (
+        self.thread_per_block or next(iter(jitted.overloads.values())).host.most_threads
+    )
+    dispatcher.get_current_device = compiler.get_current_device = cuda.get_current_device = lambda: (
+        DEVICE
+    )
+    cuda.is_available = lambda: True
+    cuda.as_cuda_array = lambda array, sync=True: array
+    cuda.synchronize = cuda.select_device = lambda *_: None
+    cuda.external_stream = cuda.default_stream = cuda.legacy_default_stream = lambda *_: 0

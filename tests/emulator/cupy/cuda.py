@@ -1,0 +1,127 @@
+"""One device, its memory pool, and streams and events that have nothing to wait for."""
+
+import contextlib
+import os
+import sys
+import threading
+import time
+import weakref
+from types import SimpleNamespace
+
+from cuda_on_cpu import DEVICE, SHARED_LIMIT
+
+
+class OutOfMemoryError(MemoryError):
+    pass
+
+
+class CUDARuntimeError(RuntimeError):
+    pass
+
+
+def rounded(size):
+    return -(-size // 512) * 512
+
+
+class MemoryPool:
+    capacity, limit, used, peak = int(os.environ.get("EMULATED_GPU_MB", 8192)) << 20, 0, 0, 0
+    owners, lock = set(), threading.RLock()
+
+    def track(self, owner):
+        size = rounded(owner.nbytes)
+        with self.lock:
+            if id(owner) not in self.owners:
+                if self.used + size > min(self.limit or self.capacity, self.capacity):
+                    raise OutOfMemoryError(f"Out of memory allocating {size:,} bytes")
+                self.owners.add(id(owner))
+                self.used += size
+                self.peak = max(self.peak, self.used)
+                weakref.finalize(owner, self.release, id(owner), size)
+
+    def release(self, owner, size):
+        with self.lock:
+            self.owners.discard(owner)
+            self.used -= size
+
+    def set_limit(self, size=None, fraction=None):
+        self.limit = int(fraction * self.capacity) if fraction else size or 0
+
+    get_limit = lambda self: self.limit
+    used_bytes = total_bytes = lambda self: self.used
+    free_bytes = n_free_blocks = free_all_blocks = lambda self: 0
+
+
+class Device(contextlib.AbstractContextManager):
+    compute_capability = "90"
+    attributes = {
+        "MultiProcessorCount": DEVICE.MULTIPROCESSOR_COUNT,
+        "MaxSharedMemoryPerBlock": SHARED_LIMIT,
+    }
+    mem_info = property(lambda self: (pool.capacity - pool.used, pool.capacity))
+
+    def __init__(self, device=None):
+        self.id = int(device or 0)
+
+    def use(self):
+        if self.id:
+            raise CUDARuntimeError("cudaErrorInvalidDevice: invalid device ordinal")
+        return self
+
+    __enter__ = use
+    __exit__ = synchronize = lambda self, *_: None
+    __int__ = lambda self: self.id
+    __eq__ = lambda self, other: isinstance(other, Device) and self.id == other.id
+
+
+class Event:
+    done = True
+
+    def __init__(self, block=False, disable_timing=False, interprocess=False):
+        pass
+
+    def record(self, stream=None):
+        self._time = time.perf_counter()
+
+    synchronize = lambda self: None
+
+
+class Stream(contextlib.AbstractContextManager):
+    ptr, done = 0, True
+
+    def __init__(self, null=False, non_blocking=False, ptds=False):
+        pass
+
+    def record(self, event=None):
+        event = event or Event()
+        event.record()
+        return event
+
+    __exit__ = use = synchronize = wait_event = lambda self, *_: None
+
+
+pool, Stream.null = MemoryPool(), Stream()
+is_available = lambda: True
+get_current_stream = lambda: Stream.null
+get_elapsed_time = lambda start, end: 1000 * (end._time - start._time)
+alloc_pinned_memory = lambda size: bytearray(b"\xcd") * rounded(size)
+memory = sys.modules["cupy.cuda.memory"] = SimpleNamespace(OutOfMemoryError=OutOfMemoryError)
+runtime = sys.modules["cupy.cuda.runtime"] = SimpleNamespace(
+    CUDARuntimeError=CUDARuntimeError,
+    getDeviceCount=lambda: 1,
+    getDevice=lambda: 0,
+    setDevice=lambda device: Device(device).use(),
+    deviceSynchronize=lambda: None,
+    memGetInfo=lambda: Device().mem_info,
+    runtimeGetVersion=lambda: 13000,
+    driverGetVersion=lambda: 13000,
+    getDeviceProperties=lambda device: (
+        Device(device).use()
+        and {
+            "name": DEVICE.name.encode(),
+            "multiProcessorCount": DEVICE.MULTIPROCESSOR_COUNT,
+            "totalGlobalMem": pool.capacity,
+            "major": 9,
+            "minor": 0,
+        }
+    ),
+)

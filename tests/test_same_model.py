@@ -1,0 +1,165 @@
+"""One seed, one model: on either device, with any threads and any batches."""
+
+import numpy as np
+import pytest
+from sklearn.base import clone
+from support import assert_devices_agree, assert_same_model, random_table
+
+import gputrees as gt
+from gputrees.growth import engine
+
+
+def random_forest(rng, n_classes):
+    options = {
+        "n_estimators": 3,
+        "max_bins": [None, 255, 7][rng.integers(3)],
+        "max_features": ["sqrt", 1, None][rng.integers(3)],
+        "min_samples_leaf": [1, 1, 4][rng.integers(3)],
+        "max_depth": [None, 5][rng.integers(2)],
+        "min_weight_fraction_leaf": [0.0, 0.0, 0.02][rng.integers(3)],
+        "min_impurity_decrease": [0.0, 0.0, 0.003][rng.integers(3)],
+        "random_state": int(rng.integers(100)),
+    }
+    options["bootstrap"] = options["oob_score"] = rng.random() < 0.6
+    if not n_classes:
+        return gt.RandomForestRegressor(**options)
+    return gt.RandomForestClassifier(criterion=["gini", "entropy"][rng.integers(2)], **options)
+
+
+def random_case(seed):
+    rng, n_classes = np.random.default_rng(seed), [2, 0, 3, 7][seed % 4]
+    X, y = random_table(seed, int(rng.integers(40, 400)), n_classes, [0.0, 0.15][rng.integers(2)])
+    weights = [None, rng.integers(0, 4, len(y)), rng.lognormal(0, 2, len(y))][seed % 3]
+    return random_forest(rng, n_classes), X, y, weights
+
+
+pytestmark = pytest.mark.filterwarnings("ignore:.*no out-of-bag prediction")
+
+
+@pytest.mark.parametrize("seed", range(24))
+def test_forests_agree_on_random_tables(seed, gpu, forbid_cpu):
+    model, X, y, weights = random_case(seed)
+    assert_devices_agree(model, X, y, forbid_cpu, weights)
+
+
+@pytest.mark.parametrize("seed", range(60))
+def test_depth_first_equals_level_by_level(seed, monkeypatch):
+    model, X, y, weights = random_case(seed)
+    model.set_params(n_estimators=1, device="cpu", n_jobs=2)
+    depth_first = clone(model).fit(X, y, weights)
+    monkeypatch.setattr(engine, "grow_unpruned", grow_by_levels)
+    assert_same_model(depth_first, model.fit(X, y, weights))
+
+
+def grow_by_levels(backend, table, recipe, draw, dtype):
+    values = np.zeros((0, engine.n_values(recipe)), dtype)
+    return engine.grow_levels(
+        backend, engine.plant(backend, table, recipe, draw), table.target, values
+    )
+
+
+@pytest.mark.parametrize("n_classes", [0, 2])
+@pytest.mark.parametrize("max_bins", [255, None])
+def test_nodes_that_span_many_tiles_agree(n_classes, max_bins, gpu, forbid_cpu):
+    X, y = random_table(1, 15_000, n_classes, levels=(400,))
+    kind = gt.RandomForestClassifier if n_classes else gt.RandomForestRegressor
+    model = kind(2, max_depth=4, max_features=4, max_bins=max_bins, oob_score=True, random_state=0)
+    assert_devices_agree(model, X, y, forbid_cpu)
+
+
+@pytest.mark.parametrize("n_classes", [30, 250])
+def test_many_classes_agree(n_classes, gpu, forbid_cpu):
+    X, y = random_table(2, 600, n_classes)
+    model = gt.RandomForestClassifier(2, max_depth=6, random_state=0)
+    assert_devices_agree(model, X, y, forbid_cpu)
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        gt.BaggingClassifier(n_estimators=3, voting="hard", max_features=0.5, oob_score=True),
+        gt.BaggingClassifier(n_estimators=3, bootstrap=False, max_samples=0.4),
+        gt.BaggingClassifier(gt.DecisionTreeClassifier(class_weight={0: 2.5}), 2),
+        gt.RandomForestClassifier(3, class_weight="balanced"),
+        gt.RandomForestClassifier(3, class_weight="balanced_subsample"),
+        gt.BaggingRegressor(n_estimators=3, max_samples=100),
+        gt.DecisionTreeClassifier(),
+        gt.DecisionTreeRegressor(),
+    ],
+    ids=repr,
+)
+def test_bagging_and_single_trees_agree(model, gpu, forbid_cpu):
+    X, y = random_table(3)
+    assert_devices_agree(model.set_params(random_state=1), X, y, forbid_cpu)
+
+
+@pytest.mark.parametrize("n_classes", [0, 3])
+def test_threads_do_not_matter(n_classes):
+    X, y = random_table(4, 30_000, n_classes)
+    tree, forest = gt.DecisionTreeRegressor, gt.RandomForestRegressor
+    if n_classes:
+        tree, forest = gt.DecisionTreeClassifier, gt.RandomForestClassifier
+    for model, columns in (
+        (tree(max_depth=8), X.iloc[:, [0, 1, 2] * 3].to_numpy()),
+        (forest(5, max_depth=6, oob_score=True), X),
+    ):
+        one, many = (
+            clone(model).set_params(n_jobs=n, random_state=0, device="cpu").fit(columns, y)
+            for n in (1, 3)
+        )
+        assert_same_model(one, many)
+        np.testing.assert_array_equal(one.predict(columns), many.predict(columns))
+
+
+def test_batches_do_not_matter(device, monkeypatch):
+    X, y = random_table(5, 150)
+    model = gt.RandomForestClassifier(7, oob_score=True, random_state=0, device=device)
+    fits = []
+    for size in (1, 3, 7):
+        monkeypatch.setattr(engine, "batch_size", lambda *_, size=size: size)
+        fits.append(clone(model).fit(X, y))
+    assert_same_model(fits[0], fits[1])
+    assert_same_model(fits[0], fits[2])
+
+
+def test_fifty_trees_take_as_many_launches_as_five(launches):
+    X, y = random_table(6, 300, 2, gaps=0.0, levels=())
+    counts = []
+    for n_trees in (5, 50):
+        launches.clear()
+        gt.RandomForestClassifier(n_trees, max_depth=4, max_features=None, device="cuda").fit(X, y)
+        counts.append(launches.total() - launches["double"])
+    assert counts[0] == counts[1]
+
+
+def test_a_tight_memory_limit_gives_the_same_model(gpu, monkeypatch):
+    X, y = random_table(7, 500)
+    model = gt.RandomForestClassifier(
+        12, max_depth=5, oob_score=True, random_state=0, device="cuda"
+    )
+    roomy, pool, sizes = clone(model).fit(X, y), gpu.get_default_memory_pool(), []
+    grow_batch = engine.grow_batch
+
+    def watched(backend, table, plan, members, numbers, notes):
+        sizes.append(len(numbers))
+        return grow_batch(backend, table, plan, members, numbers, notes)
+
+    monkeypatch.setattr(engine, "grow_batch", watched)
+    monkeypatch.setattr(engine, "batch_size", lambda *_: 12)  # an estimate that proves wrong
+    pool.free_all_blocks()
+    pool.set_limit(size=pool.used_bytes() + 200_000)
+    try:
+        tight = clone(model).fit(X, y)
+    finally:
+        pool.set_limit(size=0)
+    assert sizes[:2] == [12, 6]
+    assert_same_model(roomy, tight)
+
+
+def test_no_room_for_one_tree_says_how_much_is_needed(monkeypatch):
+    def fail(*_):
+        raise MemoryError
+
+    monkeypatch.setattr(engine, "grow_batch", fail)
+    with pytest.raises(MemoryError, match=r"One tree needs about [\d.]+ MiB"):
+        gt.RandomForestClassifier(4).fit(*random_table(0))
