@@ -18,6 +18,7 @@ from .kernels.layout import Array
 DEVICE_NAME = re.compile(r"auto|cpu|cuda(:\d+)?")
 # Rows times features tried times trees. An estimate from launch costs, not yet a measurement.
 LEAST_GPU_WORK = 50_000_000
+THREADED_WORK = 10_000
 INSTALL_HINT = (
     "Install gputrees with the extra for your driver's CUDA version, "
     'as in pip install ".[cuda12]" or ".[cuda13]"'
@@ -69,6 +70,14 @@ def gpu_problem(index: int) -> str | None:
     return None
 
 
+def count_gpus() -> int:
+    if gpu_problem(0):
+        return 0
+    from .kernels.cuda.toolkit import cupy
+
+    return cupy.cuda.runtime.getDeviceCount()
+
+
 @cache
 def warn_if_gpu_is_wasted(problem: str) -> None:
     if shutil.which("nvidia-smi"):
@@ -116,4 +125,4 @@ def choose_backend(
                 'device="cpu" for the same model.'
             )
         warn_if_gpu_is_wasted(problem)
-    return CpuBackend(count_threads(n_jobs) if work > 1e4 else 1)
+    return CpuBackend(count_threads(n_jobs) if work >= THREADED_WORK else 1)

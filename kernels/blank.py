@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from .layout import Array, Codes, Rules, Trees
+from .layout import Array, Rules, Trees
 
 
 def no_rules(xp: Any, n_starts: int = 1) -> Rules:
@@ -19,7 +19,9 @@ def no_rules(xp: Any, n_starts: int = 1) -> Rules:
     )
 
 
-def plain_trees(xp: Any, codes: Codes, ranks: Array, n_nodes: int, values: Array) -> Trees:
+def plain_trees(
+    xp: Any, rank_start: Array, kind: Array, ranks: Array, n_nodes: int, values: Array
+) -> Trees:
     """Room for trees of plain cuts. `values` is an empty array of the right width and type."""
     return Trees(
         node_start=xp.zeros(len(ranks) + 1, np.int64),
@@ -35,6 +37,6 @@ def plain_trees(xp: Any, codes: Codes, ranks: Array, n_nodes: int, values: Array
         log_p=xp.zeros(0),
         rules=no_rules(xp),
         ranks=ranks,
-        rank_start=codes.rank_start,
-        kind=codes.kind,
+        rank_start=rank_start,
+        kind=kind,
     )

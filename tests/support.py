@@ -20,6 +20,7 @@ CLASSIFIERS = {
     "tree": gt.DecisionTreeClassifier(),
     "forest": gt.RandomForestClassifier(2, bootstrap=False),
     "bagging": gt.BaggingClassifier(n_estimators=2, bootstrap=False),
+    "adaboost": gt.AdaBoostClassifier(gt.DecisionTreeClassifier(max_depth=2), n_estimators=3),
     "cart": gt.CARTClassifier(pruning=None, **SMALL),
     "c45": gt.C45Classifier(),
     "chaid": gt.CHAIDClassifier(**SMALL),
@@ -28,6 +29,7 @@ REGRESSORS = {
     "tree": gt.DecisionTreeRegressor(max_depth=1),
     "forest": gt.RandomForestRegressor(2, bootstrap=False),
     "bagging": gt.BaggingRegressor(n_estimators=2, bootstrap=False),
+    "adaboost": gt.AdaBoostRegressor(n_estimators=10),
     "cart": gt.CARTRegressor(),
     "chaid": gt.CHAIDRegressor(max_bins=100, **SMALL),
 }
@@ -52,7 +54,6 @@ def oracle_data(name):
         dtype=dict.fromkeys(levels, str),
         keep_default_na=False,
         na_values=[""],
-        float_precision="round_trip",
     )
     for column, declared in levels.items():
         table[column] = pd.Categorical(table[column], declared, ordered=column in about["ordinal"])

@@ -166,7 +166,8 @@ def compare_with_chaidr(model, X, leaves, splits):
     nodes = model.nodes_[~model.nodes_["is_leaf"]]
     ours = sorted(nodes[["weight", "feature", "score", "p_value"]].tolist())
     for own, theirs in zip(ours, sorted(splits), strict=True):
-        assert own == pytest.approx(theirs, rel=1e-8, abs=0)
+        assert own[:2] == theirs[:2]
+        np.testing.assert_allclose(own[2:], theirs[2:], rtol=1e-8)
 
 
 @pytest.mark.parametrize("fit", ["default", "no_min_child"])

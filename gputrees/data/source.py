@@ -1,5 +1,6 @@
 """A user's X, whatever library it comes from."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -7,7 +8,7 @@ import narwhals.stable.v2 as nw
 import numpy as np
 from scipy.sparse import issparse
 
-from ..device import as_gpu_array, is_on_gpu
+from ..device import as_gpu_array, is_on_gpu, to_host
 from ..kernels.layout import Array
 from .columns import Column, from_array, from_series
 
@@ -33,6 +34,18 @@ class Source:
 
     def name(self, index: int) -> str:
         return f"x{index}" if self.labels is None else str(self.labels[index])
+
+    def native(self, rows: Array = None, columns: Array = None) -> Any:
+        """Part of the table, on the host, for an estimator from another library."""
+        table = to_host(self.table)
+        if columns is not None and list(columns) != list(range(self.shape[1])):
+            table = table[:, list(map(int, columns))]
+        if rows is not None:
+            table = table[rows]
+        return table if self.labels is None else table.to_native()
+
+    def arranged(self, places: Sequence[int]) -> "Source":
+        return self if places == range(self.shape[1]) else open_source(self.native(None, places))
 
     def column(self, index: int) -> Column:
         title = f"column {self.name(index)!r}"

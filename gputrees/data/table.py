@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -10,12 +10,12 @@ from ..device import array_module, move_to
 from ..kernels.backend import Backend
 from ..kernels.layout import Array, Codes
 from .schema import Schema, check_size, learn_schema
-from .source import open_source
+from .source import Source, open_source
 from .targets import (
     Classes,
     number_as,
     read_labels,
-    read_numbers,
+    read_target,
     read_weights,
     require_weight,
     weights_by_class,
@@ -25,6 +25,7 @@ from .weights import balancing_factors, exact_sum, to_fixed
 
 @dataclass(frozen=True)
 class Data:
+    source: Source
     schema: Schema
     X: Array  # (rows, features) floats; see `Feature.read`
     classes: Classes | None  # None for regression
@@ -70,8 +71,7 @@ class Data:
         return self if has_value.all() or not is_used.any() else self.reweighted(has_value, "X")
 
 
-@dataclass(frozen=True)
-class Table:
+class Table(NamedTuple):
     """What trees grow on. Its arrays are on one device."""
 
     codes: Codes
@@ -104,12 +104,13 @@ def read_data(
     source = open_source(X)
     check_size(source)
     n_rows = source.shape[0]
-    classes, y = read_labels(y, n_rows) if classifies else (None, read_numbers(y, "y", n_rows))
+    classes, y = read_labels(y, n_rows) if classifies else (None, read_target(y, n_rows))
     weights = read_weights(sample_weight, n_rows)
     if known is None:
         is_used = None if weights is None else weights > 0
         schema, matrix = learn_schema(source, categorical_features, is_used, keeps_unused)
-        return Data(schema, matrix, classes, y, weights)
+        return Data(source, schema, matrix, classes, y, weights)
     if classes and known[1]:
         y = number_as(known[1], classes, y)
-    return Data(known[0], known[0].read(source, owner), known[1], y, weights)
+    source = source.arranged(known[0].places_in(source, owner))
+    return Data(source, known[0], known[0].read(source, owner), known[1], y, weights)

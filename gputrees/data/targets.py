@@ -15,8 +15,8 @@ from .columns import Levels, Numbers, factorize, from_array, from_series, is_num
 from .source import as_array
 
 MOST_CLASSES = 10_000
-LARGEST_NUMBER = 1e100  # sums of weighted squares must stay finite
-LEAST_TOTAL_WEIGHT = 1e-100
+# Weighted fourth powers, which cross-validation adds up, must neither overflow nor vanish.
+LARGEST_NUMBER, LEAST_SCALE = 1e50, 1e-50
 
 
 @dataclass(frozen=True)
@@ -90,6 +90,13 @@ def read_numbers(
             f"but {name}[{row}] is {float(numbers[row])}. Drop that row or fill it in."
         )
     return numbers
+
+
+def read_target(y: Any, n_rows: int) -> Array:
+    target = read_numbers(y, "y", n_rows)
+    if 0 < (span := float(target.max() - target.min())) < LEAST_SCALE:
+        raise ValueError(f"y spans only {span:g}, under the limit of {LEAST_SCALE:g}. Rescale it.")
+    return target
 
 
 def refuse_missing_label(row: int | None) -> None:
@@ -179,7 +186,7 @@ def read_weights(sample_weight: Any, n_rows: int) -> Array:
 
 
 def require_weight(weights: Array, name: str) -> Array:
-    if float(weights.max()) < LEAST_TOTAL_WEIGHT:
+    if float(weights.max()) < LEAST_SCALE:
         raise ValueError(f"With this {name}, every row's weight is zero. Give some row a weight.")
     return weights
 

@@ -3,7 +3,6 @@
 import warnings
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
-from itertools import chain
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,22 +11,22 @@ from tqdm.auto import tqdm
 
 from ..data.splits import training_sets
 from ..data.table import Data, Table
-from ..device import choose_backend
+from ..device import THREADED_WORK, choose_backend
 from ..growth.engine import grow
-from ..growth.members import Members, Sampling, chances_of, plan_members
+from ..growth.foreign import fit_foreign
+from ..growth.members import Members, Sampling, chances_of
 from ..growth.plan import Plan
 from ..kernels.backend import Backend
 from ..kernels.cpu.backend import CpuBackend
-from ..kernels.layout import FRACTIONS, NO_LIMIT, Array, Trees
-from ..kernels.rules.routing import WINNER
-from ..model.fitted import Fitted, fitted_with
+from ..kernels.layout import NO_LIMIT, Array, Trees
+from ..model.committee import Committee
+from ..model.fitted import Fitted
 from ..model.forest import join_trees
-from ..model.voting import Ballot
 from .base import Attributes
 from .ensemble import Ensemble, LazyList
 from .out_of_bag import out_of_bag_votes, report_out_of_bag
 from .parameters import is_integer
-from .tree import Tree, encode_table
+from .tree import Tree, encode_table, fitted_trees
 
 Grower = Callable[[Backend, Table, Plan, Members], Iterator[Trees]]
 
@@ -39,15 +38,37 @@ class Earlier(NamedTuple):
     sampling: Sampling
 
 
+class Order(NamedTuple):
+    """The members to fit."""
+
+    backend: Backend
+    data: Data
+    members: Members
+    kept: Any  # the earlier members, if any
+    advance: Callable[[int], Any]  # the progress bar
+
+
+def layout_of(trees: Trees) -> tuple[bool, int]:
+    return len(trees.parent) > 0, trees.ranks.shape[1]
+
+
+def fit_committee(template: Any, order: Order) -> Fitted:
+    backend, data, members, kept, advance = order
+    pairs = list(zip(kept.members, kept.features, strict=True)) if kept else []
+    for pair in backend.map(
+        lambda own, n: fit_foreign(own, template, data, members, n), members.numbers
+    ):
+        pairs.append(pair)
+        advance(1)
+    return Fitted(data.schema, data.classes, Committee(*zip(*pairs, strict=True)))
+
+
 class Bagged(Ensemble):
     bootstrap: bool
     max_samples: float | None
     oob_score: Any
     warm_start: bool
     _sampling: Sampling
-
-    def _n_offered(self, n_features: int) -> int:
-        return n_features
 
     def _check_parameters(self) -> None:
         super()._check_parameters()
@@ -81,28 +102,14 @@ class Bagged(Ensemble):
             return plan
         return replace(plan, recipe=plan.recipe._replace(shuffles=True, ranks_levels=True))
 
-    def _members(self, member: Tree, data: Data, sampling: Sampling, numbers: range) -> Members:
-        """A bootstrap has spent the weights on its draws; other samples keep them."""
-        own, class_weight = (
-            getattr(member, "class_weight", None),
-            getattr(self, "class_weight", None),
-        )
-        balances = own == "balanced" or class_weight == "balanced_subsample"
-        if sampling.replaces:
-            data = replace(data, weights=None)
-        if own != "balanced":
-            data = data.reweighted(data.class_factors(own), "class_weight")
-        n_offered, n_balanced = self._n_offered(data.X.shape[1]), len(data.classes or ()) * balances
-        return plan_members(
-            numbers, sampling, data.weights, n_offered, member._missing == FRACTIONS, n_balanced
-        )
-
     def _earlier(self) -> Earlier | None:
-        return (
-            Earlier(self._fitted, self._sampling)
-            if self.warm_start and hasattr(self, "_fitted")
-            else None
-        )
+        if not (self.warm_start and hasattr(self, "_fitted")):
+            return None
+        if type(self._template()) is not type(self.estimator_):
+            raise ValueError(
+                "A warm start cannot change the kind of estimator. Set warm_start=False."
+            )
+        return Earlier(self._fitted, self._sampling)
 
     def _new_numbers(self, n_kept: int, sampling: Sampling) -> range:
         total = len(sampling.training_sets) or int(self.n_estimators)
@@ -120,33 +127,48 @@ class Bagged(Ensemble):
     def _learn(self, X: Any, y: Any, sample_weight: Any, grower: Grower = grow) -> Attributes:
         member, earlier = self._template(), self._earlier()
         known = earlier and (earlier.fitted.schema, earlier.fitted.classes)
-        data = member._read_for(self, X, y, sample_weight, known=known)
-        plan = self._plan(member, data, self._n_offered(data.X.shape[1]))
-        work = len(data.y) * plan.recipe.n_drawn * int(self.n_estimators)
-        with choose_backend(self.device, self.n_jobs, work, data.X) as backend:
+        data, is_ours = (
+            self._read_as(member, X, y, sample_weight, known=known),
+            isinstance(member, Tree),
+        )
+        work = data.X.size * int(self.n_estimators) * is_ours / 4
+        with choose_backend(self.device, self.n_jobs, max(work, THREADED_WORK), data.X) as backend:
             data = data.on(backend)
             sampling = self._sample(data, earlier.sampling.seed if earlier else self._seed())
-            kept = [earlier.fitted.forest.trees] if earlier else []
-            numbers = self._new_numbers(len(earlier.fitted.forest) if earlier else 0, sampling)
+            numbers = self._new_numbers(len(earlier.fitted.members) if earlier else 0, sampling)
             members = self._members(member, data, sampling, numbers)
-            grown = grower(backend, encode_table(backend, data, plan), plan, members)
-            forest = join_trees(chain(kept, self._with_progress(grown, len(numbers))))
-            fitted = fitted_with(data.schema, data.classes, plan.recipe, forest)
+            with tqdm(total=len(numbers), unit="member", disable=not self.verbose) as bar:
+                work_order = Order(
+                    backend, data, members, earlier and earlier.fitted.members, bar.update
+                )
+                fitted = (
+                    self._grow(member, work_order, grower)
+                    if is_ours
+                    else fit_committee(member, work_order)
+                )
+            fitted = replace(fitted, is_hard=getattr(self, "voting", None) == "hard")
             attributes = {"_fitted": fitted, "_sampling": sampling.on_host(), "estimator_": member}
             if self.oob_score:
-                votes = out_of_bag_votes(backend, self._ballot(backend, fitted), data.X, sampling)
+                votes = out_of_bag_votes(backend, fitted, data, sampling)
                 attributes |= report_out_of_bag(data, *votes, self.oob_score)
         return attributes | {"device_": backend.name}
 
-    def _with_progress(self, batches: Iterator[Trees], total: int) -> Iterator[Trees]:
-        with tqdm(total=total, unit="tree", disable=not self.verbose) as bar:
-            for trees in batches:
-                bar.update(len(trees.ranks))
+    def _grow(self, member: Tree, order: Order, grower: Grower) -> Fitted:
+        backend, data, members, kept, advance = order
+        plan = self._plan(member, data, members.n_offered)
+
+        def batches() -> Iterator[Trees]:
+            if kept:
+                yield kept.trees
+            for trees in grower(backend, encode_table(backend, data, plan), plan, members):
+                if kept and layout_of(trees) != layout_of(kept.trees):
+                    raise ValueError(
+                        "A warm start cannot change how trees branch or score. Set warm_start=False."
+                    )
+                advance(len(trees.ranks))
                 yield trees
 
-    def _ballot(self, backend: Backend, fitted: Fitted) -> Ballot:
-        ballot = super()._ballot(backend, fitted)._replace(says=backend.xp.ones(len(fitted.forest)))
-        return ballot._replace(voting=WINNER) if getattr(self, "voting", None) == "hard" else ballot
+        return fitted_trees(data, plan, join_trees(batches()))
 
     @property
     def estimators_samples_(self) -> Sequence[Array]:

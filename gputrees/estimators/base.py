@@ -1,5 +1,6 @@
 """What all estimators share: the course of a fit, and of a prediction."""
 
+import os
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -14,9 +15,9 @@ from ..data.targets import Classes
 from ..device import array_module, as_gpu_array, choose_backend, is_on_gpu, to_host
 from ..kernels.backend import Backend
 from ..kernels.layout import Array
-from ..kernels.rules.routing import MEAN, SHARES
-from ..model.fitted import Fitted
-from ..model.voting import Ballot, count_votes, find_leaves
+from ..model.committee import Committee
+from ..model.fitted import Fitted, Query
+from ..model.voting import find_leaves
 from .parameters import COMMON, Allowed, check, is_integer
 
 Attributes = dict[str, Any]
@@ -59,7 +60,11 @@ class Model(BaseEstimator):
     def _read(self, X: Any, y: Any, sample_weight: Any, **options: Any) -> Data:
         options.setdefault("categorical_features", self.categorical_features)
         owner = type(self).__name__
-        return read_data(X, y, sample_weight, classifies=self._classifies, owner=owner, **options)
+        data = read_data(X, y, sample_weight, classifies=self._classifies, owner=owner, **options)
+        class_weight = getattr(self, "class_weight", None)
+        if class_weight == "balanced_subsample":
+            return data
+        return data.reweighted(data.class_factors(class_weight), "class_weight")
 
     def _learn(self, X: Any, y: Any, sample_weight: Any) -> Attributes:
         """Fit without changing `self`. The result has `_fitted` and `device_`."""
@@ -81,37 +86,47 @@ class Model(BaseEstimator):
         self._check_parameters()
         return self._become(self._learn(X, y, sample_weight))
 
-    def _matrix(self, X: Any) -> Array:
+    def _query(self, X: Any) -> Query:
         check_is_fitted(self)
-        return self._fitted.schema.read(open_source(X), type(self).__name__)
+        source, schema, owner = open_source(X), self._fitted.schema, type(self).__name__
+        if isinstance(self._fitted.members, Committee):
+            source = source.arranged(schema.places_in(source, owner))
+        return Query(schema.read(source, owner), source)
 
     def _predicting_backend(self, matrix: Array) -> Backend:
         """A model that was fitted on a GPU must predict where there is none, too."""
-        work = 4 * len(matrix) * len(self._fitted.forest)
+        work = 4 * len(matrix) * len(self._fitted.members)
         return choose_backend(self.device, self.n_jobs, work, matrix, may_fall_back=True)
-
-    def _ballot(self, backend: Backend, fitted: Fitted) -> Ballot:
-        voting = SHARES if self._classifies else MEAN
-        return Ballot(fitted.forest.on(backend), voting, backend.xp.zeros(0))
 
     def _votes(self, X: Any) -> Array:
         """(rows, classes or 1): the members' mean vote, the classes in the order of ties."""
-        matrix = self._matrix(X)
-        with self._predicting_backend(matrix) as backend:
-            ballot, members = self._ballot(backend, self._fitted), range(len(self._fitted.forest))
-            votes = array_module(matrix).zeros((len(matrix), ballot.width))
-            return count_votes(backend, ballot, matrix, members, votes) / len(members)
+        query, fitted = self._query(X), self._fitted
+        with self._predicting_backend(query.X) as backend:
+            numbers = range(len(fitted.members))
+            return fitted.add_votes(backend, query, numbers, fitted.no_votes(query.X)) / len(
+                numbers
+            )
 
     def _leaves(self, X: Any) -> Array:
-        matrix = self._matrix(X)
+        matrix = self._query(X).X
         with self._predicting_backend(matrix) as backend:
-            return find_leaves(backend, self._fitted.forest.on(backend), matrix)
+            return find_leaves(backend, self._fitted.forest, matrix)
+
+    def _score_of(self, y: Any, predicted: Array, sample_weight: Any) -> float:
+        metric = accuracy_score if self._classifies else r2_score
+        return float(metric(on_host(y), to_host(predicted), sample_weight=on_host(sample_weight)))
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the model to one file, for `gputrees.load`. A failed save leaves an old file whole."""
+        from .saving import save  # which needs every estimator class
+
+        save(self, path)
 
     @property
     def feature_importances_(self) -> Array:
         """Each column's share of the drop in impurity."""
         check_is_fitted(self)
-        return self._fitted.forest.importances(self._fitted.criterion)
+        return self._fitted.importances()
 
 
 class Classifier(ClassifierMixin, Model):
@@ -140,9 +155,7 @@ class Classifier(ClassifierMixin, Model):
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """The share of rows classified correctly."""
-        return accuracy_score(
-            on_host(y), to_host(self.predict(X)), sample_weight=on_host(sample_weight)
-        )
+        return self._score_of(y, self.predict(X), sample_weight)
 
 
 class Regressor(RegressorMixin, Model):
@@ -154,4 +167,4 @@ class Regressor(RegressorMixin, Model):
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """The coefficient of determination, R squared."""
-        return r2_score(on_host(y), to_host(self.predict(X)), sample_weight=on_host(sample_weight))
+        return self._score_of(y, self.predict(X), sample_weight)

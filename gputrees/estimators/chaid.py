@@ -2,6 +2,8 @@
 
 from typing import Any
 
+from sklearn.utils import Tags
+
 from ..data.binning import Binning
 from ..data.table import Data
 from ..growth.plan import Plan
@@ -101,3 +103,9 @@ class CHAIDRegressor(Regressor, CHAID):
         verbose: int = 0,
     ) -> None:
         self._keep(locals())
+
+    def __sklearn_tags__(self) -> Tags:
+        """SPSS's size limits allow only a split or two on scikit-learn's 200-row test table."""
+        tags = super().__sklearn_tags__()
+        tags.regressor_tags.poor_score = True
+        return tags

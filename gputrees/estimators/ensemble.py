@@ -1,12 +1,16 @@
 """What all ensembles share: a template for the members, and a view of the fitted ones."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from typing import Any
 
 from sklearn.base import clone, is_classifier, is_regressor
 from sklearn.utils.validation import check_is_fitted
 
-from ..kernels.layout import Array
+from ..data.table import Data
+from ..growth.members import Members, Sampling, plan_members
+from ..kernels.layout import FRACTIONS, Array
+from ..model.committee import Committee
 from .base import Model
 from .tree import Tree
 
@@ -36,6 +40,9 @@ class Ensemble(Model):
     def _default_member(self) -> Tree:
         raise NotImplementedError
 
+    def _n_offered(self, n_features: int) -> int:
+        return n_features
+
     def _template(self) -> Any:
         """An unfitted member, checked."""
         given = getattr(self, "estimator", None)
@@ -50,13 +57,33 @@ class Ensemble(Model):
             )
         return member
 
+    def _read_as(self, member: Any, X: Any, y: Any, sample_weight: Any, **options: Any) -> Data:
+        if isinstance(member, Tree):
+            return member._read_for(self, X, y, sample_weight, **options)
+        return self._read(X, y, sample_weight, **options)
+
+    def _members(self, member: Any, data: Data, sampling: Sampling, numbers: range) -> Members:
+        """Draws with replacement have spent the weights; other samples keep them."""
+        is_ours = isinstance(member, Tree)
+        own = getattr(member, "class_weight", None) if is_ours else None
+        balances = own == "balanced" or getattr(self, "class_weight", None) == "balanced_subsample"
+        if sampling.replaces:
+            data = replace(data, weights=None)
+        if own != "balanced":
+            data = data.reweighted(data.class_factors(own), "class_weight")
+        n_offered, n_balanced = self._n_offered(data.X.shape[1]), len(data.classes or ()) * balances
+        splits_rows = is_ours and member._missing == FRACTIONS
+        return plan_members(numbers, sampling, data.weights, n_offered, splits_rows, n_balanced)
+
     @property
     def estimators_(self) -> Sequence[Any]:
-        """The fitted members. Each tree takes the same columns as the ensemble."""
+        """The fitted members. A gputrees tree takes the same columns as the ensemble."""
         check_is_fitted(self)
         fitted, template, device = self._fitted, self.estimator_, self.device_
+        if isinstance(fitted.members, Committee):
+            return fitted.members.members
         return LazyList(
-            len(fitted.forest), lambda number: clone(template)._as_member(fitted, number, device)
+            len(fitted.members), lambda number: clone(template)._as_member(fitted, number, device)
         )
 
     def apply(self, X: Any) -> Array:

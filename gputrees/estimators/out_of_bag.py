@@ -12,7 +12,7 @@ from ..device import array_module, move_to, to_host
 from ..growth.members import Sampling
 from ..kernels.backend import Backend
 from ..kernels.layout import Array
-from ..model.voting import Ballot, count_votes
+from ..model.fitted import Fitted, Query
 from .base import Attributes
 
 
@@ -25,12 +25,12 @@ def bags(backend: Backend, sampling: Sampling, n_members: int) -> Iterator[tuple
 
 
 def out_of_bag_votes(
-    backend: Backend, ballot: Ballot, X: Array, sampling: Sampling
+    backend: Backend, fitted: Fitted, data: Data, sampling: Sampling
 ) -> tuple[Array, Array]:
     """Each row's sum of votes, and its number of voters."""
-    votes, n_voters = backend.xp.zeros((len(X), ballot.width)), backend.xp.zeros(len(X), np.int64)
-    for members, is_in_bag in bags(backend, sampling, len(ballot.says)):
-        count_votes(backend, ballot, X, members, votes, is_in_bag)
+    votes, n_voters = fitted.no_votes(data.X), backend.xp.zeros(len(data.y), np.int64)
+    for members, is_in_bag in bags(backend, sampling, len(fitted.members)):
+        fitted.add_votes(backend, Query(data.X, data.source), members, votes, is_in_bag)
         n_voters += len(members) - is_in_bag.sum(axis=0, dtype=np.int64)
     return votes, n_voters
 

@@ -94,7 +94,7 @@ SPLITTER = Allowed(
     "a scikit-learn splitter or a list of (training rows, test rows)",
 )
 WEIGHT_TABLE = Allowed(
-    lambda x: isinstance(x, Mapping) and all(map(real(0, 1e100).test, x.values())),
+    lambda x: isinstance(x, Mapping) and all(map(real(0, 1e50).test, x.values())),
     "a dict from class to non-negative weight",
 )
 BAGGED_CLASS_WEIGHT = WEIGHT_TABLE | one_of(["balanced", "balanced_subsample"]) | NONE

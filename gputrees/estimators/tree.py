@@ -17,8 +17,8 @@ from ..growth.plan import Plan
 from ..kernels.backend import Backend
 from ..kernels.layout import FLOATING, FRACTIONS, NO_LIMIT, SURROGATES, Array, Recipe
 from ..model.draft import levels_of, parents_of, unpack
-from ..model.fitted import Fitted, fitted_with
-from ..model.forest import join_trees
+from ..model.fitted import Fitted
+from ..model.forest import Forest, join_trees
 from ..model.node_table import node_table
 from .base import Attributes, Model
 
@@ -27,6 +27,10 @@ def encode_table(backend: Backend, data: Data, plan: Plan) -> Table:
     """`data` must be on the backend's device."""
     codes = encode(backend, data.schema, data.X, data.weights, plan.binning, plan.recipe)
     return make_table(backend, data, codes)
+
+
+def fitted_trees(data: Data, plan: Plan, forest: Forest) -> Fitted:
+    return Fitted(data.schema, data.classes, forest, plan.recipe.criterion, plan.recipe.placement)
 
 
 class Tree(Model):
@@ -50,12 +54,7 @@ class Tree(Model):
         if owner.categorical_features is None or isinstance(owner.categorical_features, str):
             options["categorical_features"] = self.categorical_features
         data = owner._read(X, y, sample_weight, keeps_unused=self._missing == FRACTIONS, **options)
-        if self._missing in (SURROGATES, FLOATING):
-            data = data.without_empty_rows()
-        class_weight = getattr(owner, "class_weight", None)
-        if class_weight == "balanced_subsample":
-            return data
-        return data.reweighted(data.class_factors(class_weight), "class_weight")
+        return data.without_empty_rows() if self._missing in (SURROGATES, FLOATING) else data
 
     def _report(self, notes: list[Any]) -> Attributes:
         return {}
@@ -70,11 +69,13 @@ class Tree(Model):
             members = plan_members(range(1), sampling, data.weights, n_features, splits_rows)
             trees = grow(backend, encode_table(backend, data, plan), plan, members, notes)
             forest = join_trees(tqdm(trees, total=1, unit="tree", disable=not self.verbose))
-        fitted = fitted_with(data.schema, data.classes, plan.recipe, forest)
+        fitted = fitted_trees(data, plan, forest)
         return {"_fitted": fitted, "device_": backend.name} | self._report(notes)
 
     def _as_member(self, fitted: Fitted, number: int, device: str) -> "Tree":
-        own = replace(fitted, forest=fitted.forest.part(number, number + 1))
+        own = replace(
+            fitted, members=fitted.forest.part(number, number + 1), is_hard=False, says=None
+        )
         return self._become({"_fitted": own, "device_": device})
 
     def get_n_leaves(self) -> int:

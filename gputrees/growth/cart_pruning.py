@@ -80,7 +80,7 @@ def held_out_losses(context: Context, ladder: Ladder, tree: int, fold: Fold, cut
     backend, table, rows = context.backend, context.table, np.flatnonzero(fold.held_out)
     own, picks = Forest(ladder.trees).part(tree, tree + 1), backend.xp.asarray(rows)
     base, end = ladder.trees.node_start[tree : tree + 2]
-    nodes = backend.download(find_leaves(backend, own.on(backend), table.X[picks]))[:, 0]
+    nodes = backend.download(find_leaves(backend, own, table.X[picks]))[:, 0]
     classifies, values = context.recipe.n_classes > 0, ladder.draft.values[base:end]
     truth = backend.download((table.labels if classifies else table.target)[picks])
     answers, weights = values.argmax(axis=1) if classifies else values[:, 1], fold.held_out[rows]

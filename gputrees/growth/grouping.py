@@ -35,7 +35,6 @@ class Grouper(NamedTuple):
 class Grouped(NamedTuple):
     """A chunk of jobs after their kernel has run."""
 
-    chunk: slice
     jobs: Jobs
     tables: Tables
     groups: Groups
@@ -52,7 +51,7 @@ def new_groups(backend: Backend, tables: Tables) -> Groups:
     size = int(start[-1])
     return Groups(
         start=start,
-        branch=xp.empty(size, np.int32),
+        branch=xp.zeros(size, np.int32),
         n_branches=xp.zeros(n_jobs, np.int32),
         default=xp.zeros(n_jobs, np.int32),
         score=xp.zeros(n_jobs),
@@ -64,13 +63,17 @@ def new_groups(backend: Backend, tables: Tables) -> Groups:
     )
 
 
+def group_chunk(backend: Backend, search: Search, jobs: Jobs, grouper: Grouper) -> Grouped:
+    tables, n_jobs = backend.tabulate(search, jobs), len(jobs.node)
+    groups, found = new_groups(backend, tables), backend.no_candidates(n_jobs)
+    arguments = search, jobs, tables, groups, found, grouper.extra
+    backend.run(grouper.kernel, n_jobs, *arguments, work=16 * len(groups.key))
+    return Grouped(jobs, tables, groups, found)
+
+
 def group_jobs(backend: Backend, search: Search, jobs: Jobs, grouper: Grouper) -> Iterator[Grouped]:
-    for chunk, some in backend.table_chunks(search, jobs):
-        tables, n_jobs = backend.tabulate(search, some), len(some.node)
-        groups, found = new_groups(backend, tables), backend.no_candidates(n_jobs)
-        arguments = search, some, tables, groups, found, grouper.extra
-        backend.run(grouper.kernel, n_jobs, *arguments, work=16 * len(groups.key))
-        yield Grouped(chunk, some, tables, groups, found)
+    chunks = backend.table_chunks(search, jobs)
+    return (group_chunk(backend, search, some, grouper) for _, some in chunks)
 
 
 def find_groupings(backend: Backend, search: Search, jobs: Jobs, grouper: Grouper) -> Candidates:
@@ -80,7 +83,7 @@ def find_groupings(backend: Backend, search: Search, jobs: Jobs, grouper: Groupe
 
 def rules_of(backend: Backend, search: Search, grouped: Grouped) -> Rules:
     """One rule for each job. Its agreement is the job's score, which suits a surrogate."""
-    xp, (_, jobs, tables, groups, _) = backend.xp, grouped
+    xp, (jobs, tables, groups, _) = backend.xp, grouped
     room = tables.end - tables.first
     if search.recipe.missing == FRACTIONS:
         room = xp.maximum(room, xp.minimum(search.codes.n_values[jobs.feature], MOST_DECLARED))

@@ -54,7 +54,7 @@ def grow_levels(backend: Backend, search: Search, target: Array, values: Array) 
         if not n_children:
             break
         search = next_level(backend, search, splits, rules, first_child, n_children)
-    like = plain_trees(xp, codes, search.batch.ranks, 0, values)
+    like = plain_trees(xp, codes.rank_start, codes.kind, search.batch.ranks, 0, values)
     tree, child, all_values, all_splits, all_rules = zip(*levels, strict=True)
     draft = Draft(
         xp.concatenate(tree),

@@ -1,21 +1,78 @@
-"""A fitted model's trees, with what is needed to read them."""
+"""A fitted model's members, with what is needed to read them and to count their votes."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
 
 from ..data.schema import Schema
+from ..data.source import Source
 from ..data.targets import Classes
-from ..kernels.layout import Recipe
+from ..device import array_module, move_to, to_host
+from ..kernels.backend import Backend
+from ..kernels.layout import GINI, MIDPOINT, Array
+from ..kernels.rules.voting import MEAN, SHARES, WINNER
+from .committee import Committee
 from .forest import Forest
+from .voting import Ballot, count_votes
+
+
+class Query(NamedTuple):
+    """Rows to vote on: as our trees read them, and as the user gave them."""
+
+    X: Array
+    source: Source
 
 
 @dataclass(frozen=True)
 class Fitted:
     schema: Schema
     classes: Classes | None  # None for regression
-    criterion: int
-    placement: int
-    forest: Forest
+    members: Forest | Committee
+    criterion: int = GINI
+    placement: int = MIDPOINT
+    is_hard: bool = False  # each member votes for one class
+    says: Array = None  # boosting's weight for each member
 
+    @property
+    def forest(self) -> Forest:
+        if isinstance(self.members, Committee):
+            raise ValueError(
+                f"This needs an ensemble of gputrees trees, but its members are "
+                f"{type(self.members.members[0]).__name__}. Use a gputrees tree as the estimator; "
+                "to keep this model, pickle it."
+            )
+        return self.members
 
-def fitted_with(schema: Schema, classes: Classes | None, recipe: Recipe, forest: Forest) -> Fitted:
-    return Fitted(schema, classes, recipe.criterion, recipe.placement, forest)
+    @property
+    def width(self) -> int:
+        return len(self.classes) if self.classes else 1
+
+    def all_says(self) -> Array:
+        return np.ones(len(self.members)) if self.says is None else self.says
+
+    def importances(self) -> Array:
+        if isinstance(self.members, Committee):
+            return self.members.importances(len(self.schema.features), self.all_says())
+        return self.members.importances(self.criterion, self.all_says())
+
+    def no_votes(self, X: Array) -> Array:
+        return array_module(X).zeros((len(X), self.width))
+
+    def add_votes(
+        self, backend: Backend, query: Query, numbers: range, votes: Array, abstains: Array = None
+    ) -> Array:
+        """Add those members' votes to `votes`, in place. `abstains` is (members, rows) bool."""
+        says = self.all_says()
+        if isinstance(self.members, Forest):
+            voting = MEAN if self.classes is None else WINNER if self.is_hard else SHARES
+            ballot = Ballot(
+                self.members.on(backend), voting, backend.xp.asarray(says), self.members.spreads
+            )
+            return count_votes(backend, ballot, query.X, numbers, votes, abstains)
+        for place, number in enumerate(numbers if len(votes) else ()):
+            own = self.members.votes_of(number, query.source, self.classes, not self.is_hard)
+            if abstains is not None:
+                own[to_host(abstains[place])] = 0.0
+            votes += move_to(array_module(votes), own * says[number] if self.is_hard else own)
+        return votes

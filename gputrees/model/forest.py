@@ -1,13 +1,14 @@
 """The one fitted structure: any number of trees of any algorithm, in flat arrays on the host."""
 
 from collections.abc import Iterable, Iterator
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from ..kernels.backend import Backend
 from ..kernels.cpu.backend import CpuBackend
-from ..kernels.layout import Array, Rules, Trees
+from ..kernels.layout import SPREAD, Array, Rules, Trees
 from ..kernels.rules.fitted import measure_gain
 from .draft import Draft, unpack
 
@@ -43,6 +44,11 @@ class Forest:
     def __len__(self) -> int:
         return len(self.trees.ranks)
 
+    @cached_property
+    def spreads(self) -> bool:
+        """Whether a row may go down several branches, as under C4.5."""
+        return len(self.trees.parent) > 0 and bool((self.trees.fallback == SPREAD).any())
+
     def on(self, backend: Backend) -> Trees:
         """The arrays on a device, where they stay for the next prediction."""
         if backend.name not in self._resident:
@@ -72,14 +78,13 @@ class Forest:
         for first in range(0, len(self), step):
             yield unpack(self.part(first, min(first + step, len(self))).trees)
 
-    def importances(self, criterion: int, says: Array = None) -> Array:
+    def importances(self, criterion: int, says: Array) -> Array:
         """Each feature's share of a tree's drop in impurity, averaged over the trees."""
         total, done = np.zeros(len(self.trees.kind)), 0
         for draft in self.drafts():
             gains = split_gains(draft, criterion)
             per_tree = np.bincount(draft.tree, gains)
-            scale = 1.0 if says is None else says[done + draft.tree]
-            shares = gains * scale / np.maximum(per_tree, 1e-300)[draft.tree]
+            shares = gains * says[done + draft.tree] / np.maximum(per_tree, 1e-300)[draft.tree]
             total += np.bincount(np.maximum(draft.splits.feature, 0), shares, len(total))
             done += len(per_tree)
         return total / total.sum() if total.any() else total

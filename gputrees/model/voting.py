@@ -8,7 +8,9 @@ import numpy as np
 from ..device import array_module, move_to
 from ..kernels.backend import Backend
 from ..kernels.layout import Array, Trees
-from ..kernels.rules.routing import ABSTAINS, MEAN, add_votes, follow_heaviest
+from ..kernels.rules.routing import follow_heaviest
+from ..kernels.rules.voting import ABSTAINS, add_spread_votes, add_votes
+from .forest import Forest
 
 CPU_ROWS = 16_384  # enough to repay bringing each tree into the cache
 CPU_PAIRS = 1 << 19
@@ -20,10 +22,7 @@ class Ballot(NamedTuple):
     trees: Trees  # on the backend's device
     voting: int  # SHARES, WINNER or MEAN
     says: Array  # (trees,) float64 on that device, the size of each WINNER vote
-
-    @property
-    def width(self) -> int:
-        return 1 if self.voting == MEAN else self.trees.values.shape[1]
+    spreads: bool
 
 
 def by_rows(
@@ -69,21 +68,24 @@ def count_votes(
         xp = alone.xp
         own, silent = move_to(xp, votes[rows]), None if abstains is None else abstains[:, rows]
         for first, nodes in reach_nodes(alone, ballot.trees, chunk, members, silent):
-            arguments = ballot.trees, chunk, first, nodes, ballot.voting, ballot.says
-            alone.run(add_votes, len(chunk), *arguments, xp.empty_like(own), own)
+            arguments = ballot.trees, first, nodes, ballot.voting, ballot.says, own
+            if ballot.spreads:
+                alone.run(add_spread_votes, len(chunk), *arguments, chunk, xp.empty_like(own))
+            else:
+                alone.run(add_votes, len(chunk), *arguments)
         return own
 
     return by_rows(backend, X, votes, task)
 
 
-def find_leaves(backend: Backend, trees: Trees, X: Array) -> Array:
+def find_leaves(backend: Backend, forest: Forest, X: Array) -> Array:
     """(rows, trees) node numbers. A row that C4.5 spreads follows its largest fractions."""
-    members = range(len(trees.ranks))
+    trees, members = forest.on(backend), range(len(forest))
 
     def task(alone: Backend, _: slice, chunk: Array) -> Array:
         leaves = []
         for first, nodes in reach_nodes(alone, trees, chunk, members):
-            if len(trees.parent):
+            if forest.spreads:
                 alone.run(follow_heaviest, nodes.size, trees, chunk, first, nodes)
             leaves.append(nodes)
         return alone.xp.concatenate(leaves).T

@@ -97,3 +97,7 @@ def prediction_of(fitted: Fitted, node: Node) -> object:
         return float(node.answer[0])
     label = fitted.classes.sorted[fitted.classes.places[node.answer.argmax()]]
     return label.item() if isinstance(label, np.number | np.bool_ | np.str_) else label
+
+
+def weight_text(weight: float) -> str:
+    return f"{weight:.3g}" if weight < 1 else f"{weight:.2f}".rstrip("0").removesuffix(".")

@@ -156,7 +156,14 @@ class CpuBackend(Backend):
         scratch = self._scratch(search, np.int32 if values.dtype == np.float32 else np.int64)
         listing = self._keep(node_search.new_listing, len(scratch.cell_of), n_columns)
         draft, out = (
-            plain_trees(np, search.codes, search.batch.ranks, int(size), values)
+            plain_trees(
+                np,
+                search.codes.rank_start,
+                search.codes.kind,
+                search.batch.ranks,
+                int(size),
+                values,
+            )
             for size in (most_nodes.max(), most_nodes.sum())
         )
         kernel = compiler.compiled(depth_first.grow_trees)

@@ -1,15 +1,18 @@
 """Take many rows down a tree together, so that one row's wait for memory is another's turn."""
 
+import math
+
 import numpy as np
 
 from ..layout import Array, Trees
-from ..rules.routing import branch_at, plain_probe
+from ..rules.routing import branch_at, plain_probe, probed, side_of_value
 
 BLOCK = 256
 
 
 def find_nodes(trees: Trees, X: Array, first_tree: int, nodes: Array, moving: Array) -> None:
     """`moving` (BLOCK,) uint32 is scratch: the rows that have not reached their node yet."""
+    are_bare_cuts = len(trees.parent) == 0 and trees.ranks.shape[1] == 0
     for member in range(nodes.shape[0]):
         tree, own = first_tree + member, nodes[member]
         child, slots = trees.child[trees.node_start[tree] :], trees.slot_start[tree]
@@ -24,7 +27,12 @@ def find_nodes(trees: Trees, X: Array, first_tree: int, nodes: Array, moving: Ar
                     row = moving[i]
                     first_child = child[np.uint32(own[row])]
                     slot = np.uint64(slots + (first_child >> 1))
-                    branch = branch_at(trees, tree, slot, plain_probe(X, row))  # type: ignore[arg-type]
+                    probe = plain_probe(X, row)
+                    value = probed(probe, trees.feature[slot])
+                    if are_bare_cuts and not math.isnan(value):
+                        branch = side_of_value(value, trees.threshold[slot])
+                    else:
+                        branch = branch_at(trees, tree, np.int64(slot), probe)
                     if branch >= 0:
                         own[row], moving[np.uint64(n_left)] = first_child + branch, row
                         n_left += child[np.uint32(first_child + branch)] != 0

@@ -24,6 +24,7 @@ from ..rules.nodes import label_of, weight_of
 from ..rules.primitives import outlined
 from .intrinsics import lowest_bit, prefetch, take_flags
 
+CACHED_CODES = 4096
 SPARSEST = 16  # a histogram has at most this many codes per sample; beyond that, sorting wins
 MOST_INSERTED = 40
 DIGIT_BITS = 8
@@ -135,7 +136,11 @@ def count_codes(
             sample = read_sample(samples, np.uint32(keys[i]), adds_amount, adds_all)
             add_sample(cells, entry * width, sample, adds_amount, adds_all)
         return count
+    last = np.uint64(end - 1)
     for i in range(np.uint64(first), np.uint64(end)):
+        if n_codes > CACHED_CODES:
+            ahead = code_in(column, samples.row[min(i + np.uint64(AHEAD), last)])
+            prefetch(cells, np.uint64(ahead) * width)
         own = np.uint64(code_in(column, samples.row[i]))
         seen[own] = 1
         add_sample(
@@ -205,9 +210,14 @@ def tabulate_job(
     column = ranked_column(search.codes, search.batch.ranks[level.tree[node]], jobs.feature[job])
     first, end, code = level.start[node], level.start[node + 1], tables.code[at:]
     count = count_codes(column, search.samples, first, end, sums.n_columns, True, scratch, code)
+    cells, stride = sums.cells[at:], np.uint64(sums.stride)
     for own in range(sums.n_columns):
-        sums.cells[own * sums.stride + at] = 0
-        drain(scratch, own, count, sums.cells[own * sums.stride + at + 1 :])
+        cells[own * sums.stride] = 0
+    for entry in range(count):  # one pass, since a wide feature's cells do not fit the cache
+        prefetch(scratch.cells, scratch.cell_of[min(entry + AHEAD, count - 1)])
+        for own in range(sums.n_columns):
+            place = np.uint64(own) * stride + np.uint64(entry)
+            cells[place + np.uint64(1)] = cells[place] + take_cell(scratch, entry, own)
     return at + count
 
 

@@ -7,6 +7,8 @@ adds up the branches. A split's gain is how far this exceeds the purity of the u
 import math
 from typing import NamedTuple
 
+import numpy as np
+
 from ..layout import (
     AMOUNT,
     CHI2,
@@ -48,7 +50,8 @@ class Whole(NamedTuple):
 
 
 def between(sums: Sums, column: int, first: int, end: int) -> int:
-    return sums.cells[column * sums.stride + end] - sums.cells[column * sums.stride + first]
+    base = column * sums.stride  # unsigned indices spare Numba's test for negative ones
+    return sums.cells[np.uint64(base + end)] - sums.cells[np.uint64(base + first)]
 
 
 def is_regression(criterion: int) -> bool:

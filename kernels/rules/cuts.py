@@ -10,6 +10,7 @@ from ..layout import (
     ENTROPY,
     FRACTIONS,
     GAIN_RATIO,
+    GINI,
     LEARNED_SIDE,
     NO_SPLIT,
     ROWS,
@@ -218,7 +219,14 @@ def search_cuts(
         score, gain, cut = best_c45_cut(recipe, search.codes, sums, code, job)
     else:
         whole = whole_of(recipe.criterion, sums, run.first, run.end, job.scale)
-        score, cut = best_cut(whole, sums, job, max(share.first, run.first + 1), share.end)
+        first = max(share.first, run.first + 1)
+        if (
+            recipe.criterion == GINI
+        ):  # as a constant, it spares the loop every other criterion's tests
+            gini = Whole(GINI, whole.purity, whole.weight, whole.n_classes, 0.0, whole.unit)
+            score, cut = best_cut(gini, sums, job, first, share.end)
+        else:
+            score, cut = best_cut(whole, sums, job, first, share.end)
     if lane() == 0 and score >= 0.0:
         if recipe.missing != FRACTIONS:
             gain, log_p = gain_and_log_p(recipe, sums, run, cut, job.scale, score)
@@ -226,20 +234,24 @@ def search_cuts(
         record_cut(recipe, sums, code, run, cut, out, place)
 
 
-def list_cut_scores(entry: int, search: Search, jobs: Jobs, tables: Tables, scores: Array) -> None:
+def list_cut_scores(
+    entry: int, search: Search, jobs: Jobs, tables: Tables, scores: Array, thresholds: Array
+) -> None:
     """Score every cut. One thread per entry.
 
-    scores  (entries, 2) float64  out  the cut before the entry, missing values right and left;
-                                       filled with NO_SPLIT by the caller
+    scores      (entries, 2) float64  out  the cut before the entry, missing values right and left;
+                                           filled with NO_SPLIT by the caller
+    thresholds  (entries,) float64    out
     """
     index = count_through(tables.first, 0, len(tables.first), entry) - 1
     job = job_of(search, jobs, index, tables.code, tables.first[index], tables.end[index])
-    run = job.run
+    run, recipe = job.run, search.recipe
     if run.first < entry < run.end:
-        whole = whole_of(search.recipe.criterion, tables.sums, run.first, run.end, job.scale)
+        whole = whole_of(recipe.criterion, tables.sums, run.first, run.end, job.scale)
         for side in range(1 + run.end - run.known_end):
-            cut = 2 * entry + side
-            scores[entry, side] = cut_score(whole, tables.sums, run, cut, 1.0, 1.0)
+            scores[entry, side] = cut_score(whole, tables.sums, run, 2 * entry + side, 1.0, 1.0)
+        feature, low, high = jobs.feature[index], tables.code[entry - 1], tables.code[entry]
+        thresholds[entry] = threshold_between(recipe.placement, search.codes, feature, low, high)
 
 
 def threshold_between(placement: int, codes: Codes, feature: int, low: int, high: int) -> float:

@@ -278,10 +278,8 @@ def prepare_argument(
             "a host array was passed to a kernel: a GPU would copy it both ways at each launch"
         )
     a = host_view(value)
-    if (
-        (a.dtype.name, a.ndim) != (str(kind.dtype), kind.ndim)
-        or kind.layout != "A"
-        and not a.flags[kind.layout]
+    if (a.dtype.name, a.ndim) != (str(kind.dtype), kind.ndim) or (
+        kind.layout != "A" and not a.flags[kind.layout]
     ):
         raise TypeError(f"the signature says {kind}: a GPU would silently misread this array")
     slots += [0, 0, a.size, a.itemsize, a.ctypes.data, *a.shape, *a.strides]

@@ -225,11 +225,8 @@ for (
 
 
 def all_on_device(value):
-    return (
-        isinstance(value, ndarray)
-        or type(value) in (list, tuple)
-        and value
-        and all(map(all_on_device, value))
+    return isinstance(value, ndarray) or (
+        type(value) in (list, tuple) and value and all(map(all_on_device, value))
     )
 
 

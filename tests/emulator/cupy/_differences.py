@@ -72,7 +72,7 @@ def is_array(value):
 
 
 def holds_array(value):
-    return is_array(value) or isinstance(value, (tuple, list)) and any(map(holds_array, value))
+    return is_array(value) or (isinstance(value, (tuple, list)) and any(map(holds_array, value)))
 
 
 def check(function, name, arguments, options):

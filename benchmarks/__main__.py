@@ -1,0 +1,31 @@
+"""python -m benchmarks [forests | flights | exact | scaling | startup | kernels]"""
+
+import importlib
+from argparse import ArgumentParser
+
+from .workloads import WORKLOADS
+
+SUITES = {
+    "forests": "forests",
+    "flights": "real_table",
+    "exact": "exact",
+    "scaling": "scaling",
+    "startup": "startup",
+    "kernels": "kernel_counts",
+}
+
+
+def main() -> None:
+    parser = ArgumentParser(prog="python -m benchmarks")
+    parser.add_argument("suite", nargs="?", default="forests", choices=SUITES)
+    parser.add_argument("--workloads", nargs="+", choices=WORKLOADS, help="for forests")
+    parser.add_argument("--device", default="cpu", help="cpu or cuda")
+    parser.add_argument("--full", action="store_true", help="all rows and trees, as on a GPU")
+    parser.add_argument("--repeats", type=int, default=3, help="seeds to take the median over")
+    parser.add_argument("--chart", help="for forests: a file to draw the ratios to")
+    options = parser.parse_args()
+    importlib.import_module(f".{SUITES[options.suite]}", __package__).run(options)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,1 @@
+"""The `gputrees` command."""

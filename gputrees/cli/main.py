@@ -1,0 +1,131 @@
+"""Parse the command line, run the command, and turn errors into one line."""
+
+import os
+import sys
+import warnings
+from argparse import ArgumentParser
+from pathlib import Path
+from typing import Any, NoReturn
+
+from .. import __version__
+from . import commands
+from .columns import tell
+from .compare import compare
+from .models import MODELS
+from .output import check_destination
+
+
+class Parser(ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        self.exit(2, f"{self.prog}: error: {message}. See {self.prog} --help.\n")
+
+
+def count(text: str) -> int:
+    if int(text) < 0:
+        raise ValueError(text)
+    return int(text)
+
+
+def add_reading(parser: ArgumentParser) -> None:
+    add = parser.add_argument
+    add("data", type=Path, help="a CSV, TSV, Parquet or ARFF file")
+    add("--separator", help="between cells; by default a comma, or a tab in .tsv files")
+    add("--decimal-comma", action="store_true", help="numbers are written as 1,5")
+    add("--skip-rows", type=count, default=0, metavar="N", help="lines above the header")
+    add("--encoding", default="utf-8-sig", help="of a text file; by default UTF-8")
+    add("--missing", action="append", default=[], metavar="TEXT", help="marks a missing value")
+    add("--device", default="auto", help="auto, cpu, cuda, or like cuda:1")
+
+
+def add_training(parser: ArgumentParser) -> None:
+    add_reading(parser)
+    add = parser.add_argument
+    add("--target", required=True, metavar="COLUMN", help="the column to predict")
+    add("--task", choices=["classify", "regress"], help="by default, decided from the target")
+    for flag, meaning in (
+        ("--text", "take it as levels"),
+        ("--number", "take it as numbers"),
+        ("--drop", "leave it out"),
+    ):
+        add(flag, action="append", default=[], metavar="COLUMN", help=meaning)
+    add(
+        "--set",
+        action="append",
+        default=[],
+        metavar="NAME=VALUE",
+        help="a parameter, such as max_depth=5 or estimator=c45",
+    )
+
+
+def make_parser() -> Parser:
+    parser = Parser(
+        prog="gputrees", description="Decision trees and their ensembles, on GPU or CPU."
+    )
+    parser.add_argument("--version", action="version", version=__version__)
+    subparsers = parser.add_subparsers(required=True, metavar="command")
+
+    def command(run: Any, meaning: str) -> ArgumentParser:
+        own = subparsers.add_parser(
+            run.__name__, help=meaning, description=meaning, allow_abbrev=False
+        )
+        own.set_defaults(run=run)
+        return own
+
+    own = command(commands.fit, "fit a model to a table and save it")
+    add_training(own)
+    own.add_argument("--model", default="forest", help=f"{', '.join(MODELS)}; by default forest")
+    own.add_argument(
+        "-o", "--output", type=Path, default=Path("model.gtrees"), help="by default model.gtrees"
+    )
+
+    own = command(commands.predict, "write a saved model's predictions as CSV")
+    own.add_argument("model_file", type=Path)
+    add_reading(own)
+    own.add_argument("--proba", action="store_true", help="add each class's probability")
+    own.add_argument("-o", "--output", type=Path, help="by default, standard output")
+
+    own = command(commands.show, "print or draw a saved model")
+    own.add_argument("model_file", type=Path)
+    own.add_argument("--format", choices=["text", "rules", "dot", "sql"], help="by default text")
+    own.add_argument("--plot", type=Path, metavar="FILE", help="draw the tree")
+    own.add_argument("--max-depth", type=count, metavar="N", help="for text, dot and the plot")
+    own.add_argument("--member", type=count, metavar="N", help="one tree of an ensemble, from 0")
+
+    own = command(compare, "cross-validate several models")
+    add_training(own)
+    own.add_argument("--models", help="by default cart,c45,chaid,bagging,adaboost")
+    own.add_argument("--folds", type=count, default=10, metavar="N", help="by default 10")
+    own.add_argument("--plot", type=Path, metavar="FILE", help="draw the ROC curves")
+    own.add_argument("--positive", metavar="CLASS", help="for the curves; by default the rarest")
+
+    command(commands.demo, "grow and score a forest on a small bundled table")
+    command(commands.info, "show versions and devices")
+    return parser
+
+
+def in_one_line(message: object) -> str:
+    return " ".join(str(message).split())
+
+
+def main(arguments: list[str] | None = None) -> int:
+    options = make_parser().parse_args(arguments)
+    given = vars(options)
+    try:
+        for name in ("output", "plot"):
+            check_destination(
+                given.get(name), *(given[own] for own in ("data", "model_file") if own in given)
+            )
+        with warnings.catch_warnings():
+            warnings.showwarning = lambda message, *_, **__: tell(
+                f"gputrees: warning: {in_one_line(message)}"
+            )
+            options.run(options)
+        sys.stdout.flush()
+    except BrokenPipeError:  # as when piped to `head`
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    except (ValueError, TypeError, OSError, RuntimeError, ImportError, MemoryError) as error:
+        tell(f"gputrees: error: {in_one_line(error)}")
+        return 1
+    except KeyboardInterrupt:
+        return 130
+    return 0

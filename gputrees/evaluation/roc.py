@@ -1,0 +1,151 @@
+"""ROC curves, and the interval and paired test of DeLong, DeLong and Clarke-Pearson (1988)."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from statistics import NormalDist
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ..data.targets import read_labels, read_numbers
+from ..device import array_module, move_to
+from ..kernels.backend import starts_of
+from ..kernels.layout import Array
+
+
+def interval_around(
+    centre: float, variance: float, level: float, least: float
+) -> tuple[float, float]:
+    if not 0 < level < 1:
+        raise ValueError(f"level must lie between 0 and 1, as in 0.95, not {level!r}.")
+    if math.isnan(variance):
+        raise ValueError("DeLong's variance needs at least two rows of each class.")
+    reach = NormalDist().inv_cdf(0.5 + level / 2) * math.sqrt(variance)
+    return max(least, centre - reach), min(1.0, centre + reach)
+
+
+@dataclass(frozen=True, eq=False)
+class RocCurve:
+    """Unpacks as `fpr, tpr, thresholds`. A row is called positive at a score of at least the threshold."""
+
+    fpr: Array = field(repr=False)
+    tpr: Array = field(repr=False)
+    thresholds: Array = field(repr=False)
+    auc: float
+    auc_variance: float
+
+    def __iter__(self) -> Iterator[Array]:
+        return iter((self.fpr, self.tpr, self.thresholds))
+
+    def auc_interval(self, level: float = 0.95) -> tuple[float, float]:
+        return interval_around(self.auc, self.auc_variance, level, 0.0)
+
+
+@dataclass(frozen=True)
+class RocComparison:
+    """`difference` is the first AUC minus the second. The test is two-sided."""
+
+    difference: float
+    variance: float
+    z: float
+    p_value: float
+
+    def interval(self, level: float = 0.95) -> tuple[float, float]:
+        return interval_around(self.difference, self.variance, level, -1.0)
+
+
+class Ranking(NamedTuple):
+    """Scores in groups of equal ones, the highest first."""
+
+    thresholds: Array
+    positives: Array  # before each group, and then in all
+    negatives: Array
+    placements: Array  # by row: twice the rows of the other class that it outranks, a tie as half
+
+
+def read_truth(y: Any, pos_label: Any) -> Array:
+    classes, numbers = read_labels(y, None)
+    labels = classes.sorted[classes.places].tolist()
+    if len(labels) < 2:
+        raise ValueError(
+            f"y has only one class, or none ({labels}). A ROC curve needs positive and negative rows."
+        )
+    if pos_label is None and set(labels) not in ({0, 1}, {-1, 1}):
+        raise ValueError(
+            f"It is not clear which class of {labels[:10]} is positive. Pass it as pos_label."
+        )
+    positive = 1 if pos_label is None else pos_label
+    if positive not in labels:
+        raise ValueError(f"pos_label={pos_label!r} is not among the classes of y: {labels[:10]}.")
+    return numbers == labels.index(positive)
+
+
+def rank(is_positive: Array, score: Any, name: str) -> Ranking:
+    scores = read_numbers(score, name, None, largest=math.inf)
+    if len(scores) != len(is_positive):
+        raise ValueError(
+            f"y has {len(is_positive)} rows but {name} has {len(scores)}. Give each row one score."
+        )
+    xp = array_module(scores)
+    order = xp.argsort(scores)[::-1]
+    scores, is_positive = scores[order], move_to(xp, is_positive)[order]
+    begins = xp.ones(len(scores) + 1, np.bool_)
+    begins[1:-1] = scores[1:] != scores[:-1]
+    edges, group = xp.flatnonzero(begins), xp.cumsum(begins[:-1]) - 1
+    positives = starts_of(xp, is_positive)[edges]
+    negatives = edges - positives
+    for_positives = 2 * negatives[-1] - negatives[1:] - negatives[:-1]
+    placements = xp.empty(len(scores), np.int64)
+    placements[order] = xp.where(
+        is_positive, for_positives[group], (positives[1:] + positives[:-1])[group]
+    )
+    return Ranking(scores[edges[:-1]], positives, negatives, placements)
+
+
+def mean_and_variance(placements: Array, is_positive: Array) -> tuple[float, float]:
+    """The AUC, or a difference of two, and its variance."""
+    is_positive = move_to(array_module(placements), is_positive)
+    positive, negative = placements[is_positive], placements[~is_positive]
+    mean = int(positive.sum()) / (2 * len(positive) * len(negative))
+    if min(len(positive), len(negative)) < 2:
+        return mean, math.nan
+    pairs = (positive, negative), (negative, positive)
+    return mean, sum(
+        float(own.var(ddof=1)) / (2 * len(other)) ** 2 / len(own) for own, other in pairs
+    )
+
+
+def roc_curve(y: Any, score: Any, pos_label: Any = None) -> RocCurve:
+    """The curve of a score that is higher for positive rows. Tied scores make one diagonal step.
+
+    `pos_label` may be left out for labels 0 and 1, -1 and 1, or booleans.
+    """
+    is_positive = read_truth(y, pos_label)
+    thresholds, positives, negatives, placements = rank(is_positive, score, "score")
+    xp = array_module(thresholds)
+    return RocCurve(
+        negatives / negatives[-1],
+        positives / positives[-1],
+        xp.concatenate([xp.full(1, math.inf), thresholds]),
+        *mean_and_variance(placements, is_positive),
+    )
+
+
+def compare_roc(y: Any, score_a: Any, score_b: Any, pos_label: Any = None) -> RocComparison:
+    """Test whether two scores of the same rows differ in AUC."""
+    is_positive = read_truth(y, pos_label)
+    a, b = (
+        rank(is_positive, score_a, "score_a").placements,
+        rank(is_positive, score_b, "score_b").placements,
+    )
+    difference, variance = mean_and_variance(a - move_to(array_module(a), b), is_positive)
+    interval_around(difference, variance, 0.5, -1.0)  # refuses a class of one row
+    z = (
+        difference / math.sqrt(variance)
+        if variance
+        else math.copysign(math.inf, difference)
+        if difference
+        else 0.0
+    )
+    return RocComparison(difference, variance, z, math.erfc(abs(z) / math.sqrt(2)))

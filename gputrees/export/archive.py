@@ -1,0 +1,84 @@
+"""The container of a model file: a ZIP of one JSON document and raw arrays."""
+
+import json
+import math
+import os
+import shutil
+import uuid
+import zipfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, BinaryIO
+
+import numpy as np
+
+from ..kernels.layout import Array
+
+FORMAT, VERSION = "gputrees", 1
+DOCUMENT = "model.json"
+MOST_INFLATION = 1100  # deflate cannot pack tighter than 1032 to 1
+
+
+class NewerFileError(ValueError):
+    pass
+
+
+@contextmanager
+def replacing(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
+    """Write a file whole or not at all."""
+    target = Path(path).resolve()
+    draft = target.with_name(f".{uuid.uuid4().hex}.tmp")
+    try:
+        with draft.open("xb") as file:
+            yield file
+            file.flush()
+            os.fsync(file.fileno())
+        if target.exists():
+            shutil.copymode(target, draft)
+        draft.replace(target)
+    except OSError as error:
+        raise OSError(error.errno, error.strerror or str(error), str(path)) from error
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def write_archive(
+    path: str | os.PathLike[str], document: dict[str, Any], arrays: list[Array]
+) -> None:
+    little = [np.ascontiguousarray(own, own.dtype.newbyteorder("<")) for own in arrays]
+    listed = [{"dtype": own.dtype.str, "shape": own.shape} for own in little]
+    text = json.dumps({"format": FORMAT, "version": VERSION, "arrays": listed} | document)
+    with (
+        replacing(path) as file,
+        zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive,
+    ):
+        archive.writestr(DOCUMENT, text)
+        for number, array in enumerate(little):
+            archive.writestr(str(number), array.reshape(-1).view(np.uint8).data)
+
+
+def read_archive(file: BinaryIO) -> tuple[dict[str, Any], list[Array]]:
+    """Sizes are checked against the file's own before anything is allocated."""
+    file_size, arrays = os.fstat(file.fileno()).st_size, []
+    with zipfile.ZipFile(file) as archive:
+        parts = archive.infolist()
+        if sum(part.file_size for part in parts) > MOST_INFLATION * file_size:
+            raise ValueError("it declares more data than it can hold")
+        if any(
+            part.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED) for part in parts
+        ):
+            raise ValueError("it uses an unknown compression")
+        document = json.loads(archive.read(DOCUMENT))
+        if document["format"] != FORMAT or document["version"] < 1:
+            raise ValueError("it is another program's file")
+        if document["version"] > VERSION:
+            raise NewerFileError(
+                f"has format version {document['version']}, and this release reads up to {VERSION}"
+            )
+        for number, about in enumerate(document["arrays"]):
+            dtype, shape = np.dtype(about["dtype"]), about["shape"]
+            if math.prod(shape) * dtype.itemsize != archive.getinfo(str(number)).file_size:
+                raise ValueError(f"array {number} does not have its declared size")
+            arrays.append(np.frombuffer(bytearray(archive.read(str(number))), dtype).reshape(shape))
+    return document, arrays

@@ -1,0 +1,77 @@
+"""A tree as yes-or-no tests, which is all that ONNX and Treelite know."""
+
+import math
+from typing import NamedTuple
+
+from ..kernels.layout import NUMERIC, STOP, Array
+from ..model.fitted import Fitted
+from ..model.reading import Node, read_tree
+from .members import branch_order, vote_of
+
+
+class Question(NamedTuple):
+    """Is the value one of `levels`, if there are any, or else up to `threshold`?"""
+
+    feature: int
+    threshold: float
+    levels: tuple[int, ...]
+    missing_says_yes: bool
+
+
+class Step(NamedTuple):
+    """A question and the steps that follow it, or else a vote."""
+
+    question: Question | None
+    yes: int = 0
+    no: int = 0
+    vote: Array = None
+
+
+def questions_of(fitted: Fitted, node: Node) -> tuple[list[tuple[Question, int]], int]:
+    """Questions to ask in turn, each with the branch of a yes, and the branch after the last no."""
+    conditions, (*others, last) = node.tests[0].conditions, branch_order(node)
+    if fitted.schema.features[node.feature].kind != NUMERIC:
+        return [
+            (Question(node.feature, 0.0, conditions[b].levels, False), b)
+            for b in others
+            if conditions[b].levels
+        ], last
+    ranges = sorted(
+        (high, branch) for branch, own in enumerate(conditions) for _, high in own.ranges
+    )
+    final = ranges.pop()[1] if any(branch == last for _, branch in ranges) else last
+    return [
+        (Question(node.feature, high, (), branch == last), branch) for high, branch in ranges
+    ], final
+
+
+def binary_steps(fitted: Fitted, member: int, target: str) -> list[Step]:
+    """Step 0 is the root."""
+    nodes = read_tree(fitted, member)
+    if nodes[0].spreads:
+        raise ValueError(f"{target} cannot express C4.5's fractional rows. Use export_sql or save.")
+    if any(len(node.tests) > 1 for node in nodes):
+        raise ValueError(
+            f"{target} cannot express surrogate splits. Fit with max_surrogates=0, or use export_sql."
+        )
+    steps, waiting = [Step(None)], [(0, nodes[0], False)]
+    while waiting:
+        place, node, stops = waiting.pop()
+        if stops or not node.children:
+            steps[place] = Step(None, vote=vote_of(fitted, member, node))
+            continue
+        questions, final = questions_of(fitted, node)
+        targets = []
+        for question, branch in questions:
+            steps[place] = Step(question, len(steps), len(steps) + 1)
+            targets.append((len(steps), branch))
+            place = len(steps) + 1
+            steps += [Step(None)] * 2
+        for own, branch in (*targets, (place, final)):
+            waiting.append(
+                (own, node if branch == STOP else nodes[node.children[branch]], branch == STOP)
+            )
+    return steps
+
+
+ALWAYS = Question(0, math.inf, (), True)

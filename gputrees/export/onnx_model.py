@@ -1,0 +1,170 @@
+"""Models for ONNX. The trees find each row's leaves, and ordinary operators count the votes."""
+
+import math
+from collections import defaultdict
+from typing import Any
+
+import numpy as np
+
+from ..data.schema import Feature
+from ..data.weights import to_fixed
+from ..kernels.layout import NUMERIC, Array
+from ..model.fitted import Fitted
+from .binary import ALWAYS, Step, binary_steps
+from .canvas import require
+from .members import fitted_of, labels_by_number, softmax_scale, takes_median
+
+ML = "ai.onnx.ml"
+BRANCH_LEQ, BRANCH_MEMBER = 0, 6
+
+
+class Graph:
+    def __init__(self, taken: list[str]) -> None:
+        self.onnx = require("onnx", "export")
+        self.nodes: list[Any] = []
+        self.inputs: list[Any] = []
+        self.outputs: list[Any] = []
+        self._taken = set(taken)
+
+    def fresh(self, name: str) -> str:
+        while name in self._taken:
+            name += "_"
+        self._taken.add(name)
+        return name
+
+    def tensor(self, values: Any, dtype: Any = None) -> Any:
+        return self.onnx.numpy_helper.from_array(np.asarray(values, dtype))
+
+    def declare(self, ports: list[Any], name: str, dtype: Any, shape: list[int | None]) -> str:
+        kind = self.onnx.helper.np_dtype_to_tensor_dtype(np.dtype(dtype))
+        ports.append(self.onnx.helper.make_tensor_value_info(name, kind, shape))
+        return name
+
+    def add(self, operator: str, *inputs: Any, n_outputs: int = 1, **attributes: Any) -> Any:
+        """An input that is not a name becomes a constant."""
+        names = [
+            own if isinstance(own, str) else self.add("Constant", value=self.tensor(own))
+            for own in inputs
+        ]
+        outputs = [self.fresh(f"{operator}_{len(self.nodes)}") for _ in range(n_outputs)]
+        self.nodes.append(self.onnx.helper.make_node(operator, names, outputs, **attributes))
+        return outputs if n_outputs > 1 else outputs[0]
+
+    def give(self, value: str, name: str, dtype: Any, shape: list[int | None]) -> None:
+        name = self.declare(self.outputs, self.fresh(name), dtype, shape)
+        self.nodes.append(self.onnx.helper.make_node("Identity", [value], [name]))
+
+
+def column_input(graph: Graph, feature: Feature) -> str:
+    is_text = any(isinstance(level, str) for level in feature.levels)
+    name = graph.declare(graph.inputs, feature.name, object if is_text else np.float64, [None, 1])
+    if feature.kind == NUMERIC or not feature.levels:
+        return name
+    keys = (
+        graph.tensor(list(map(str, feature.levels)), object)
+        if is_text
+        else graph.tensor(feature.levels, np.float64)
+    )
+    numbers, unknown = (
+        graph.tensor(np.arange(len(feature.levels), dtype=np.int64)),
+        graph.tensor([-1], np.int64),
+    )
+    codes = graph.add(
+        "LabelEncoder",
+        name,
+        domain=ML,
+        keys_tensor=keys,
+        values_tensor=numbers,
+        default_tensor=unknown,
+    )
+    return graph.add("Cast", codes, to=graph.onnx.TensorProto.DOUBLE)
+
+
+def add_trees(graph: Graph, fitted: Fitted, X: str) -> str:
+    """(rows, members, classes or 1) votes."""
+    lists: dict[str, list[Any]] = defaultdict(list)
+    modes, splits, members, votes = list[int](), list[float](), list[float](), list[Array]()
+    for member in range(len(fitted.forest)):
+        steps = binary_steps(fitted, member, "ONNX")
+        if len(steps) == 1:
+            steps = [Step(ALWAYS, 1, 2), steps[0], steps[0]]
+        is_leaf = np.array([step.question is None for step in steps])
+        ids = (
+            np.where(is_leaf, len(votes) + np.cumsum(is_leaf), len(modes) + np.cumsum(~is_leaf)) - 1
+        )
+        lists["tree_roots"].append(len(modes))
+        for question, yes, no, vote in steps:
+            if question is None:
+                votes.append(vote)
+                lists["leaf_targetids"].append(member)
+                continue
+            modes.append(BRANCH_MEMBER if question.levels else BRANCH_LEQ)
+            splits.append(question.threshold)
+            members += [*question.levels, math.nan] if question.levels else []
+            lists["nodes_featureids"].append(question.feature)
+            lists["nodes_missing_value_tracks_true"].append(int(question.missing_says_yes))
+            for way, step in (("true", yes), ("false", no)):
+                lists[f"nodes_{way}nodeids"].append(int(ids[step]))
+                lists[f"nodes_{way}leafs"].append(int(is_leaf[step]))
+    tensors = {
+        "nodes_modes": graph.tensor(modes, np.uint8),
+        "nodes_splits": graph.tensor(splits, np.float64),
+        "leaf_weights": graph.tensor(np.arange(len(votes)), np.float64),
+    } | ({"membership_values": graph.tensor(members, np.float64)} if members else {})
+    leaves = graph.add(
+        "TreeEnsemble", X, domain=ML, n_targets=len(fitted.forest), **lists, **tensors
+    )
+    return graph.add(
+        "Gather", np.array(votes), graph.add("Cast", leaves, to=graph.onnx.TensorProto.INT64)
+    )
+
+
+def add_median(graph: Graph, fitted: Fitted, votes: str) -> str:
+    says = to_fixed(fitted.says)
+    answers, order = graph.add(
+        "TopK", graph.add("Squeeze", votes, [2]), [len(says)], n_outputs=2, largest=0
+    )
+    running = graph.add("CumSum", graph.add("Gather", 2 * says, order), 1)
+    is_past = graph.add(
+        "Cast", graph.add("GreaterOrEqual", running, says.sum()), to=graph.onnx.TensorProto.INT32
+    )
+    return graph.add("GatherElements", answers, graph.add("ArgMax", is_past, axis=1), axis=1)
+
+
+def add_outputs(graph: Graph, fitted: Fitted, votes: str) -> None:
+    if takes_median(fitted):
+        return graph.give(add_median(graph, fitted, votes), "prediction", np.float64, [None, 1])
+    # A running sum adds the members in their order, as we do, so that ties stay ties.
+    total = graph.add("Gather", graph.add("CumSum", votes, 1), len(fitted.forest) - 1, axis=1)
+    if fitted.says is None:
+        result = graph.add("Div", total, float(len(fitted.forest)))
+    else:
+        result = graph.add("Softmax", graph.add("Mul", total, softmax_scale(fitted)), axis=1)
+    if fitted.classes is None:
+        return graph.give(result, "prediction", np.float64, [None, 1])
+    labels = fitted.classes.sorted[fitted.classes.places]
+    if labels.dtype.kind not in "biuf":
+        labels = np.array(list(map(str, labels_by_number(fitted))), object)
+    label = graph.add("Gather", labels, graph.add("ArgMax", result, axis=1, keepdims=0))
+    graph.give(label, "label", labels.dtype, [None])
+    shares = graph.add("Gather", result, np.argsort(fitted.classes.places), axis=1)
+    return graph.give(shares, "probabilities", np.float64, [None, fitted.width])
+
+
+def to_onnx(model: Any) -> Any:
+    """An `onnx.ModelProto` with the outputs `label` and `probabilities`, or `prediction`.
+
+    A model of numbers alone takes one float64 matrix, `X`. Any other takes a (rows, 1) input named
+    after each column: text for text levels, where an unknown one is missing, and otherwise float64.
+    """
+    fitted = fitted_of(model)
+    graph, features = Graph([*fitted.schema.names, "X"]), fitted.schema.features
+    if fitted.schema.is_numeric:
+        X = graph.declare(graph.inputs, "X", np.float64, [None, len(features)])
+    else:
+        X = graph.add("Concat", *(column_input(graph, feature) for feature in features), axis=1)
+    add_outputs(graph, fitted, add_trees(graph, fitted, X))
+    helper = graph.onnx.helper
+    body = helper.make_graph(graph.nodes, type(model).__name__, graph.inputs, graph.outputs)
+    opsets = [helper.make_opsetid("", 21), helper.make_opsetid(ML, 5)]
+    return helper.make_model(body, opset_imports=opsets, ir_version=10, producer_name="gputrees")

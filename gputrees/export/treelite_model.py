@@ -1,0 +1,70 @@
+"""Models for Treelite."""
+
+from typing import Any
+
+from .binary import binary_steps
+from .canvas import require
+from .members import fitted_of, softmax_scale, takes_median
+
+
+def to_treelite(model: Any) -> Any:
+    """A `treelite.Model` that gives `predict_proba`, or a regressor's `predict`.
+
+    It takes a float64 matrix. A level is its position in `result.attributes["levels"]`
+    for its column, and NaN if it is not there. A date is microseconds since 1970.
+    """
+    fitted, api = fitted_of(model), require("treelite.model_builder", "export")
+    if takes_median(fitted):
+        raise ValueError(
+            "Treelite cannot express AdaBoostRegressor's weighted median. Use to_onnx."
+        )
+    n_members, width, is_boosted = len(fitted.forest), fitted.width, fitted.says is not None
+    levels = {feature.name: feature.levels for feature in fitted.schema.features if feature.levels}
+    builder = api.ModelBuilder(
+        threshold_type="float64",
+        leaf_output_type="float64",
+        metadata=api.Metadata(
+            num_feature=len(fitted.schema.features),
+            task_type="kMultiClf" if width > 1 else "kRegressor",
+            average_tree_output=not is_boosted,
+            num_target=1,
+            num_class=[width],
+            leaf_vector_shape=(1, width),
+        ),
+        tree_annotation=api.TreeAnnotation(
+            n_members, [0] * n_members, [-1 if width > 1 else 0] * n_members
+        ),
+        postprocessor=api.PostProcessorFunc("softmax" if is_boosted else "identity"),
+        base_scores=[0.0] * width,
+        attributes={"features": fitted.schema.names, "levels": levels},
+    )
+    scale = softmax_scale(fitted) if is_boosted else 1.0
+    for member in range(n_members):
+        builder.start_tree()
+        for number, (question, yes, no, vote) in enumerate(
+            binary_steps(fitted, member, "Treelite")
+        ):
+            builder.start_node(number)
+            if question is None:
+                vote = scale * (fitted.classes.in_sorted_order(vote) if fitted.classes else vote)
+                builder.leaf(vote.tolist() if width > 1 else float(vote[0]))
+            else:
+                ways = {
+                    "default_left": question.missing_says_yes,
+                    "left_child_key": yes,
+                    "right_child_key": no,
+                }
+                if question.levels:
+                    builder.categorical_test(
+                        question.feature,
+                        category_list=list(question.levels),
+                        category_list_right_child=False,
+                        **ways,
+                    )
+                else:
+                    builder.numerical_test(
+                        question.feature, question.threshold, opname="<=", **ways
+                    )
+            builder.end_node()
+        builder.end_tree()
+    return builder.commit()

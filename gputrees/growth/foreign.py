@@ -1,0 +1,46 @@
+"""Fit one member from another library."""
+
+from typing import Any
+
+import numpy as np
+from sklearn.base import clone
+from sklearn.utils.validation import has_fit_parameter
+
+from ..data.table import Data
+from ..device import to_host
+from ..kernels.backend import Backend
+from ..kernels.layout import Array
+from .members import Members, offered_features
+
+
+def takes_weights(member: Any) -> bool:
+    return has_fit_parameter(member, "sample_weight")
+
+
+def fit_foreign(
+    backend: Backend, template: Any, data: Data, members: Members, number: int
+) -> tuple[Any, Array]:
+    """The member and its columns. It gets drawn rows as repeats, and weights only if they differ."""
+    numbers, n_features = range(number, number + 1), data.X.shape[1]
+    draw, counts = members.draw(backend, numbers, data.y), members.sampling.counts(backend, numbers)
+    counts, weights = to_host(counts)[0], to_host(draw.weights)[0] * members.unit
+    rows = np.repeat(np.arange(len(counts)), counts * (weights > 0))
+    weights, options = weights[rows] / counts[rows], {}
+    if takes_weights(template) and (weights != 1.0).any():
+        options["sample_weight"] = weights
+    elif (weights != weights[0]).any():
+        raise ValueError(
+            f"{type(template).__name__} takes no sample_weight, so the weights can reach it only "
+            "through drawn rows. Set bootstrap=True, and use no balanced_subsample."
+        )
+    member, features = (
+        clone(template),
+        np.sort(offered_features(draw.keys, n_features, draw.n_offered, False)[0]),
+    )
+    seeded = [name for name in member.get_params() if name.rpartition("__")[2] == "random_state"]
+    member.set_params(**dict.fromkeys(seeded, int(draw.keys[0]) >> 33))
+    y = to_host(data.y)[rows]
+    member.fit(
+        data.source.native(rows, features), data.classes.labels(y) if data.classes else y, **options
+    )
+    return member, features

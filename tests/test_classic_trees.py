@@ -1,0 +1,213 @@
+"""Criteria, branchings and the three classic algorithms, beyond their oracles."""
+
+import itertools
+import math
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import special, stats
+from sklearn.base import clone
+from support import arrays_of, assert_devices_agree, needs_oracles, oracle, random_table
+
+import gputrees as gt
+from gputrees.kernels.cpu.compiler import compiled
+from gputrees.kernels.rules import maths, tails
+
+CRITERIA = {
+    "gini": "gini_gain",
+    "entropy": "information_gain",
+    "gain_ratio": "gain_ratio",
+    "chi2": "chi2",
+    "tschuprow": "tschuprow_t",
+}
+ON_HOST = ("prune_tree", "measure_gain")
+
+
+def rows_of(table, levels):
+    cells = [
+        (level, label)
+        for level, row in zip(levels, table, strict=True)
+        for label, n in enumerate(row)
+        for _ in range(n)
+    ]
+    frame = pd.DataFrame(cells, columns=["x", "y"])
+    return frame[["x"]], frame["y"]
+
+
+def worked_tables(entry):
+    if isinstance(entry, dict):
+        if "table" in entry and "computed" in entry:
+            yield entry
+        for part in entry.values():
+            yield from worked_tables(part)
+
+
+@needs_oracles
+def test_the_lectures_tables_score_as_worked_out():
+    tables = list(worked_tables(oracle("worked-examples.json")["tree_lecture"]))
+    assert len(tables) == 8
+    for entry, (criterion, key) in itertools.product(tables, CRITERIA.items()):
+        assert gt.score_table(entry["table"], criterion) == pytest.approx(
+            entry["computed"][key], abs=1e-9
+        )
+
+
+def test_the_lectures_printed_numbers():
+    scores = [gt.score_table([[3, 0], [1, 4]], own) for own in ("tschuprow", "gain_ratio", "gini")]
+    assert scores == pytest.approx([0.7746, 0.5750, 0.3], abs=5e-5)
+    pair = gt.CHAIDClassifier(alpha_split=1.0, min_samples_split=2, min_samples_leaf=1)
+    root = pair.fit(*rows_of([[5, 1, 8], [16, 8, 31]], "ab")).nodes_[0]
+    assert (round(root["score"], 4), round(root["p_value"], 2)) == (0.6309, 0.73)
+
+
+@needs_oracles
+def test_the_lectures_milk_table(device):
+    milk = oracle("worked-examples.json")["tree_lecture"]["milk"]
+    X, y = rows_of(milk["multiway"]["table"], milk["multiway"]["levels"])
+    splits = pd.DataFrame(gt.score_splits(X, y, device=device)).sort_values(
+        "score", ascending=False
+    )
+    expected = milk["cart"]["binary_splits_of_the_241_rows_best_first"]
+    np.testing.assert_allclose(splits["score"], [own["gini_gain"] for own in expected], rtol=1e-9)
+    assert splits["split"].iloc[0] == "x = SKIM"
+    for run in milk["chaid"]["runs"]:
+        model = gt.CHAIDClassifier(
+            alpha_merge=run["alpha_merge"],
+            alpha_split=1.0,
+            min_samples_leaf=1,
+            max_depth=1,
+            device=device,
+        )
+        leaves = model.fit(X, y).apply(X)
+        assert sorted(sorted(set(X["x"][leaves == leaf])) for leaf in set(leaves)) == run["groups"]
+        assert model.nodes_["p_value"][0] == pytest.approx(run["p_adjusted"])
+
+
+def test_our_functions_match_scipy():
+    rng = np.random.default_rng(0)
+    for x in np.exp(rng.uniform(-12, 6, 200)):
+        assert compiled(maths.log)(x) == pytest.approx(math.log(x), rel=1e-14, abs=1e-16)
+        assert compiled(maths.exp)(-x) == pytest.approx(math.exp(-x), rel=1e-14)
+        a, b = float(rng.integers(1, 300)), float(rng.integers(1, 5000))
+        assert compiled(tails.log_chi2_tail)(x, a) == pytest.approx(
+            stats.chi2.logsf(x, a), rel=1e-9, abs=1e-11
+        )
+        assert compiled(tails.log_f_tail)(x / 50, a, b) == pytest.approx(
+            stats.f.logsf(x / 50, a, b), rel=1e-8, abs=1e-10
+        )
+    assert compiled(tails.log_chi2_tail)(1e7, 2.0) == pytest.approx(-5e6)
+    assert compiled(tails.log_stirling)(200, 3, np.empty(4)) == pytest.approx(
+        math.log(special.stirling2(200, 3, exact=True))
+    )
+
+
+@pytest.mark.parametrize("branching", ["binary", "multiway", "merge"])
+@pytest.mark.parametrize("criterion", [*CRITERIA, "squared_error", "f_test"])
+def test_any_criterion_goes_with_any_branching(criterion, branching, gpu, forbid_cpu):
+    X, y = random_table(0, 200, 3 * (criterion in CRITERIA))
+    options = {"criterion": criterion, "branching": branching}
+    splits = gt.score_splits(X, y, device="cpu", **options)
+    kind = gt.DecisionTreeClassifier if criterion in CRITERIA else gt.DecisionTreeRegressor
+    tree = assert_devices_agree(kind(max_depth=3, **options), X, y, forbid_cpu, allowed=ON_HOST)
+    np.testing.assert_equal(gt.score_splits(X, y, device="cuda", **options), splits)
+    root, best = tree.nodes_[0], splits["score"].argmax()
+    assert (root["feature"], root["score"]) == (
+        splits["feature"][best],
+        pytest.approx(splits["score"][best]),
+    )
+    branches = tree.set_params(max_depth=1).fit(X, y).apply(X)
+    if criterion in CRITERIA:
+        assert root["score"] == pytest.approx(gt.score_table(pd.crosstab(branches, y), criterion))
+    elif criterion == "f_test":
+        assert root["score"] == pytest.approx(
+            stats.f_oneway(*(y[branches == own] for own in set(branches)))[0]
+        )
+
+
+CLASSICS = [
+    gt.CARTClassifier(cv=3, cp=0.005),
+    gt.CARTRegressor(pruning="holdout"),
+    gt.C45Classifier(),
+    gt.CHAIDClassifier(min_samples_split=20, min_samples_leaf=10, criterion="tschuprow"),
+    gt.CHAIDRegressor(min_samples_split=20, min_samples_leaf=10, exhaustive=True),
+]
+
+
+@pytest.mark.parametrize("voting", [None, "soft", "hard"])
+@pytest.mark.parametrize("tree", CLASSICS, ids=lambda tree: type(tree).__name__)
+@pytest.mark.filterwarnings("ignore:.*no out-of-bag prediction")
+def test_classic_trees_agree_alone_and_bagged(tree, voting, gpu, forbid_cpu):
+    classifies = hasattr(tree, "predict_proba")
+    X, y = random_table(len(voting or ""), 250, 3 * classifies)
+    weights, model = np.random.default_rng(0).lognormal(size=250), clone(tree)
+    if voting:
+        model = (
+            gt.BaggingClassifier(tree, 3, voting=voting)
+            if classifies
+            else gt.BaggingRegressor(tree, 3)
+        )
+        model.set_params(oob_score=True, max_features=0.8 if voting == "hard" else 1.0)
+    model = assert_devices_agree(
+        model.set_params(random_state=0), X, y, forbid_cpu, weights, ON_HOST
+    )
+    assert (model.feature_importances_ > 0).any()
+
+
+@pytest.mark.parametrize("tree", [gt.C45Classifier(), gt.CHAIDClassifier()], ids=repr)
+def test_weights_are_frequencies(tree):
+    (X, y), counts = random_table(1, 400), np.random.default_rng(0).integers(0, 4, 400)
+    rows = np.repeat(np.arange(400), counts)
+    weighted, repeated = clone(tree).fit(X, y, counts), clone(tree).fit(X.iloc[rows], y[rows])
+    assert weighted.nodes_["condition"].tolist() == repeated.nodes_["condition"].tolist()
+    np.testing.assert_allclose(weighted.predict_proba(X), repeated.predict_proba(X), atol=1e-9)
+
+
+@pytest.mark.parametrize(
+    "tree", [gt.CARTClassifier(pruning=None), gt.C45Classifier(), gt.CHAIDClassifier()], ids=repr
+)
+def test_a_bagged_member_is_the_tree_of_its_rows(tree):
+    X, y = random_table(2, 400)
+    bag = gt.BaggingClassifier(tree, 2, bootstrap=False).fit(X, y)
+    np.testing.assert_equal(arrays_of(bag.estimators_[1]), arrays_of(clone(tree).fit(X, y)))
+
+
+def test_bonferroni_keeps_chaid_from_splitting_noise():
+    rng, stump = np.random.default_rng(0), gt.CHAIDClassifier(max_depth=1, categorical_features=[0])
+    tables = [(rng.integers(0, 10, (1000, 1)), rng.integers(0, 2, 1000)) for _ in range(200)]
+    assert np.mean([stump.fit(*table).get_n_leaves() > 1 for table in tables]) <= 0.05
+    stump.set_params(bonferroni=False)
+    assert np.mean([stump.fit(*table).get_n_leaves() > 1 for table in tables[:50]]) > 0.3
+
+
+def test_chaid_tests_means_not_variances(device):
+    group = np.repeat([0, 1], 500)
+    y = 10 * group + np.random.default_rng(0).normal(size=1000)
+    assert gt.CHAIDRegressor(device=device).fit(group[:, None], y).get_n_leaves() == 2
+
+
+def test_purity_and_the_chi_square_test_stop_growth():
+    X, y = random_table(3, 500, 2)
+    nodes = gt.DecisionTreeClassifier(max_purity=0.8).fit(X, y).nodes_
+    purity = np.array([max(own) / sum(own) for own in nodes["counts"]])
+    assert (nodes["is_leaf"] == (purity >= 0.8)).all()
+    nodes = gt.DecisionTreeClassifier(alpha_split=0.001).fit(X, y).nodes_
+    assert 1 < len(nodes) < 60 and np.nanmax(nodes["p_value"]) <= 0.001
+
+
+def test_pruning_rules_order_the_trees_by_size():
+    X, y = random_table(4, 1500, 2)
+    fits = {
+        own: gt.CARTClassifier(cp=0.001, pruning=own, random_state=0).fit(X, y)
+        for own in ("1se", "min", "holdout", None)
+    }
+    sizes = {own: fit.get_n_leaves() for own, fit in fits.items()}
+    assert 1 < sizes["1se"] <= sizes["min"] < sizes[None]
+    table = fits["holdout"].cp_table_
+    assert sizes["holdout"] == table["nsplit"][table["xerror"].argmin()] + 1
+    assert fits["holdout"].nodes_["weight"][0] == 1005
+
+
+def test_a_senseless_combination_is_refused_by_name():
+    with pytest.raises(ValueError, match=r"criterion of DecisionTreeRegressor must be .*'gini'"):
+        gt.DecisionTreeRegressor(criterion="gini", branching="merge").fit([[0], [1]], [0, 1])

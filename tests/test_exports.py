@@ -1,0 +1,208 @@
+"""Every export gives the model's own predictions, or refuses by name."""
+
+import json
+import shutil
+import sqlite3
+import subprocess
+
+import matplotlib.pyplot as plt
+import numpy as np
+import onnx
+import onnxruntime
+import pandas as pd
+import pytest
+import treelite
+import zoo
+
+import gputrees as gt
+from gputrees.export import sql
+
+plt.switch_backend("agg")
+INEXPRESSIBLE = {
+    "cart": "surrogate",
+    "bagging_regressor": "surrogate",
+    "c45": "fractional",
+    "bagged_c45": "fractional",
+}
+WEATHER = (
+    pd.DataFrame({"sky": ["sun", "sun", "rain", "rain", "fog", "fog"] * 2, "wind": [1, 9] * 6}),
+    ["go", "go", "go", "stay", "stay", "stay"] * 2,
+)
+
+
+def by_sql(model, X):
+    with sqlite3.connect(":memory:") as connection:
+        X.to_sql("rows", connection)
+        return [row[0] for row in connection.execute(f"SELECT {gt.export_sql(model)} FROM rows")]
+
+
+def as_numbers(column):
+    is_date = column.dtype.kind == "M"
+    return ((column - pd.Timestamp(0)) / pd.Timedelta(1, "us") if is_date else column).to_numpy(
+        float
+    )
+
+
+def by_onnx(model, X):
+    exported = gt.to_onnx(model)
+    onnx.checker.check_model(exported, full_check=True)
+    session = onnxruntime.InferenceSession(exported.SerializeToString())
+    if isinstance(X, np.ndarray):
+        return session.run(None, {"X": X})
+    feeds = {
+        own.name: (
+            X[own.name].astype(object).fillna("").to_numpy()
+            if "string" in own.type
+            else as_numbers(X[own.name])
+        )[:, None]
+        for own in session.get_inputs()
+    }
+    return session.run(None, feeds)
+
+
+def by_treelite(model, X):
+    exported = gt.to_treelite(model)
+    if not isinstance(X, np.ndarray):
+        codes = {
+            name: X[name].astype(object).map({own: i for i, own in enumerate(levels)})
+            for name, levels in exported.attributes["levels"].items()
+        }
+        X = np.column_stack([as_numbers(codes.get(name, X[name])) for name in X.columns])
+    return treelite.gtil.predict(exported, X)[:, 0]
+
+
+@pytest.mark.parametrize("name", zoo.MODELS)
+def test_sql_gives_the_models_predictions(name):
+    model = zoo.fitted(name)
+    X = zoo.probes(model)
+    expected = model.predict(X).tolist()
+    assert by_sql(model, X) == (
+        expected if hasattr(model, "classes_") else pytest.approx(expected, rel=1e-12)
+    )
+
+
+@pytest.mark.parametrize("name", zoo.MODELS)
+def test_onnx_and_treelite_give_the_models_predictions(name):
+    model = zoo.fitted(name)
+    X = zoo.probes(model)
+    expected = zoo.answers(model, X).reshape(len(X), -1)
+    if name in INEXPRESSIBLE:
+        for export in (gt.to_onnx, gt.to_treelite):
+            with pytest.raises(ValueError, match=INEXPRESSIBLE[name]):
+                export(model)
+        return
+    outputs = by_onnx(model, X)
+    np.testing.assert_allclose(outputs[-1], expected, atol=1e-12)
+    np.testing.assert_array_equal(outputs[0].ravel(), model.predict(X))
+    if name == "adaboost_regressor":
+        with pytest.raises(ValueError, match="weighted median"):
+            gt.to_treelite(model)
+    else:
+        np.testing.assert_allclose(
+            by_treelite(model, X), expected, atol=1e-6 if name == "adaboost" else 1e-12
+        )
+
+
+def test_every_export_routes_as_the_printed_threshold_says():
+    tree, X = (
+        gt.DecisionTreeClassifier().fit([[0], [1]], [0, 1]),
+        np.array([[0.5 - 1e-9], [0.5], [0.5 + 1e-9]]),
+    )
+    assert "x0 <= 0.5:" in gt.export_text(tree)
+    assert (
+        by_sql(tree, pd.DataFrame(X, columns=["x0"])) == by_onnx(tree, X)[0].tolist() == [0, 0, 1]
+    )
+    assert by_treelite(tree, X)[:, 1].tolist() == [0, 0, 1]
+
+
+def test_a_lone_leaf_and_a_very_deep_tree_export():
+    X = np.arange(150.0)[:, None]
+    for y in (np.zeros(150, int), np.arange(150) % 2):
+        tree = gt.DecisionTreeClassifier().fit(X, y)
+        assert (
+            by_sql(tree, pd.DataFrame(X, columns=["x0"]))
+            == by_onnx(tree, X)[0].tolist()
+            == y.tolist()
+        )
+        assert by_treelite(tree, X).argmax(axis=1).tolist() == y.tolist()
+
+
+def test_sql_refuses_a_model_past_its_size(monkeypatch):
+    monkeypatch.setattr(sql, "MOST_MEMBERS", 3)
+    with pytest.raises(ValueError, match="up to 3 members, but this model has 4"):
+        gt.export_sql(zoo.fitted("forest"))
+
+
+def test_text_and_rules_read_well():
+    tree = gt.DecisionTreeClassifier(branching="multiway").fit(*WEATHER)
+    assert gt.export_text(tree).splitlines() == [
+        "classes: [go, stay]",
+        "0) root: go  n=12 [6 (50%), 6 (50%)]",
+        "|   1) sky = fog or missing: stay  n=4 [0 (0%), 4 (100%)] *",
+        "|   2) sky = rain: go  n=4 [2 (50%), 2 (50%)]",
+        "|   |   4) wind <= 5: go  n=2 [2 (100%), 0 (0%)] *",
+        "|   |   5) wind > 5 or missing: stay  n=2 [0 (0%), 2 (100%)] *",
+        "|   3) sky = sun: go  n=4 [4 (100%), 0 (0%)] *",
+    ]
+    rule = gt.export_rules(gt.DecisionTreeClassifier().fit([[0], [1], [2], [3]], [0, 1, 1, 0]))[1]
+    assert (rule["conditions"], rule["support"], rule["shares"]) == (
+        ["0.5 < x0 <= 2.5 or missing"],
+        2,
+        {0: 0, 1: 1},
+    )
+    assert "p=" in gt.export_text(zoo.fitted("chaid")) and "surrogate" in gt.export_text(
+        zoo.fitted("cart")
+    )
+
+
+@pytest.mark.parametrize("name", zoo.MODELS)
+def test_every_model_reads_and_draws(name):
+    model = zoo.fitted(name)
+    n_leaves = sum(tree.get_n_leaves() for tree in getattr(model, "estimators_", [model]))
+    assert len(gt.export_rules(model)) == gt.export_text(model).count(" *\n") == n_leaves
+    ax = gt.plot_tree(model, max_depth=2)
+    ax.figure.canvas.draw()
+    assert ax.texts[0].get_text() == "root"
+    plt.close(ax.figure)
+
+
+@pytest.mark.skipif(not shutil.which("dot"), reason="Graphviz is not installed")
+def test_graphviz_shows_users_text_as_it_is():
+    tree = gt.DecisionTreeClassifier().fit(pd.DataFrame({zoo.TEXT: [0, 1]}), ["<i>", "a&b"])
+    drawn = subprocess.run(
+        ["dot", "-Tjson"],
+        input=gt.export_graphviz(tree),
+        capture_output=True,
+        text=True,
+        check=True,
+    )
+    texts = {
+        step.get("text") for node in json.loads(drawn.stdout)["objects"] for step in node["_ldraw_"]
+    }
+    assert {f"{zoo.TEXT} <= 0.5", "<i>", "a&b"} <= texts
+
+
+def test_plots_show_their_figures():
+    (X, y), (_, axes) = zoo.table(True), plt.subplots(1, 4)
+    gt.plot_roc([0, 0, 1, 1], {"_good": [1, 2, 3, 4], "fair": [1, 3, 2, 4]}, ax=axes[0])
+    assert [own.get_text()[:11] for own in axes[0].get_legend().texts] == [
+        "_good: 1.00",
+        "fair: 0.750",
+    ]
+    cart, forest = zoo.fitted("cart"), zoo.fitted("forest")
+    np.testing.assert_array_equal(
+        gt.plot_pruning(cart, ax=axes[1]).lines[0].get_ydata(), cart.cp_table_["rel_error"]
+    )
+    assert (
+        gt.plot_importances(forest, ax=axes[2]).patches[-1].get_width()
+        == forest.feature_importances_.max()
+    )
+    assert (
+        len(
+            gt.plot_importances(
+                gt.oob_permutation_importance(forest, X, y), max_features=3, ax=axes[3]
+            ).patches
+        )
+        == 3
+    )
+    plt.close("all")
