@@ -5,10 +5,6 @@ from itertools import count
 from ..kernels.backend import Backend, starts_of
 from ..kernels.blank import plain_trees
 from ..kernels.layout import (
-    ENTROPY,
-    GINI,
-    LEARNED_SIDE,
-    SQUARED_ERROR,
     Array,
     Codes,
     Recipe,
@@ -16,7 +12,7 @@ from ..kernels.layout import (
     Splits,
     Trees,
 )
-from ..kernels.rules.selection import groups_levels
+from ..kernels.rules.selection import groups_levels, scores_plainly
 from ..model.draft import Draft, join_rules, pack
 from .partition import next_level
 from .roots import sum_level
@@ -30,8 +26,7 @@ def has_grouped_features(recipe: Recipe, codes: Codes) -> bool:
 
 def has_plain_cuts(recipe: Recipe, codes: Codes) -> bool:
     """Whether thresholds and node values say all there is to say about the trees."""
-    is_simple = recipe.criterion in (GINI, ENTROPY, SQUARED_ERROR) and not recipe.reports_p
-    return is_simple and recipe.missing == LEARNED_SIDE and not has_grouped_features(recipe, codes)
+    return scores_plainly(recipe) and not has_grouped_features(recipe, codes)
 
 
 def grow_levels(backend: Backend, search: Search, target: Array, values: Array) -> Trees:

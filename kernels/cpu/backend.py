@@ -12,10 +12,11 @@ import numpy as np
 from ..backend import Backend, Item, Result, Rule, starts_of
 from ..blank import plain_trees
 from ..layout import Array, Candidates, Codes, Jobs, Search, Sums, Tables, Trees
+from ..rules.selection import scores_plainly
 from . import compiler, depth_first, encode, node_search, predict, tabulate
 
 LEAST_SHARED = 40_000  # steps of work; less than this is done before a second thread could start
-PIECES_PER_THREAD = 6
+PIECES_PER_THREAD = 16
 
 
 def new_tables(first: Array, size: int, n_columns: int) -> Tables:
@@ -121,15 +122,23 @@ class CpuBackend(Backend):
         return tables
 
     def find_cuts(self, search: Search, jobs: Jobs) -> Candidates:
-        found, kernel = self.no_candidates(len(jobs.node)), compiler.compiled(tabulate.find_cuts)
+        found, n_columns = self.no_candidates(len(jobs.node)), search.level.totals.shape[1]
 
         def one_table(size: int, n_columns: int) -> Tables:
             return new_tables(np.zeros(1, np.int64), size, n_columns)
 
         def task(first: int, end: int) -> None:
             scratch = self._scratch(search)
-            table = self._keep(one_table, len(scratch.cell_of) + 1, search.level.totals.shape[1])
-            kernel(first, end, search, jobs, scratch, table, found)
+            arguments, n_codes = (first, end, search, jobs, scratch), len(scratch.cell_of)
+            if scores_plainly(search.recipe):
+                listing, spare = (
+                    self._keep(node_search.new_listing, n_codes, n_columns),
+                    np.empty(n_columns, np.int64),
+                )
+                compiler.compiled(node_search.find_plain_cuts)(*arguments, listing, spare, found)
+            else:
+                table = self._keep(one_table, n_codes + 1, n_columns)
+                compiler.compiled(tabulate.find_cuts)(*arguments, table, found)
 
         self._share(task, len(jobs.node), 4 * int(self.job_sizes(search, jobs)[0].sum()))
         return found

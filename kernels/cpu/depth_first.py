@@ -21,10 +21,10 @@ from ..rules.nodes import (
     sum_weights,
 )
 from ..rules.partition import side_of_code
-from ..rules.randomness import child_key
+from ..rules.randomness import child_key, feature_walk
 from ..rules.selection import gains_enough, target_per_amount
 from .intrinsics import prefetch
-from .node_search import Cut, Listing, Node, best_node_cut
+from .node_search import Cut, Listing, Node, Walk, best_node_cut
 from .tabulate import AHEAD, Scratch
 
 
@@ -122,8 +122,10 @@ def grow_tree(
         weight, least = node_weight(recipe, totals), least_leaf_weight(recipe, tree_weight)
         for column in range(len(totals)):
             left_totals[column] = 0
-        node = Node(tree, key, first, end, totals, weight, least)
-        cut = best_node_cut(search, node, scratch, listing, left_totals)
+        node = Node(tree, first, end, totals, weight, least)
+        start, stride = feature_walk(recipe, search.batch, key)
+        walk = Walk(search.batch.features[tree], start, stride)
+        cut = best_node_cut(search, node, walk, scratch, listing, left_totals)
         per_amount = target_per_amount(stack.bounds, weight) if len(target) else 1.0
         if cut.gain < 0.0 or not gains_enough(recipe, cut.gain, per_amount, tree_weight):
             continue

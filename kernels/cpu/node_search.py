@@ -4,6 +4,7 @@ It applies the rules of `rules/cuts.py` a column at a time, so that the loops ve
 node of a few rows.
 """
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -18,19 +19,20 @@ from ..layout import (
     SQUARE,
     WEIGHT,
     Array,
+    Candidates,
+    Jobs,
     Search,
 )
 from ..rules.columns import ranked_column
 from ..rules.criteria import branch_purity, cell_term, pair_gain
 from ..rules.cuts import both_reach, fallback_of
+from ..rules.nodes import least_leaf_weight, node_weight
 from ..rules.primitives import bits_of, float_of
-from ..rules.randomness import feature_walk
 from .tabulate import (
     MOST_TOGETHER,
     Scratch,
     count_codes,
     count_together,
-    drain,
     list_seen,
     take_cell,
 )
@@ -41,13 +43,16 @@ FLUSH = 384  # candidates are scored once there are this many, while they fit th
 
 
 class Listing(NamedTuple):
-    """Candidates waiting to be scored. Each feature's are a segment."""
+    """Candidates waiting to be scored, in segments of one feature each."""
 
     left: Array  # (columns, candidates) float64, the sums on the left of each cut
     terms: Array  # (4, candidates) float64: left terms, right terms, left weight, score
-    code: Array  # (candidates,) int32
-    segments: Array  # (features, 3) int64: first candidate, feature, whether any is missing
+    code: Array  # int32
+    segments: (
+        Array  # (segments, 4) int64: first candidate, its place in `code`, feature, any missing
+    )
     summed: Array  # (columns,) int64, the columns that this node needs
+    carried: Array  # (2, columns) int64: the sums before this segment, and of the missing values
     offsets: Array  # uint64, of the features being counted together
 
 
@@ -61,7 +66,6 @@ class Cut(NamedTuple):
 
 class Node(NamedTuple):
     tree: int
-    key: Array
     first: int
     end: int
     totals: Array
@@ -69,24 +73,51 @@ class Node(NamedTuple):
     least_weight: float
 
 
+class Walk(NamedTuple):
+    """The order in which to try features: from `start`, in steps of `stride`, wrapping round."""
+
+    features: Array
+    start: int
+    stride: int
+
+
 def new_listing(n_codes: int, n_columns: int) -> Listing:
-    size = FLUSH + 2 * n_codes + 2 * ROUND
+    size = 3 * FLUSH + 2 * ROUND
     return Listing(
         np.zeros((n_columns, size)),
         np.zeros((4, size)),
-        np.zeros(size, np.int32),
-        np.zeros((FLUSH + 2, 3), np.int64),
+        np.zeros(FLUSH + n_codes, np.int32),
+        np.zeros((FLUSH + 2, 4), np.int64),
         np.zeros(n_columns, np.int64),
+        np.zeros((2, n_columns), np.int64),
         np.zeros(MOST_TOGETHER, np.uint64),
     )
 
 
-def drain_both_ways(scratch: Scratch, column: int, count: int, running: Array) -> None:
-    """Each cut twice: with the missing values, which are the last entry, right and then left."""
-    total, missing = 0, take_cell(scratch, count - 1, column)
-    for entry in range(count - 1):
-        total += take_cell(scratch, entry, column)
-        running[2 * entry], running[2 * entry + 1] = total, total + missing
+def list_entries(
+    scratch: Scratch,
+    listing: Listing,
+    summed: Array,
+    first: int,
+    count: int,
+    saw_missing: bool,
+    used: int,
+) -> None:
+    """Move entries out of the cells, as running sums. With missing values each cut comes twice:
+    with them on the right, then on the left."""
+    for column in summed:
+        running = listing.left[column, used:]
+        total = listing.carried[0, column] if first else 0
+        if saw_missing:
+            missing = listing.carried[1, column]
+            for i in range(count):
+                total += take_cell(scratch, np.uint64(first + i), column)
+                running[2 * i], running[2 * i + 1] = total, total + missing
+        else:
+            for i in range(count):
+                total += take_cell(scratch, np.uint64(first + i), column)
+                running[i] = total
+        listing.carried[0, column] = total
 
 
 def score_listed(
@@ -137,13 +168,13 @@ def listed_cut(search: Search, node: Node, listing: Listing, place: int, n_segme
     segment = n_segments - 1
     while listing.segments[segment, 0] > place:
         segment -= 1
-    first, saw_missing = listing.segments[segment, 0], listing.segments[segment, 2]
-    entry = first + ((place - first) >> saw_missing)
+    first, saw_missing = listing.segments[segment, 0], listing.segments[segment, 3]
+    entry = listing.segments[segment, 1] + ((place - first) >> saw_missing)
     left = listing.terms[2, place] if search.recipe.n_classes else listing.left[WEIGHT, place]
     lead = left - (node.weight - left)
     fallback = fallback_of(search.recipe.missing, saw_missing > 0, (place - first) & 1, lead)
     low, high = np.int64(listing.code[entry]), np.int64(listing.code[entry + 1])
-    return Cut(listing.terms[3, place], listing.segments[segment, 1], low, high, fallback)  # type: ignore[arg-type]
+    return Cut(listing.terms[3, place], listing.segments[segment, 2], low, high, fallback)  # type: ignore[arg-type]
 
 
 def list_columns(search: Search, node: Node, summed: Array) -> tuple[Array, Array]:
@@ -169,23 +200,25 @@ def step(walk: int, stride: int, n_features: int) -> int:
 def count_next(
     search: Search,
     node: Node,
-    walk: int,
-    stride: int,
+    walk: Walk,
     most: int,
     width: int,
     scratch: Scratch,
     listing: Listing,
 ) -> int:
     """Count a run of the next features together, if they are plain bytes. Returns its length."""
-    codes, features, size = search.codes, search.batch.features[node.tree], 0
+    codes, features, place, size = search.codes, walk.features, walk.start, 0
     if node.end - node.first > NARROW_CODES:  # their histograms should fit the first cache
         fitting = max(2, CACHE_BYTES // (NARROW_CODES * width * scratch.cells.itemsize))
         most = -(-most // -(-most // fitting))
     while size < min(most, MOST_TOGETHER):
-        feature = features[np.uint64(walk)]
+        feature = features[np.uint64(place)]
         if codes.n_values[feature] >= NARROW_CODES or codes.rank_start[feature] >= 0:
             break
-        listing.offsets[size], walk = codes.offset[feature], step(walk, stride, len(features))
+        listing.offsets[size], place = (
+            codes.offset[feature],
+            step(place, walk.stride, len(features)),
+        )
         size += 1
     if size:
         offsets, samples, first, end = listing.offsets[:size], search.samples, node.first, node.end
@@ -200,25 +233,43 @@ def count_next(
     return size
 
 
+def better_cut(
+    search: Search,
+    node: Node,
+    scored: Array,
+    listing: Listing,
+    used: int,
+    n_segments: int,
+    best: Cut,
+    left_totals: Array,
+) -> Cut:
+    if search.recipe.criterion == ENTROPY:
+        score_listed(ENTROPY, search, node, scored, listing, used)
+    else:  # squared error has Gini's terms
+        score_listed(GINI, search, node, scored, listing, used)
+    place = first_best(listing.terms[3], used)
+    if listing.terms[3, place] <= best.gain:
+        return best
+    for column in scored:
+        left_totals[column] = int(listing.left[column, place])
+    return listed_cut(search, node, listing, place, n_segments)
+
+
 def best_node_cut(
-    search: Search, node: Node, scratch: Scratch, listing: Listing, left_totals: Array
+    search: Search, node: Node, walk: Walk, scratch: Scratch, listing: Listing, left_totals: Array
 ) -> Cut:
     """Try the drawn features, then others until one can split. Fills the classes' `left_totals`."""
-    recipe, features = search.recipe, search.batch.features[node.tree]
-    adds_all = recipe.min_rows_leaf > 1
+    recipe, features, place = search.recipe, walk.features, walk.start
+    adds_all, n_drawn = recipe.min_rows_leaf > 1, min(recipe.n_drawn, len(features))
     width = len(node.totals) if adds_all else recipe.n_classes or 2
     scored, summed = list_columns(search, node, listing.summed)
-    walk, stride = feature_walk(recipe, search.batch, node.key)
     best, used, n_segments, n_counted, n_listed = Cut(NO_SPLIT, 0, 0, 0, 0), 0, 0, 0, 0
     for n_tried in range(1, len(features) + 1):
         if n_listed >= n_counted:
-            most = max(1, recipe.n_drawn - n_tried + 1)
-            n_listed, n_counted = (
-                0,
-                count_next(search, node, walk, stride, most, width, scratch, listing),
-            )
-        feature, walk = features[np.uint64(walk)], step(walk, stride, len(features))
-        missing, code = search.codes.n_values[feature], listing.code[used:]
+            rest, most = Walk(features, place, walk.stride), max(1, n_drawn - n_tried + 1)
+            n_listed, n_counted = 0, count_next(search, node, rest, most, width, scratch, listing)
+        feature, place = features[np.uint64(place)], step(place, walk.stride, len(features))
+        missing, first_code, code = search.codes.n_values[feature], used, listing.code[used:]
         if n_counted:
             count = list_seen(scratch, n_listed * NARROW_CODES, missing + 1, width, code)
         else:
@@ -227,26 +278,60 @@ def best_node_cut(
                 column, search.samples, node.first, node.end, width, adds_all, scratch, code
             )
         saw_missing, n_listed = code[np.uint64(count - 1)] == missing, n_listed + 1
-        for own in summed:
-            if saw_missing:
-                drain_both_ways(scratch, own, count, listing.left[own, used:])
-            else:
-                drain(scratch, own, count, listing.left[own, used:])
-        segment = listing.segments[n_segments]
-        segment[0], segment[1], segment[2] = used, feature, saw_missing
-        n_segments += count > 1
-        used += 0 if count == 1 else 2 * count - 2 if saw_missing else count
-        if used and (n_tried >= recipe.n_drawn or used >= FLUSH):
-            if recipe.criterion == ENTROPY:
-                score_listed(ENTROPY, search, node, scored, listing, used)
-            else:  # squared error has Gini's terms
-                score_listed(GINI, search, node, scored, listing, used)
-            place = first_best(listing.terms[3], used)
-            if listing.terms[3, place] > best.gain:
-                best = listed_cut(search, node, listing, place, n_segments)
-                for own in scored:
-                    left_totals[own] = int(listing.left[own, place])
-            used = n_segments = 0
-        if n_tried >= recipe.n_drawn and best.gain >= 0.0:
+        n_known, first = count - saw_missing, 0
+        for own in summed[: len(summed) * saw_missing]:
+            listing.carried[1, own] = take_cell(scratch, n_known, own)
+        while True:  # a wide feature takes several segments
+            size = min(FLUSH, n_known - first)
+            list_entries(scratch, listing, summed, first, size, saw_missing, used)
+            segment = listing.segments[n_segments]
+            segment[0], segment[1], segment[2], segment[3] = (
+                used,
+                first_code + first,
+                feature,
+                saw_missing,
+            )
+            if count > 1:
+                used, n_segments = used + size * (1 + saw_missing), n_segments + 1
+            if used and (n_tried >= n_drawn or used >= FLUSH or first):
+                best = better_cut(
+                    search, node, scored, listing, used, n_segments, best, left_totals
+                )
+                used = n_segments = 0
+            first += FLUSH
+            if first >= n_known:
+                break
+        if n_tried >= n_drawn and best.gain >= 0.0:
             break
     return best
+
+
+def find_plain_cuts(
+    first: int,
+    end: int,
+    search: Search,
+    jobs: Jobs,
+    scratch: Scratch,
+    listing: Listing,
+    left_totals: Array,
+    out: Candidates,
+) -> None:
+    """The level-by-level engine's search, when it shares one tree's features among threads."""
+    recipe, level = search.recipe, search.level
+    for job in range(first, end):
+        own = jobs.node[job]
+        tree, totals = level.tree[own], level.totals[own]
+        least = least_leaf_weight(recipe, search.batch.weight[tree])
+        node = Node(
+            tree, level.start[own], level.start[own + 1], totals, node_weight(recipe, totals), least
+        )
+        cut = best_node_cut(
+            search, node, Walk(jobs.feature[job : job + 1], 0, 1), scratch, listing, left_totals
+        )
+        out.score[job], out.gain[job], out.low[job], out.high[job] = (
+            cut.gain,
+            cut.gain,
+            cut.low,
+            cut.high,
+        )
+        out.fallback[job], out.log_p[job] = cut.fallback, math.nan

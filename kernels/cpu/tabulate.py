@@ -118,7 +118,7 @@ def count_codes(
     """Fill `scratch.cells`, list the codes that occur, and return how many they are.
 
     Rows and squares are added only if `adds_all`; without them, rows of cells overlap, so that
-    `n_summed` columns are all they take. The caller empties the cells with `drain`.
+    `n_summed` columns are all they take. The caller empties the cells with `take_cell`.
     """
     cells, seen, cell_of, width = scratch.cells, scratch.seen, scratch.cell_of, np.uint64(n_summed)
     n_codes, adds_amount, count = column.missing + 1, len(samples.amount) > 0, 0
@@ -188,19 +188,11 @@ def list_seen(scratch: Scratch, first: int, n_codes: int, n_summed: int, code: A
     return count
 
 
-def take_cell(scratch: Scratch, entry: int, column: int) -> int:
+def take_cell(scratch: Scratch, entry: Array, column: int) -> int:
     place = scratch.cell_of[entry] + np.uint64(column)
     value = scratch.cells[place]
     scratch.cells[place] = 0
     return value
-
-
-def drain(scratch: Scratch, column: int, count: int, running: Array) -> None:
-    """Move one column of the cells out, as running sums."""
-    total = 0
-    for entry in range(count):
-        total += take_cell(scratch, entry, column)
-        running[entry] = total
 
 
 def tabulate_job(

@@ -10,7 +10,6 @@ from ..layout import (
     ENTROPY,
     FRACTIONS,
     GAIN_RATIO,
-    GINI,
     LEARNED_SIDE,
     NO_SPLIT,
     ROWS,
@@ -219,14 +218,7 @@ def search_cuts(
         score, gain, cut = best_c45_cut(recipe, search.codes, sums, code, job)
     else:
         whole = whole_of(recipe.criterion, sums, run.first, run.end, job.scale)
-        first = max(share.first, run.first + 1)
-        if (
-            recipe.criterion == GINI
-        ):  # as a constant, it spares the loop every other criterion's tests
-            gini = Whole(GINI, whole.purity, whole.weight, whole.n_classes, 0.0, whole.unit)
-            score, cut = best_cut(gini, sums, job, first, share.end)
-        else:
-            score, cut = best_cut(whole, sums, job, first, share.end)
+        score, cut = best_cut(whole, sums, job, max(share.first, run.first + 1), share.end)
     if lane() == 0 and score >= 0.0:
         if recipe.missing != FRACTIONS:
             gain, log_p = gain_and_log_p(recipe, sums, run, cut, job.scale, score)

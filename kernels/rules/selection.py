@@ -4,10 +4,14 @@ import math
 
 from ..layout import (
     ABOVE_AVERAGE_GAIN,
+    ENTROPY,
+    GINI,
+    LEARNED_SIDE,
     MERGE,
     NO_SPLIT,
     NOMINAL,
     SIGNIFICANCE,
+    SQUARED_ERROR,
     SURROGATES,
     TSCHUPROW,
     Array,
@@ -30,6 +34,12 @@ EPSILON = 2.220446049250313e-16
 def groups_levels(recipe: Recipe, kind: Array) -> Array:
     """Whether features of this kind are split by grouping their codes, not by a cut."""
     return (kind == NOMINAL) & (not recipe.ranks_levels) | (recipe.branching == MERGE)
+
+
+def scores_plainly(recipe: Recipe) -> bool:
+    """Whether a cut is judged by its drop in impurity alone, missing values on the better side."""
+    is_simple = recipe.criterion in (GINI, ENTROPY, SQUARED_ERROR) and not recipe.reports_p
+    return is_simple and recipe.missing == LEARNED_SIDE
 
 
 def target_per_amount(bounds: Array, weight: float) -> float:
