@@ -106,7 +106,8 @@ def test_flags_overrule_the_guesses(run):
     )
     assert (
         run(
-            "fit t.csv --target y --task regress --number zip --text size --model bagging --set estimator=cart --set estimator__cv=2"
+            "fit t.csv --target y --task regress --number zip --text size --model bagging --set "
+            "estimator=cart --set estimator__cv=2"
         )[0]
         == 0
     )

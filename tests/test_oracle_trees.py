@@ -123,7 +123,9 @@ NOISY_TIES = {
 }
 
 
-def assert_predicts(model, X, y, fitted):
+def assert_predicts(model, X, y, fitted, not_used):
+    used = np.setdiff1d(np.arange(len(y)), not_used)
+    X, fitted = X.iloc[used], [fitted[row] for row in used]
     if y.dtype == "category":
         assert model.predict(X).tolist() == y.cat.categories[fitted].tolist()
     else:
@@ -137,8 +139,7 @@ def test_cart_grows_rparts_tree(name, fit, device):
     if compare_with_rpart(model, expected):
         assert (name, fit) in NOISY_TIES
     else:
-        used = np.setdiff1d(np.arange(len(y)), expected["rows_not_used"])
-        assert_predicts(model, X.iloc[used], y, np.array(expected["fitted"])[used].tolist())
+        assert_predicts(model, X, y, expected["fitted"], expected["rows_not_used"])
 
 
 @pytest.mark.parametrize("fit", ["default", "deep"])
@@ -157,6 +158,7 @@ def test_cart_makes_rparts_cp_table(name, fit):
             )
         if np.allclose(model.cp_table_["xerror"], [row["xerror"] for row in expected["cptable"]]):
             assert model.get_n_leaves() - 1 == expected[key]["nsplit"]
+            assert_predicts(model, X, y, expected[key]["fitted"], expected["rows_not_used"])
 
 
 def compare_with_chaidr(model, X, leaves, splits):

@@ -51,7 +51,7 @@ def fitted(name):
 
 
 def probes(model):
-    """Training rows, and others with more gaps, unseen levels and values on and beside thresholds."""
+    """Training rows, and others with gaps, unseen levels and values at thresholds."""
     X, rng = table(True)[0], np.random.default_rng(0)
     more = X.apply(
         lambda column: column.sample(frac=3, replace=True, random_state=rng).reset_index(drop=True)

@@ -54,7 +54,8 @@ def as_dates(cells: pd.Series) -> pd.Series:
     dates = pd.to_datetime(known, format="ISO8601", utc=True, errors="coerce")
     if dates.isna().any():
         raise ValueError(
-            f"Column {cells.name!r} should hold dates like 2024-01-31, but has {known[dates.isna()].iloc[0]!r}. Correct it."
+            f"Column {cells.name!r} should hold dates like 2024-01-31, "
+            f"but has {known[dates.isna()].iloc[0]!r}. Correct it."
         )
     return dates.reindex(cells.index)
 
@@ -109,7 +110,8 @@ def choose_task(y: pd.Series, options: Namespace) -> tuple[pd.Series, bool]:
         classifies = options.task == "classify"
     if classifies:
         tell(
-            f"Classifying {y.name!r}, which has {y.nunique()} classes (overrule with --task regress)."
+            f"Classifying {y.name!r}, which has {y.nunique()} classes (overrule with --task "
+            "regress)."
         )
         return y.astype("int64") if is_whole else as_text(y) if is_number else y, True
     tell(f"Regressing on {y.name!r} (overrule with --task classify).")
@@ -130,7 +132,8 @@ def read_training(options: Namespace) -> tuple[pd.DataFrame, pd.Series, bool]:
     X, y = frame.drop(columns=options.target), frame[options.target]
     if y.isna().any():
         raise ValueError(
-            f"The target {y.name!r} is missing in data row {y.isna().argmax() + 1}. Fill it in, or remove that row."
+            f"The target {y.name!r} is missing in data row {y.isna().argmax() + 1}. Fill it in, "
+            "or remove that row."
         )
     for kind, flag in (("numbers", "--text"), ("text", "--number"), ("dates", "--text")):
         if names := [name for name in X.columns if kind_of(X[name]) == kind]:

@@ -59,7 +59,8 @@ def show(options: Namespace) -> None:
             conditions = " AND ".join(f"({own})" for own in rule["conditions"]) or "TRUE"
             owner = f"member {rule['member']}: " * hasattr(model, "estimator_")
             print(
-                f"{owner}IF {conditions} THEN {one_line(rule['prediction'])}  n={weight_text(rule['support'])}"
+                f"{owner}IF {conditions} THEN {one_line(rule['prediction'])}  "
+                f"n={weight_text(rule['support'])}"
             )
     elif options.format or not options.plot:
         print(gputrees.export_text(model, max_depth=depth, member=member), end="")
@@ -87,7 +88,8 @@ def demo(_: Namespace) -> None:
 
 def info(_: Namespace) -> None:
     print(
-        f"gputrees {gputrees.__version__}, Python {platform.python_version()}, {platform.system()} {platform.machine()}"
+        f"gputrees {gputrees.__version__}, Python {platform.python_version()}, "
+        f"{platform.system()} {platform.machine()}"
     )
     wanted = (
         "numpy",

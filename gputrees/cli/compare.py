@@ -25,7 +25,7 @@ DEFAULT_MODELS = ("cart", "c45", "chaid", "bagging", "adaboost")
 def held_out_answers(
     model: Any, X: pd.DataFrame, y: pd.Series, folds: list[Any]
 ) -> tuple[Any, pd.DataFrame, float]:
-    """Each row's prediction and probabilities from the fold that left it out, and seconds per fit."""
+    """Each row's held-out prediction and probabilities, and the seconds per fit."""
     model = clone(model).set_params(verbose=0)
     model.fit(X.iloc[folds[0][0]], y.iloc[folds[0][0]])  # compiling is not the model's time
     predictions, shares, seconds = [], [pd.DataFrame()], 0.0

@@ -67,7 +67,8 @@ def read_delimited(options: Namespace) -> pd.DataFrame:
     names = [name or f"column {place + 1}" for place, name in cells.iloc[0].items()]
     if repeated := [name for name in dict.fromkeys(names) if names.count(name) > 1]:
         raise ValueError(
-            f"{path} has the column {repeated[0]!r} twice. Rename one. {LAYOUT_HINT.format(separator=separator)}"
+            f"{path} has the column {repeated[0]!r} twice. Rename one. "
+            f"{LAYOUT_HINT.format(separator=separator)}"
         )
     return cells[1:].set_axis(names, axis=1).reset_index(drop=True)
 

@@ -53,9 +53,8 @@ def make_models(names: list[str], classifies: bool, settings: list[str], device:
         takers = [model for model in models if name in model.get_params()]
         if not takers:
             known = sorted({own for model in models for own in model.get_params()})
-            raise ValueError(
-                f"{', '.join(names)} has no parameter {name!r}.{suggest(name, known) or ' It has ' + ', '.join(known) + '.'}"
-            )
+            hint = suggest(name, known) or f" It has {', '.join(known)}."
+            raise ValueError(f"{', '.join(names)} has no parameter {name!r}.{hint}")
         for model in takers:
             model.set_params(
                 **{name: new_model(text, classifies) if name == "estimator" else parse_value(text)}

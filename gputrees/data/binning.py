@@ -31,7 +31,7 @@ class Binning:
 def sorted_bins(
     backend: Backend, columns: Array, weights: Array, binning: Binning
 ) -> tuple[Array, ...]:
-    """The number of bins of each of the (columns, rows), and the bins' least and greatest values."""
+    """Of (columns, rows): each column's number of bins, and their least and greatest values."""
     xp, n_columns = backend.xp, len(columns)
     if binning.by_share:
         order = xp.argsort(columns, axis=1)

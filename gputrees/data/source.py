@@ -63,7 +63,7 @@ def as_array(values: Any, name: str) -> Array:
             f"{name} is a sparse matrix, which is not supported. Pass {name}.toarray()."
         )
     if isinstance(values, np.ma.MaskedArray):
-        return values.astype(np.float64 if values.dtype.kind in "iuf" else object).filled(np.nan)
+        return np.ma.filled(values.astype(float if values.dtype.kind in "iuf" else object), np.nan)
     if hasattr(values, "__dlpack__") and not hasattr(values, "__array__"):
         return np.from_dlpack(values)
     try:

@@ -163,7 +163,8 @@ class Bagged(Ensemble):
             for trees in grower(backend, encode_table(backend, data, plan), plan, members):
                 if kept and layout_of(trees) != layout_of(kept.trees):
                     raise ValueError(
-                        "A warm start cannot change how trees branch or score. Set warm_start=False."
+                        "A warm start cannot change how trees branch or score. "
+                        "Set warm_start=False."
                     )
                 advance(len(trees.ranks))
                 yield trees

@@ -45,7 +45,7 @@ class Model(BaseEstimator):
 
     def _keep(self, arguments: dict[str, Any]) -> None:
         """Store a constructor's arguments unchanged, as scikit-learn requires."""
-        vars(self).update({name: value for name, value in arguments.items() if name != "self"})
+        self.__dict__.update({name: value for name, value in arguments.items() if name != "self"})
 
     def _check_parameters(self) -> None:
         for name, value in self.get_params(deep=False).items():
@@ -74,7 +74,7 @@ class Model(BaseEstimator):
         parameters, fitted = self.get_params(deep=False), attributes["_fitted"]
         for name in [name for name in vars(self) if name.endswith("_") and name not in parameters]:
             delattr(self, name)
-        vars(self).update(attributes, n_features_in_=len(fitted.schema.features))
+        self.__dict__.update(attributes, n_features_in_=len(fitted.schema.features))
         if fitted.schema.has_names:
             self.feature_names_in_ = np.array(fitted.schema.names, object)
         if fitted.classes:
@@ -117,7 +117,7 @@ class Model(BaseEstimator):
         return float(metric(on_host(y), to_host(predicted), sample_weight=on_host(sample_weight)))
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Write the model to one file, for `gputrees.load`. A failed save leaves an old file whole."""
+        """Write one file for `gputrees.load`. A failed save leaves an old file whole."""
         from .saving import save  # which needs every estimator class
 
         save(self, path)

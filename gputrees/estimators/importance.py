@@ -30,7 +30,7 @@ def list_trials(backend: Backend, seed: int, members: range, is_left_out: Array)
 def mean_losses(
     backend: Backend, trees: Trees, data: Data, trials: Trials, edges: Array, unit: float
 ) -> Array:
-    """(features + 1, trees), the first row with nothing permuted. Losses add up in steps of `unit`."""
+    """(features + 1, trees), first with nothing permuted. Losses add up in steps of `unit`."""
     xp, n_pairs, n_classes = backend.xp, len(trials.row), len(data.classes or ())
     features, y, sums = range(-1, data.X.shape[1]), data.y.astype(np.float64), []
     step = max(1, backend.room() // (8 * n_pairs * (n_classes + 4)))
@@ -67,7 +67,8 @@ def oob_permutation_importance(model: Any, X: Any, y: Any) -> Bunch:
     data = model._read(X, y, None, known=(fitted.schema, fitted.classes))
     if len(data.y) != sampling.n_rows:
         raise ValueError(
-            f"X has {len(data.y)} rows, but the model was fitted on {sampling.n_rows}. Pass its training data."
+            f"X has {len(data.y)} rows, but the model was fitted on {sampling.n_rows}. "
+            "Pass its training data."
         )
     largest = 1.0
     if not data.classes:

@@ -94,7 +94,8 @@ def to_json(value: Any, arrays: list[Array], name: str) -> Any:
         return {kind: fields(arguments_of(value))}
     if not hasattr(value, "__array__"):
         raise ValueError(
-            f"A model file cannot hold the {kind} in {name}. Replace it with plain values, or pickle the model."
+            f"A model file cannot hold the {kind} in {name}. Replace it with plain values, "
+            "or pickle the model."
         )
     array = np.asarray(value)
     if array.dtype.names:
@@ -198,5 +199,6 @@ def load(path: str | os.PathLike[str]) -> Any:
             raise ValueError(f"{path} {error}. Upgrade gputrees to open it.") from None
         except DAMAGE as error:
             raise ValueError(
-                f"{path} is not a gputrees model file, or is damaged ({error}). Copy or save it again."
+                f"{path} is not a gputrees model file, or is damaged ({error}). "
+                "Copy or save it again."
             ) from error

@@ -33,7 +33,7 @@ def score_table(counts: Any, criterion: str) -> float:
     """Score a branches by classes table.
 
     "gini" and "entropy" give the drop in impurity, entropy in bits; "gain_ratio" divides that by
-    the entropy of the branch sizes; "chi2" is Pearson's statistic; "tschuprow" is t, not its square.
+    the entropy of the branch sizes; "chi2" is Pearson's statistic; "tschuprow" is t itself.
     """
     check("criterion", criterion, one_of(CLASS_CRITERIA), "score_table")
     return score_counts(counts, CRITERIA[criterion])

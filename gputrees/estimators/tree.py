@@ -50,7 +50,7 @@ class Tree(Model):
         )
 
     def _read_for(self, owner: Model, X: Any, y: Any, sample_weight: Any, **options: Any) -> Data:
-        """The training data as this kind of tree takes it, weighted by the owner's class weights."""
+        """The owner's training data, as this kind of tree takes it."""
         if owner.categorical_features is None or isinstance(owner.categorical_features, str):
             options["categorical_features"] = self.categorical_features
         data = owner._read(X, y, sample_weight, keeps_unused=self._missing == FRACTIONS, **options)

@@ -27,7 +27,7 @@ def interval_around(
 
 @dataclass(frozen=True, eq=False)
 class RocCurve:
-    """Unpacks as `fpr, tpr, thresholds`. A row is called positive at a score of at least the threshold."""
+    """Unpacks as `fpr, tpr, thresholds`. Scores from a threshold up are called positive."""
 
     fpr: Array = field(repr=False)
     tpr: Array = field(repr=False)
@@ -69,7 +69,8 @@ def read_truth(y: Any, pos_label: Any) -> Array:
     labels = classes.sorted[classes.places].tolist()
     if len(labels) < 2:
         raise ValueError(
-            f"y has only one class, or none ({labels}). A ROC curve needs positive and negative rows."
+            f"y has only one class, or none ({labels}). "
+            "A ROC curve needs positive and negative rows."
         )
     if pos_label is None and set(labels) not in ({0, 1}, {-1, 1}):
         raise ValueError(

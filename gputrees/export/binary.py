@@ -52,7 +52,8 @@ def binary_steps(fitted: Fitted, member: int, target: str) -> list[Step]:
         raise ValueError(f"{target} cannot express C4.5's fractional rows. Use export_sql or save.")
     if any(len(node.tests) > 1 for node in nodes):
         raise ValueError(
-            f"{target} cannot express surrogate splits. Fit with max_surrogates=0, or use export_sql."
+            f"{target} cannot express surrogate splits. Fit with max_surrogates=0, "
+            "or use export_sql."
         )
     steps, waiting = [Step(None)], [(0, nodes[0], False)]
     while waiting:

@@ -9,7 +9,8 @@ def require(module: str, extra: str) -> Any:
         return importlib.import_module(module)
     except ImportError as error:
         raise ImportError(
-            f'This needs {module.partition(".")[0]}. Install gputrees with its extra: pip install ".[{extra}]"'
+            f"This needs {module.partition('.')[0]}. Install gputrees with its extra: "
+            f'pip install ".[{extra}]"'
         ) from error
 
 

@@ -16,6 +16,7 @@ COLOURS = "#4477aa #ee6677 #228833 #ccbb44 #66ccee #aa3377 #ee7733 #009988 #3322
 MOST_LEVELS, MOST_COUNTS = 4, 5
 LINE_LENGTH, FONT_SIZE = 30, 8
 BOX_WIDTH, LINE_HEIGHT, GAP = 2.05, 0.14, 0.35  # inches
+AXES_SHARE = 0.77  # of a figure, before its layout is tightened
 MOST_BOXES, MOST_INCHES = 1000, 120
 
 
@@ -89,7 +90,8 @@ def export_graphviz(model: Any, *, max_depth: int | None = None, member: int = 0
                 for colour, share in bar
             )
             rows.append(
-                f'<td><table border="0" cellspacing="0" cellpadding="0"><tr>{cells}</tr></table></td>'
+                '<td><table border="0" cellspacing="0" cellpadding="0">'
+                f"<tr>{cells}</tr></table></td>"
             )
         lines.append(f"{node.number} [label={dot_label(rows)}];")
         if node.parent >= 0:
@@ -151,7 +153,8 @@ def plot_tree(model: Any, *, max_depth: int | None = None, member: int = 0, ax: 
     fitted, boxes = boxes_of(model, member, max_depth)
     if len(boxes) > MOST_BOXES:
         raise ValueError(
-            f"The tree has {len(boxes):,} nodes, and {MOST_BOXES:,} is the most to draw. Pass a max_depth."
+            f"The tree has {len(boxes):,} nodes, and {MOST_BOXES:,} is the most to draw. "
+            "Pass a max_depth."
         )
     middles, height = place_boxes(boxes)
     step, legend = BOX_WIDTH + GAP, list(legend_of(fitted))
@@ -160,11 +163,7 @@ def plot_tree(model: Any, *, max_depth: int | None = None, member: int = 0, ax: 
         0.25 * math.ceil(len(legend) / 3) + 0.2,
     )
     ax = axes_for(ax, min(width, MOST_INCHES), min(height + header + 0.3, MOST_INCHES))
-    room = (
-        ax.figure.get_size_inches() * ax.get_subplotspec().get_position(ax.figure).size / 0.77
-        if ax.get_subplotspec()
-        else ax.bbox.size / ax.figure.dpi
-    )
+    room = ax.get_window_extent().size / ax.figure.dpi / AXES_SHARE
     font_size = FONT_SIZE * min(1.0, room[0] / width, room[1] / height)
     for box in boxes:
         left, middle = step * box.node.depth, middles[box.node.number]

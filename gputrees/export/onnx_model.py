@@ -82,7 +82,7 @@ def column_input(graph: Graph, feature: Feature) -> str:
 
 def add_trees(graph: Graph, fitted: Fitted, X: str) -> str:
     """(rows, members, classes or 1) votes."""
-    lists: dict[str, list[Any]] = defaultdict(list)
+    lists: dict[str, Any] = defaultdict(list)
     modes, splits, members, votes = list[int](), list[float](), list[float](), list[Array]()
     for member in range(len(fitted.forest)):
         steps = binary_steps(fitted, member, "ONNX")

@@ -49,7 +49,8 @@ def plot_pruning(model: Any, *, ax: Any = None) -> Any:
     check_is_fitted(model)
     if not hasattr(model, "cp_table_"):
         raise ValueError(
-            f"plot_pruning needs the cp_table_ of a CART tree fitted on its own, not {type(model).__name__}."
+            "plot_pruning needs the cp_table_ of a CART tree fitted on its own, "
+            f"not {type(model).__name__}."
         )
     table, ax = model.cp_table_, axes_for(ax, 6.4, 4.2)
     leaves = table["nsplit"] + 1
@@ -71,7 +72,7 @@ def plot_pruning(model: Any, *, ax: Any = None) -> Any:
 
 
 def plot_importances(source: Any, *, max_features: int = 20, ax: Any = None) -> Any:
-    """Bars for a fitted model, or for a result of `oob_permutation_importance`. Returns the axes."""
+    """Bars for a fitted model, or a result of `oob_permutation_importance`. Returns the axes."""
     if isinstance(source, Mapping):
         values, names, title = (
             source["importances_mean"],

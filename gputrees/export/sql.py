@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterator
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -92,9 +93,8 @@ def whole_row_case(fitted: Fitted, nodes: list[Node], node: Node, answer: Answer
             result = answer(target) if ends else whole_row_case(fitted, nodes, target, answer)
             cases.append(f"WHEN {' AND '.join(tests)} THEN {result}" if tests else f"ELSE {result}")
         else:
-            waiting += [(tests + more, *rest) for more, *rest in ways_on(fitted, nodes, target)][
-                ::-1
-            ]  # type: ignore[misc]
+            ways = reversed(list(ways_on(fitted, nodes, target)))
+            waiting += [(tests + more, below, is_last) for more, below, is_last in ways]
     return f"CASE {' '.join(cases)} END"
 
 
@@ -120,7 +120,8 @@ def fraction_terms(fitted: Fitted, nodes: list[Node]) -> list[tuple[list[str], N
         is_known = predicate(fitted, every)
         for child, condition in zip(node.children, conditions, strict=True):
             share = literal(nodes[child].weight / node.weight)
-            factor = f"CASE WHEN {predicate(fitted, condition)} THEN 1e0 WHEN {is_known} THEN 0e0 ELSE {share} END"
+            is_taken = predicate(fitted, condition)
+            factor = f"CASE WHEN {is_taken} THEN 1e0 WHEN {is_known} THEN 0e0 ELSE {share} END"
             waiting.append(([*factors, factor], nodes[child]))
         stray = set(every.levels).difference(*(own.levels for own in conditions))
         if feature.kind != NUMERIC and stray:
@@ -160,15 +161,11 @@ def winner(labels: list[str], votes: list[str]) -> str:
 def member_votes(fitted: Fitted, member: int) -> list[str]:
     nodes, columns = read_tree(fitted, member), range(fitted.width)
     if not nodes[0].spreads:
-        return [
-            whole_row_case(
-                fitted,
-                nodes,
-                nodes[0],
-                lambda node, k=k: literal(float(vote_of(fitted, member, node)[k])),
-            )
-            for k in columns
-        ]  # type: ignore[misc]
+
+        def vote(label: int, node: Node) -> str:
+            return literal(float(vote_of(fitted, member, node)[label]))
+
+        return [whole_row_case(fitted, nodes, nodes[0], partial(vote, k)) for k in columns]
     shares = fraction_shares(fitted, nodes)
     if not fitted.is_hard:
         return shares
@@ -202,7 +199,8 @@ def check_size(fitted: Fitted, is_a_vote: bool) -> None:
     ):
         if count > most:
             raise ValueError(
-                f"export_sql takes up to {most:,} {what}, but this model has {count:,}. Fit a smaller one, or use to_onnx."
+                f"export_sql takes up to {most:,} {what}, but this model has {count:,}. "
+                "Fit a smaller one, or use to_onnx."
             )
 
 

@@ -82,7 +82,7 @@ def boost(
     learning_rate: float,
     retries: bool,
 ) -> Iterator[Round]:
-    """Rounds until one ends the run. `fit_member(attempt, weights)` gives a member and its answers."""
+    """Rounds until the run ends. `fit_member(attempt, weights)` gives a member and answers."""
     is_used = start > 0
     weights = start = normalised(backend, start, is_used)
     n_failures, is_first = 0, True
@@ -105,7 +105,8 @@ def boost(
             break
     if is_first:
         warnings.warn(
-            f"The first member's error of {error:.3g} is no better than chance ({rule.chance:.3g}), "
+            f"The first member's error of {error:.3g} is no better than chance "
+            f"({rule.chance:.3g}), "
             "so it is kept alone. Use a stronger estimator, such as a deeper tree, or for many "
             'classes algorithm="SAMME".',
             stacklevel=2,

@@ -136,7 +136,7 @@ class CartPruning:
         ]
 
     def grow_ladder(self, context: Context, weights: list[list[Array]]) -> tuple[Ladder, Array]:
-        """Grow each member's trees in one batch. Also returns their shares of its first's weight."""
+        """Grow all members' trees at once. Also returns each one's share of the rows' weight."""
         counts = [len(own) for own in weights]
         shares = np.array([own.sum() / member[0].sum() for member in weights for own in member])
         stacked = context.backend.xp.asarray(

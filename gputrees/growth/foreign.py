@@ -20,7 +20,7 @@ def takes_weights(member: Any) -> bool:
 def fit_foreign(
     backend: Backend, template: Any, data: Data, members: Members, number: int
 ) -> tuple[Any, Array]:
-    """The member and its columns. It gets drawn rows as repeats, and weights only if they differ."""
+    """The member and its columns. It gets drawn rows as repeats, with any weights."""
     numbers, n_features = range(number, number + 1), data.X.shape[1]
     draw, counts = members.draw(backend, numbers, data.y), members.sampling.counts(backend, numbers)
     counts, weights = to_host(counts)[0], to_host(draw.weights)[0] * members.unit

@@ -94,7 +94,7 @@ def rules_of(backend: Backend, search: Search, grouped: Grouped) -> Rules:
     kept = xp.flatnonzero(branches >= 0)
     by_rule = jobs.feature, groups.default, groups.score
     entries = xp.searchsorted(kept, start), keys[kept], branches[kept]
-    return Rules(xp.arange(len(room) + 1), *by_rule, *entries)  # type: ignore[call-arg]
+    return Rules(xp.arange(len(room) + 1), *by_rule, *entries)
 
 
 def settle_jobs(

@@ -14,7 +14,7 @@ from .plan import Context
 def best_first(draft: Draft, gains: Array, max_leaf_nodes: int) -> Array:
     """The splits that best-first growth would make. A split does not depend on when it is made."""
     is_made, n_branches = np.zeros(len(gains), np.bool_), draft.splits.n_branches
-    for root in np.flatnonzero(np.diff(draft.tree, prepend=-1)):
+    for root in np.flatnonzero(np.diff(draft.tree, prepend=-1)).tolist():
         frontier, n_leaves = [(0.0, root)], 1
         while frontier and n_leaves < max_leaf_nodes:
             node = heapq.heappop(frontier)[1]

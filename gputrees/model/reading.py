@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass, field, replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -57,7 +57,7 @@ def conditions_from(
     index: int, feature: Feature, keys: list[float], branches: list[int], n_branches: int
 ) -> list[Condition]:
     """From entries as `Rules` has them."""
-    parts: list[list] = [[] for _ in range(n_branches)]  # type: ignore[type-arg]
+    parts: list[list[Any]] = [[] for _ in range(n_branches)]
     for low, key, branch in zip([-math.inf, *keys], keys, branches, strict=False):
         if feature.kind == NOMINAL:
             parts[branch].append(int(key))

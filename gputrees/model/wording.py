@@ -77,7 +77,8 @@ def branch_text(
 def surrogate_texts(fitted: Fitted, node: Node, most_levels: int | None = None) -> list[str]:
     """For each surrogate, the condition for the first branch."""
     return [
-        f"{condition_text(fitted, test.conditions[0], False, most_levels)} (agrees {test.agreement:.1%})"
+        f"{condition_text(fitted, test.conditions[0], False, most_levels)} (agrees "
+        f"{test.agreement:.1%})"
         for test in node.tests[1:]
     ]
 

@@ -9,7 +9,12 @@ from ..references import by_reference
 from .helpers import as_helper
 
 # Nothing compiled here allocates, so reference counting is off: it is slow to run and to compile.
-OPTIONS = {"nogil": True, "error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
+OPTIONS: dict[str, Any] = {
+    "nogil": True,
+    "error_model": "numpy",
+    "_nrt": False,
+    "no_cfunc_wrapper": True,
+}
 
 rule: Any = None  # bound anew for each kernel
 

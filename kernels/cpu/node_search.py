@@ -48,9 +48,7 @@ class Listing(NamedTuple):
     left: Array  # (columns, candidates) float64, the sums on the left of each cut
     terms: Array  # (4, candidates) float64: left terms, right terms, left weight, score
     code: Array  # int32
-    segments: (
-        Array  # (segments, 4) int64: first candidate, its place in `code`, feature, any missing
-    )
+    segments: Array  # (segments, 4) int64: first candidate and code, feature, any missing
     summed: Array  # (columns,) int64, the columns that this node needs
     carried: Array  # (2, columns) int64: the sums before this segment, and of the missing values
     offsets: Array  # uint64, of the features being counted together

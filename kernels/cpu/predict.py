@@ -26,13 +26,13 @@ def find_nodes(trees: Trees, X: Array, first_tree: int, nodes: Array, moving: Ar
                 for i in range(count):
                     row = moving[i]
                     first_child = child[np.uint32(own[row])]
-                    slot = np.uint64(slots + (first_child >> 1))
+                    slot: Array = np.uint64(slots + (first_child >> 1))
                     probe = plain_probe(X, row)
                     value = probed(probe, trees.feature[slot])
                     if are_bare_cuts and not math.isnan(value):
                         branch = side_of_value(value, trees.threshold[slot])
                     else:
-                        branch = branch_at(trees, tree, np.int64(slot), probe)
+                        branch = branch_at(trees, tree, slot, probe)
                     if branch >= 0:
                         own[row], moving[np.uint64(n_left)] = first_child + branch, row
                         n_left += child[np.uint32(first_child + branch)] != 0

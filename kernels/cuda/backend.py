@@ -42,7 +42,8 @@ class CudaBackend(Backend):
     def __enter__(self) -> Self:
         self._contexts.enter_context(cupy.cuda.Device(self.index))
         cuda.select_device(self.index)
-        cupy.cuda.get_current_stream().synchronize()  # the caller's arrays may still be on their way
+        # The caller's arrays may still be on their way, in a stream of the caller's.
+        cupy.cuda.get_current_stream().synchronize()
         self._contexts.enter_context(cupy.cuda.Stream.null)
         return self
 

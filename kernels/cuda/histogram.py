@@ -122,7 +122,7 @@ def compact_shared(table: Shared, n_places: int, by_code: bool) -> int:
                 cells[column * stride + 1 + entry] = total
         if is_used:
             table.code[entry] = code
-        count += np.int64(cuda.popc(used))
+        count += cuda.popc(used)
         cuda.syncwarp(ALL_LANES)
     return count
 

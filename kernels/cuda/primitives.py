@@ -37,11 +37,11 @@ def ballot(vote: bool) -> Any:
     return np.int64(np.uint32(cuda.ballot_sync(ALL_LANES, vote)))
 
 
-def lanes_below(mask: int) -> Any:
+def lanes_below(mask: Any) -> Any:
     return np.int64(cuda.popc(mask & ((1 << lane()) - 1)))
 
 
-def first_lane(mask: int) -> Any:
+def first_lane(mask: Any) -> Any:
     return np.int64(cuda.ffs(mask)) - 1
 
 

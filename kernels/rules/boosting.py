@@ -10,7 +10,7 @@ def exponentiate(item: int, values: Array) -> None:
 
 
 def soften(row: int, scores: Array) -> None:
-    """The softmax of (rows, classes) scores that lie within a few units of 0. One thread per row."""
+    """The softmax of (rows, classes) scores near 0, in place. One thread per row."""
     total = 0.0
     for label in range(scores.shape[1]):
         scores[row, label] = exp(scores[row, label])

@@ -105,7 +105,7 @@ def add_spread_votes(
         tree, node = first_tree + member, nodes[member, row]
         if node == ABSTAINS:
             continue
-        find_shares(trees, tree, np.int64(node), plain_probe(X, row), shares)
+        find_shares(trees, tree, node, plain_probe(X, row), shares)
         if voting == WINNER:
             own[winner_of(shares)] += says[tree]
         else:

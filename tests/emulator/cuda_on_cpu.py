@@ -74,9 +74,7 @@ declare i32 @emu_lanemask_lt()
 declare i32 @emu_dynamic_smem_size()
 """
 for bits in (32, 64):
-    PRELUDE += "".join(
-        SHIFT.format(op=op, bits=bits, last=bits - 1) for op in ("shl", "lshr", "ashr")
-    )
+    PRELUDE += "".join(SHIFT.format(op=op, bits=bits, last=bits - 1) for op in ("shl", "lshr", "ashr"))
     PRELUDE += "".join(
         CAST.format(
             op=op,
@@ -89,9 +87,7 @@ for bits in (32, 64):
         for source, width in (("float", 32), ("double", 64))
     )
 EXACT = "sqrt fabs floor ceil trunc rint round llrint fmax fmin fmod fma copysign nextafter frexp ldexp modf".split()
-INEXACT = (
-    "log log2 log10 log1p exp exp2 expm1 lgamma tgamma erf erfc tanh sin cos atan cbrt".split()
-)
+INEXACT = "log log2 log10 log1p exp exp2 expm1 lgamma tgamma erf erfc tanh sin cos atan cbrt".split()
 OPERAND = r'(%"[^"]*"|[^\s,]+)'
 
 
@@ -99,31 +95,20 @@ def math_source():
     """libdevice by way of libm. A GPU's transcendentals differ in the last bit, so these do too."""
     lines = []
     for ctype, f in (("double", ""), ("float", "f")):
-        lines.append(
-            f"static {ctype} nudge{f}({ctype} x) {{ return x == rint(x) ? x : nextafter{f}(x, INFINITY); }}"
-        )
-        lines += [
-            f"{ctype} __nv_{n}{f}({ctype} x) {{ return nudge{f}({n}{f}(x)); }}" for n in INEXACT
-        ]
-        lines.append(
-            f"{ctype} __nv_pow{f}({ctype} x, {ctype} y) {{ return nudge{f}(pow{f}(x, y)); }}"
-        )
+        lines.append(f"static {ctype} nudge{f}({ctype} x) {{ return x == rint(x) ? x : nextafter{f}(x, INFINITY); }}")
+        lines += [f"{ctype} __nv_{n}{f}({ctype} x) {{ return nudge{f}({n}{f}(x)); }}" for n in INEXACT]
+        lines.append(f"{ctype} __nv_pow{f}({ctype} x, {ctype} y) {{ return nudge{f}(pow{f}(x, y)); }}")
         lines.append(f"{ctype} __nv_powi{f}({ctype} x, int y) {{ return pow{f}(x, y); }}")
         lines.append(f"int __nv_isnan{f or 'd'}({ctype} x) {{ return isnan(x) != 0; }}")
         lines.append(f"int __nv_isinf{f or 'd'}({ctype} x) {{ return isinf(x) != 0; }}")
         for short, sign in (("add", "+"), ("mul", "*"), ("div", "/")):
-            lines.append(
-                f"{ctype} __nv_{f or 'd'}{short}_rn({ctype} x, {ctype} y) {{ return x {sign} y; }}"
-            )
+            lines.append(f"{ctype} __nv_{f or 'd'}{short}_rn({ctype} x, {ctype} y) {{ return x {sign} y; }}")
     return "\n".join(lines)
 
 
 def load_runtime():
     source = (Path(__file__).parent / "runtime.c").read_text() + math_source()
-    library = (
-        Path(tempfile.gettempdir())
-        / f"cuda-on-cpu-{hashlib.sha256(source.encode()).hexdigest()[:16]}.so"
-    )
+    library = Path(tempfile.gettempdir()) / f"cuda-on-cpu-{hashlib.sha256(source.encode()).hexdigest()[:16]}.so"
     if not library.exists():
         with tempfile.TemporaryDirectory() as folder:
             built = Path(folder) / "runtime.so"
@@ -151,7 +136,7 @@ def retarget(text):
     text = re.sub(r'^(target |!nvvm|@"llvm\.used").*$', "", text, flags=re.M)
     text = re.sub(r"llvm\.nvvm\.([\w.]+)", lambda m: "emu_" + m[1].replace(".", "_"), text)
     text = re.sub(r'asm \w* *"mov.u32 \$0, %(\w+);", "=r"', r"@emu_\1", text)
-    text = re.sub(r"__nv_((?:%s)f?)\b" % "|".join(EXACT), r"\1", text)
+    text = re.sub(rf"__nv_((?:{'|'.join(EXACT)})f?)\b", r"\1", text)
     text = re.sub(r"= (fadd|fsub|fmul) ", r"= \1 contract ", text)  # for `fuse`
     text = re.sub(
         rf"= (shl|lshr|ashr) (i32|i64) {OPERAND}, {OPERAND}",
@@ -164,9 +149,7 @@ def retarget(text):
         text,
     )
     for name in re.findall(r'^(@"[^"]+") = external addrspace\(3\) global', text, flags=re.M):
-        text = re.sub(f"^{re.escape(name)} = .*$", "", text, flags=re.M).replace(
-            name, "@emu_dynamic_shared"
-        )
+        text = re.sub(f"^{re.escape(name)} = .*$", "", text, flags=re.M).replace(name, "@emu_dynamic_shared")
     text = re.sub(
         r'^@"(_cudapy_smem[^"]*)" = .*global (.*) undef, align (\d+)$',  # no more aligned than it asks to be
         rf'@"\1.padded" = global <{{\2, [{PADDING} x i8]}}> undef, align {PADDING}\n'
@@ -182,10 +165,7 @@ def retarget(text):
 
 def fuse(function):
     """Fuse every multiply-add in one function's IR, even where the product has other uses, as a GPU may."""
-    products = {
-        p: (a, b)
-        for p, a, b in re.findall(rf"{OPERAND} = fmul contract \w+ {OPERAND}, {OPERAND}", function)
-    }
+    products = {p: (a, b) for p, a, b in re.findall(rf"{OPERAND} = fmul contract \w+ {OPERAND}, {OPERAND}", function)}
 
     def replace(match):
         result, op, t, x, y = match.groups()
@@ -199,9 +179,7 @@ def fuse(function):
         listed = ", ".join(f"{t} {term}" for term in terms)
         return f"{negation}{result} = call {t} @llvm.fma.f{64 if t == 'double' else 32}({listed})"
 
-    return re.sub(
-        rf"{OPERAND} = (fadd|fsub) contract (float|double) {OPERAND}, {OPERAND}", replace, function
-    )
+    return re.sub(rf"{OPERAND} = (fadd|fsub) contract (float|double) {OPERAND}, {OPERAND}", replace, function)
 
 
 class HostKernel:
@@ -252,9 +230,7 @@ class HostKernel:
         self.engine = llvm.create_mcjit_compiler(module, machine)
         self.engine.finalize_object()
         self.entry = ctypes.c_void_p(self.engine.get_function_address("entry"))
-        self.shared = (ctypes.c_void_p * len(sizes))(
-            *map(self.engine.get_global_value_address, sizes)
-        )
+        self.shared = (ctypes.c_void_p * len(sizes))(*map(self.engine.get_global_value_address, sizes))
         self.sizes = (ctypes.c_int * len(sizes))(*sizes.values())
         self.static_bytes = sum(size - PADDING for size in sizes.values())
 
@@ -263,24 +239,16 @@ def host_view(array):
     """The memory of any object with a CUDA array interface, as a NumPy array."""
     if hasattr(array, "_host"):
         return array._host
-    return np.asarray(
-        SimpleNamespace(__array_interface__=array.__cuda_array_interface__, owner=array)
-    )
+    return np.asarray(SimpleNamespace(__array_interface__=array.__cuda_array_interface__, owner=array))
 
 
-def prepare_argument(
-    kernel, kind, value, stream, retr, slots, prepare_other=dispatcher._Kernel._prepare_args
-):
+def prepare_argument(kernel, kind, value, stream, retr, slots, prepare_other=dispatcher._Kernel._prepare_args):
     if not isinstance(kind, types.Array):
         return prepare_other(kernel, kind, value, stream, retr, slots)
     if not hasattr(value, "__cuda_array_interface__"):
-        raise TypeError(
-            "a host array was passed to a kernel: a GPU would copy it both ways at each launch"
-        )
+        raise TypeError("a host array was passed to a kernel: a GPU would copy it both ways at each launch")
     a = host_view(value)
-    if (a.dtype.name, a.ndim) != (str(kind.dtype), kind.ndim) or (
-        kind.layout != "A" and not a.flags[kind.layout]
-    ):
+    if (a.dtype.name, a.ndim) != (str(kind.dtype), kind.ndim) or (kind.layout != "A" and not a.flags[kind.layout]):
         raise TypeError(f"the signature says {kind}: a GPU would silently misread this array")
     slots += [0, 0, a.size, a.itemsize, a.ctypes.data, *a.shape, *a.strides]
 
@@ -290,8 +258,7 @@ def launch(kernel, arguments, grid, block, stream=0, dynamic_bytes=0):
     for kind, value in zip(kernel.argument_types, arguments, strict=True):
         kernel._prepare_args(kind, value, stream, [], slots)
     packed = b"".join(
-        bytes(ctypes.c_int64(int(s)) if isinstance(s, (int, np.bool_)) else s).ljust(8, b"\0")
-        for s in slots
+        bytes(ctypes.c_int64(int(s)) if isinstance(s, (int, np.bool_)) else s).ljust(8, b"\0") for s in slots
     )
     shared = host.static_bytes + dynamic_bytes
     if (
@@ -303,15 +270,11 @@ def launch(kernel, arguments, grid, block, stream=0, dynamic_bytes=0):
         or dynamic_bytes < 0
         or shared > SHARED_LIMIT
     ):
-        raise RuntimeError(
-            f"{name}: a GPU refuses grid {grid}, block {block}, {shared} shared bytes"
-        )
+        raise RuntimeError(f"{name}: a GPU refuses grid {grid}, block {block}, {shared} shared bytes")
     shape = (ctypes.c_int * 7)(*grid, *block, dynamic_bytes)
     with one_launch_at_a_time:
         launches[name] += 1
-        error = runtime.emu_launch(
-            host.entry, packed, shape, host.shared, host.sizes, len(host.sizes)
-        )
+        error = runtime.emu_launch(host.entry, packed, shape, host.shared, host.sizes, len(host.sizes))
     if error:
         raise RuntimeError(f"{name}: {error.decode()}")
 
@@ -370,15 +333,11 @@ def install():
     dispatcher._Kernel.bind = lambda kernel: setattr(kernel, "host", HostKernel(kernel))
     dispatcher._Kernel._prepare_args, dispatcher._Kernel.launch = prepare_argument, launch
     dispatcher.CUDACache.load_overload = lambda *_: None
-    dispatcher.CUDACache.save_overload = lambda _, sig, kernel: (
-        kernel.library._reduce_states()
-    )  # raises if uncachable
+    dispatcher.CUDACache.save_overload = lambda _, sig, kernel: kernel.library._reduce_states()  # raises if uncachable
     dispatcher.ForAll._compute_thread_per_block = lambda self, jitted: (
         self.thread_per_block or next(iter(jitted.overloads.values())).host.most_threads
     )
-    dispatcher.get_current_device = compiler.get_current_device = cuda.get_current_device = lambda: (
-        DEVICE
-    )
+    dispatcher.get_current_device = compiler.get_current_device = cuda.get_current_device = lambda: DEVICE
     cuda.is_available = lambda: True
     cuda.as_cuda_array = lambda array, sync=True: array
     cuda.synchronize = cuda.select_device = lambda *_: None

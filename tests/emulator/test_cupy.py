@@ -4,9 +4,10 @@ import gc
 import pickle
 from types import SimpleNamespace
 
-import cupy as cp
 import numpy as np
 import pytest
+
+import cupy as cp
 
 planted = pytest.mark.skipif("emulated" not in cp.__version__, reason="a planted fault")
 
@@ -141,9 +142,7 @@ def test_new_arrays_are_in_c_order():
         cp.asarray(a.get(order="F")[::2]),
     ):
         assert new.flags.c_contiguous
-    assert (
-        a.astype(np.float32).flags.f_contiguous and cp.asarray(a.get(order="F")).flags.f_contiguous
-    )
+    assert a.astype(np.float32).flags.f_contiguous and cp.asarray(a.get(order="F")).flags.f_contiguous
 
 
 def test_a_huge_float_spoils_the_later_runs_of_reduceat():
@@ -176,9 +175,7 @@ def test_uploads_copy_and_device_protocols_share():
         cp.asarray(SimpleNamespace(__cuda_array_interface__=a.__cuda_array_interface__)),
     )
     a += 1
-    assert host.tolist() == copy.tolist() == [0, 1, 2] and views[0].tolist() == views[
-        1
-    ].tolist() == [1, 2, 3]
+    assert host.tolist() == copy.tolist() == [0, 1, 2] and views[0].tolist() == views[1].tolist() == [1, 2, 3]
 
 
 def test_devices_events_and_pinned_memory():

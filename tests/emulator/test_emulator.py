@@ -8,12 +8,13 @@ from collections import namedtuple
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-import cupy as cp
 import numpy as np
 import pytest
 from numba import cuda, float64, int32, int64, njit, uint8, uint32
 from numba.cuda import libdevice
 from numba.extending import overload, register_jitable
+
+import cupy as cp
 
 if not hasattr(np, "row_stack"):  # numba-cuda 0.30 needs this name, which NumPy 2.5 removed
     np.row_stack = np.vstack
@@ -133,9 +134,7 @@ def test_a_shuffle_that_some_lanes_skip_is_reported():
 
 
 @planted
-@pytest.mark.parametrize(
-    "shape", [(0, 32), (1, 2048), ((1, 70_000), 32), (1, 32, 0, 50_000), (1, (1, 1, 65))]
-)
+@pytest.mark.parametrize("shape", [(0, 32), (1, 2048), ((1, 70_000), 32), (1, 32, 0, 50_000), (1, (1, 1, 65))])
 def test_launches_that_a_gpu_refuses(shape):
     with pytest.raises(RuntimeError, match="refuses"):
         cuda.jit(lambda out: None)[shape](cp.zeros(1))
@@ -341,7 +340,5 @@ import cupy
 kernel[1, 1](cupy.ones(2))
 cuda.synchronize()
 """
-    done = subprocess.run(
-        [sys.executable, "-c", script], cwd=Path(__file__).parent, capture_output=True, text=True
-    )
+    done = subprocess.run([sys.executable, "-c", script], cwd=Path(__file__).parent, capture_output=True, text=True)
     assert done.stdout == "100% 2 1.000000 True\n", done.stderr

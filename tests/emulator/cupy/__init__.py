@@ -8,8 +8,9 @@ import sys
 from functools import partial
 from types import SimpleNamespace
 
-import cuda_on_cpu
 import numpy as np
+
+import cuda_on_cpu
 
 from . import _differences as differences
 from . import cuda
@@ -26,11 +27,7 @@ def owner_of(host):
 
 def wrap(value, keep_order=True):
     if isinstance(value, (np.ndarray, np.generic)):
-        is_new = (
-            not keep_order
-            and owner_of(value).base is None
-            and id(owner_of(value)) not in pool.owners
-        )
+        is_new = not keep_order and owner_of(value).base is None and id(owner_of(value)) not in pool.owners
         return ndarray(np.asarray(value, order="C" if is_new else None))
     if isinstance(value, (tuple, list)):
         return getattr(value, "_make", type(value))(wrap(item, keep_order) for item in value)
@@ -71,17 +68,11 @@ def on_device(function, name):
         return wrapped
 
     if name in differences.AT_DTYPES:
-        call.at = lambda a, index, b: differences.at(
-            function, a._host, as_index(index), asarray(b, a.dtype)._host
-        )
+        call.at = lambda a, index, b: differences.at(function, a._host, as_index(index), asarray(b, a.dtype)._host)
     if name in ("add", "multiply"):
         reduce, accumulate = ("sum", "cumsum") if name == "add" else ("prod", "cumprod")
-        call.reduce = lambda a, axis=0, *rest, **options: __getattr__(reduce)(
-            a, axis, *rest, **options
-        )
-        call.accumulate = lambda a, axis=0, *rest, **options: __getattr__(accumulate)(
-            a, axis, *rest, **options
-        )
+        call.reduce = lambda a, axis=0, *rest, **options: __getattr__(reduce)(a, axis, *rest, **options)
+        call.accumulate = lambda a, axis=0, *rest, **options: __getattr__(accumulate)(a, axis, *rest, **options)
     if name == "add":
         call.reduceat = on_device(np.add.reduceat, "reduceat")
     return call
@@ -92,14 +83,8 @@ def as_index(index):
 
     def part(i):
         if isinstance(i, slice):
-            return slice(
-                *(int(n) if isinstance(n, ndarray) else n for n in (i.start, i.stop, i.step))
-            )
-        return (
-            asarray(i)._host
-            if isinstance(i, (ndarray, np.ndarray, list)) and np.shape(i) != (0,)
-            else unwrap(i)
-        )
+            return slice(*(int(n) if isinstance(n, ndarray) else n for n in (i.start, i.stop, i.step)))
+        return asarray(i)._host if isinstance(i, (ndarray, np.ndarray, list)) and np.shape(i) != (0,) else unwrap(i)
 
     return tuple(map(part, index if isinstance(index, tuple) else (index,)))
 
@@ -133,20 +118,14 @@ class ndarray:
         return (function if method == "__call__" else getattr(function, method))(*inputs, **options)
 
     def __array_function__(self, function, types, arguments, options):
-        ours = function.__module__ == "numpy" and getattr(
-            sys.modules[__name__], function.__name__, None
-        )
+        ours = function.__module__ == "numpy" and getattr(sys.modules[__name__], function.__name__, None)
         return ours(*arguments, **options) if ours else NotImplemented
 
     def __getattr__(self, name):
         if name in differences.ABSENT_METHODS or name.startswith("_"):
             raise AttributeError(f"cupy.ndarray.{name} does not exist or is not emulated")
         found = getattr(self._host, name)
-        return (
-            partial(on_device(getattr(np.ndarray, name), name), self)
-            if callable(found)
-            else wrap(found)
-        )
+        return partial(on_device(getattr(np.ndarray, name), name), self) if callable(found) else wrap(found)
 
     def __getitem__(self, index):
         index = as_index(index)
@@ -162,14 +141,9 @@ class ndarray:
                 if (
                     target.flags.c_contiguous
                     and (target.dtype, target.strides) == (source.dtype, source.strides)
-                    and 0
-                    < abs(target.ctypes.data - source.ctypes.data)
-                    < target.nbytes
-                    == source.nbytes
+                    and 0 < abs(target.ctypes.data - source.ctypes.data) < target.nbytes == source.nbytes
                 ):
-                    raise ValueError(
-                        "CuPy copies between overlapping slices in no set order: copy the source first"
-                    )
+                    raise ValueError("CuPy copies between overlapping slices in no set order: copy the source first")
             elif np.ndim(value):
                 raise ValueError("non-scalar numpy.ndarray cannot be used for fill")
         with np.errstate(all="ignore"):
@@ -202,9 +176,7 @@ class ndarray:
             raise BufferError("Unsupported device in DLTensor.")
         return self._host.__dlpack__(max_version=max_version)
 
-    __cuda_array_interface__ = property(
-        lambda self: {**self._host.__array_interface__, "stream": 1}
-    )
+    __cuda_array_interface__ = property(lambda self: {**self._host.__array_interface__, "stream": 1})
     __dlpack_device__ = lambda self: (2, 0)
     __reduce__ = lambda self: (array, (self.get(order="A"),))
     __iter__ = lambda self: map(self.__getitem__, range(len(self)))
@@ -218,16 +190,12 @@ class ndarray:
 for _op in "add sub mul truediv floordiv mod pow lshift rshift and or xor matmul".split():
     for _name in (f"__{_op}__", f"__r{_op}__", f"__i{_op}__"):
         setattr(ndarray, _name, on_device(getattr(np.ndarray, _name), _name))
-for (
-    _op
-) in "lt le eq ne gt ge pos neg abs invert divmod rdivmod len bool int float repr str".split():
+for _op in "lt le eq ne gt ge pos neg abs invert divmod rdivmod len bool int float repr str".split():
     setattr(ndarray, f"__{_op}__", on_device(getattr(np.ndarray, f"__{_op}__"), f"__{_op}__"))
 
 
 def all_on_device(value):
-    return isinstance(value, ndarray) or (
-        type(value) in (list, tuple) and value and all(map(all_on_device, value))
-    )
+    return isinstance(value, ndarray) or (type(value) in (list, tuple) and value and all(map(all_on_device, value)))
 
 
 def array(obj, dtype=None, copy=True, order="K", *, ndmin=0, blocking=False):
@@ -254,26 +222,18 @@ def from_dlpack(source, *, copy=None):
 
 def asnumpy(a, stream=None, order="C", out=None, *, blocking=True):
     return (
-        asarray(a).get(order=order, out=out)
-        if hasattr(a, "__cuda_array_interface__")
-        else np.asarray(a, order=order)
+        asarray(a).get(order=order, out=out) if hasattr(a, "__cuda_array_interface__") else np.asarray(a, order=order)
     )
 
 
 asanyarray = asarray
 get_default_memory_pool = lambda: pool
-get_default_pinned_memory_pool = lambda: SimpleNamespace(
-    free_all_blocks=lambda: None, n_free_blocks=lambda: 0
-)
-get_array_module = lambda *a: (
-    sys.modules[__name__] if any(isinstance(x, ndarray) for x in a) else np
-)
+get_default_pinned_memory_pool = lambda: SimpleNamespace(free_all_blocks=lambda: None, n_free_blocks=lambda: 0)
+get_array_module = lambda *a: sys.modules[__name__] if any(isinstance(x, ndarray) for x in a) else np
 
 
 def __getattr__(name):
-    found = (
-        getattr(np, name, np) if name not in differences.ABSENT and not name.startswith("_") else np
-    )
+    found = getattr(np, name, np) if name not in differences.ABSENT and not name.startswith("_") else np
     if found is None or isinstance(found, (type, float)):
         return found
     if not callable(found):  # such as the modules `random` and `linalg`, and `r_`

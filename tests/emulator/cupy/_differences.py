@@ -1,6 +1,7 @@
 """Where CuPy 14.2 is not NumPy. Arguments arrive unwrapped: here an `np.ndarray` is a device array."""
 
 import numpy as np
+
 from cuda_on_cpu import INEXACT
 
 
@@ -39,22 +40,14 @@ TAKE_SEQUENCES = NEED_NO_ARRAY | names("""all amax amin any argpartition array_s
     empty_like expand_dims flip full_like histogram hsplit max mean median min moveaxis nanmax nanmean nanmin
     nansum ones_like pad partition percentile prod put quantile ravel_multi_index reduceat repeat reshape roll split
     squeeze std sum take tile transpose unravel_index var vsplit zeros_like""")
-TAKE_NO_SCALARS = names(
-    "array_equal broadcast_arrays digitize dot intersect1d isin meshgrid outer setdiff1d union1d"
-)
+TAKE_NO_SCALARS = names("array_equal broadcast_arrays digitize dot intersect1d isin meshgrid outer setdiff1d union1d")
 INTEGER_POSITIONS = {  # where a shape, an axis or split points go: a device array will not do, not even a 0-d one
     **dict.fromkeys(names("empty full identity indices ones zeros"), slice(1)),
     **dict.fromkeys(names("eye tri tril_indices triu_indices"), slice(3)),
-    **dict.fromkeys(
-        names("argmax argmin argpartition max mean min pad partition prod sum"), slice(1, 2)
-    ),
-    **dict.fromkeys(
-        names("array_split broadcast_to hsplit reshape split tile vsplit"), slice(1, None)
-    ),
+    **dict.fromkeys(names("argmax argmin argpartition max mean min pad partition prod sum"), slice(1, 2)),
+    **dict.fromkeys(names("array_split broadcast_to hsplit reshape split tile vsplit"), slice(1, None)),
 }
-KEEP_ORDER = names(
-    "asfortranarray astype copy empty empty_like full full_like ones ones_like zeros zeros_like"
-)
+KEEP_ORDER = names("asfortranarray astype copy empty empty_like full full_like ones ones_like zeros zeros_like")
 BITS = "int32 int64 uint32 uint64"
 AT_DTYPES = {
     "add": BITS + " float16 float32 float64",
@@ -85,15 +78,11 @@ def check(function, name, arguments, options):
             *arguments,
             *(value for key, value in options.items() if key not in lacking),
         )
-        if name not in NEED_NO_ARRAY and not all(
-            map(is_array, first if name in JOINS else [first])
-        ):
+        if name not in NEED_NO_ARRAY and not all(map(is_array, first if name in JOINS else [first])):
             raise TypeError(f"cupy.{name} needs device arrays, not {first!r:.60}")
     if lacking and (name, lacking) != ("copyto", {"where"}):
         raise TypeError(f"cupy.{name} has no keyword {sorted(lacking)}")
-    if name not in TAKE_SEQUENCES and any(
-        isinstance(value, (list, tuple, range)) for value in operands
-    ):
+    if name not in TAKE_SEQUENCES and any(isinstance(value, (list, tuple, range)) for value in operands):
         raise TypeError(f"cupy.{name} takes device arrays, not lists or tuples")
     if name in TAKE_NO_SCALARS and not all(map(is_array, arguments[:2])):
         raise TypeError(f"cupy.{name} takes device arrays, not scalars")
@@ -110,11 +99,7 @@ def check(function, name, arguments, options):
 def last_first(a, index, value):
     """A GPU writes to a repeated index in any order. Here it is the opposite of NumPy's."""
     value = np.asarray(value, a.dtype)
-    if (
-        value.size > 1
-        and index
-        and all(is_array(i) and i.dtype.kind in "iu" and i.ndim for i in index)
-    ):
+    if value.size > 1 and index and all(is_array(i) and i.dtype.kind in "iu" and i.ndim for i in index):
         index = np.broadcast_arrays(*index)
         spread = np.empty(index[0].shape + a.shape[len(index) :], a.dtype)
         spread[...] = value
@@ -187,9 +172,7 @@ STAND_INS = {  # by name, or by function where the method of that name is as in 
     np.clip: lambda f, a, a_min, a_max, out=None: f(a, a_min, a_max, out),
     "item": lambda f, a: f(a),
     "take_along_axis": lambda f, a, indices, axis: f(a, indices, axis),
-    **dict.fromkeys(
-        names("allclose array_equal count_nonzero"), lambda f, *a, **k: np.asarray(f(*a, **k))
-    ),
+    **dict.fromkeys(names("allclose array_equal count_nonzero"), lambda f, *a, **k: np.asarray(f(*a, **k))),
     **dict.fromkeys(names("cumsum mean nansum sum"), total),
     **dict.fromkeys([*INEXACT, "arctan"], inexact),
 }

@@ -7,6 +7,7 @@ import threading
 import time
 import weakref
 from types import SimpleNamespace
+from typing import ClassVar
 
 from cuda_on_cpu import DEVICE, SHARED_LIMIT
 
@@ -53,7 +54,7 @@ class MemoryPool:
 
 class Device(contextlib.AbstractContextManager):
     compute_capability = "90"
-    attributes = {
+    attributes: ClassVar = {
         "MultiProcessorCount": DEVICE.MULTIPROCESSOR_COUNT,
         "MaxSharedMemoryPerBlock": SHARED_LIMIT,
     }
