@@ -109,20 +109,18 @@ def test_any_criterion_goes_with_any_branching(criterion, branching, gpu, forbid
     options = {"criterion": criterion, "branching": branching}
     splits = gt.score_splits(X, y, device="cpu", **options)
     kind = gt.DecisionTreeClassifier if criterion in CRITERIA else gt.DecisionTreeRegressor
-    tree = assert_devices_agree(kind(max_depth=3, **options), X, y, forbid_cpu, allowed=ON_HOST)
-    np.testing.assert_equal(gt.score_splits(X, y, device="cuda", **options), splits)
-    root, best = tree.nodes_[0], splits["score"].argmax()
-    assert (root["feature"], root["score"]) == (
-        splits["feature"][best],
-        pytest.approx(splits["score"][best]),
-    )
-    branches = tree.set_params(max_depth=1).fit(X, y).apply(X)
+    stump = kind(max_depth=1, device="cpu", **options).fit(X, y)
+    root, best = stump.nodes_[0], splits["score"].argmax()
+    assert root["feature"] == splits["feature"][best]
+    assert root["score"] == pytest.approx(splits["score"][best])
+    branches = stump.apply(X)
     if criterion in CRITERIA:
         assert root["score"] == pytest.approx(gt.score_table(pd.crosstab(branches, y), criterion))
     elif criterion == "f_test":
-        assert root["score"] == pytest.approx(
-            stats.f_oneway(*(y[branches == own] for own in set(branches)))[0]
-        )
+        groups = (y[branches == own] for own in set(branches))
+        assert root["score"] == pytest.approx(stats.f_oneway(*groups)[0])
+    assert_devices_agree(kind(max_depth=3, **options), X, y, forbid_cpu, allowed=ON_HOST)
+    np.testing.assert_equal(gt.score_splits(X, y, device="cuda", **options), splits)
 
 
 CLASSICS = [
