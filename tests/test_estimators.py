@@ -2,6 +2,7 @@
 
 import _thread
 import pickle
+import signal
 import threading
 
 import numpy as np
@@ -111,7 +112,15 @@ def test_verbose_shows_progress(capsys):
     assert "7/7" in capsys.readouterr().err
 
 
-def test_an_interrupt_stops_a_fit_and_keeps_the_old_model(monkeypatch):
+@pytest.fixture
+def interruptible():
+    """A shell's background jobs start with Ctrl-C ignored."""
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield
+    signal.signal(signal.SIGINT, before)
+
+
+def test_an_interrupt_stops_a_fit_and_keeps_the_old_model(monkeypatch, interruptible):
     X, y = random_table(7, 5000)
     forest, grown, grow_batch = (
         gt.RandomForestClassifier(2, n_jobs=2, device="cpu").fit(X, y),
