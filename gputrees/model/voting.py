@@ -30,7 +30,8 @@ def by_rows(
 ) -> Array:
     """Fill `out` with the task's results on chunks of X, which go to the device one at a time."""
     xp, width = backend.xp, X.shape[1] + 2 * out[:1].size
-    step = min(CPU_ROWS, max(256, -(-len(X) // backend.n_threads)))
+    n_chunks = backend.n_threads * -(-len(X) // (CPU_ROWS * backend.n_threads))
+    step = max(256, -(-len(X) // max(n_chunks, 1)))
     if backend.wants_bulk:
         step = max(1, backend.room() // (32 * width))
 
@@ -72,7 +73,8 @@ def count_votes(
             if ballot.spreads:
                 alone.run(add_spread_votes, len(chunk), *arguments, chunk, xp.empty_like(own))
             else:
-                alone.run(add_votes, len(chunk), *arguments)
+                span = 1 if alone.wants_bulk else len(chunk)  # a CPU keeps one tree in its cache
+                alone.run(add_votes, len(chunk) // span, *arguments, span)
         return own
 
     return by_rows(backend, X, votes, task)

@@ -144,8 +144,8 @@ class CpuBackend(Backend):
         return found
 
     def find_nodes(self, trees: Trees, X: Array, first_tree: int, nodes: Array) -> None:
-        moving = np.empty(predict.BLOCK, np.uint32)
-        compiler.compiled(predict.find_nodes)(trees, X, first_tree, nodes, moving)
+        scratch = np.empty((2, predict.BLOCK), np.uint32)
+        compiler.compiled(predict.find_nodes)(trees, X, first_tree, nodes, scratch)
 
     def grow_depth_first(self, search: Search, target: Array, values: Array) -> Trees:
         """Whole trees of plain cuts from the roots in `search`. `values` is as in `plain_trees`."""

@@ -8,32 +8,57 @@ from ..layout import Array, Trees
 from ..rules.routing import branch_at, plain_probe, probed, side_of_value
 
 BLOCK = 256
+FIRST_STEPS, LATER_STEPS = 8, 3  # between two looks at which rows have arrived
+SPAN_BYTES = 400_000  # of rows that go through all trees while they are in the second cache
 
 
-def find_nodes(trees: Trees, X: Array, first_tree: int, nodes: Array, moving: Array) -> None:
-    """`moving` (BLOCK,) uint32 is scratch: the rows that have not reached their node yet."""
+def step_down(trees: Trees, tree: int, X: Array, rows: Array, reached: Array) -> None:
+    """For trees of bare cuts. A row at a leaf reads the root's split, and stays where it is."""
+    child, slots = trees.child[trees.node_start[tree] :], trees.slot_start[tree]
+    feature, threshold = trees.feature[slots:], trees.threshold[slots:]
+    for i in range(len(rows)):
+        node = reached[i]
+        first_child = np.uint32(child[node])
+        slot = np.uint64(first_child >> 1)
+        value = probed(plain_probe(X, rows[i]), feature[slot])
+        branch = side_of_value(value, threshold[slot])
+        if math.isnan(value):
+            branch = trees.fallback[slots + np.int64(slot)]
+        reached[i] = max(node, np.uint32(first_child + branch))
+
+
+def take_down(trees: Trees, tree: int, X: Array, nodes: Array, scratch: Array) -> None:
+    """At most BLOCK rows."""
     are_bare_cuts = len(trees.parent) == 0 and trees.ranks.shape[1] == 0
-    for member in range(nodes.shape[0]):
-        tree, own = first_tree + member, nodes[member]
-        child, slots = trees.child[trees.node_start[tree] :], trees.slot_start[tree]
-        for first in range(0, len(own) if child[0] else 0, BLOCK):
-            count = 0
-            for row in range(first, min(first + BLOCK, len(own))):
-                moving[np.uint64(count)] = row
-                count += own[row] == 0
-            while count:
-                n_left = 0
-                for i in range(count):
-                    row = moving[i]
-                    first_child = child[np.uint32(own[row])]
-                    slot: Array = np.uint64(slots + (first_child >> 1))
-                    probe = plain_probe(X, row)
-                    value = probed(probe, trees.feature[slot])
-                    if are_bare_cuts and not math.isnan(value):
-                        branch = side_of_value(value, trees.threshold[slot])
-                    else:
-                        branch = branch_at(trees, tree, slot, probe)
-                    if branch >= 0:
-                        own[row], moving[np.uint64(n_left)] = first_child + branch, row
-                        n_left += child[np.uint32(first_child + branch)] != 0
-                count = n_left
+    child, slots = trees.child[trees.node_start[tree] :], trees.slot_start[tree]
+    rows, reached, count, n_steps = scratch[0], scratch[1], 0, FIRST_STEPS
+    for row in range(len(X) if child[0] else 0):
+        rows[np.uint64(count)], reached[np.uint64(count)] = row, 0
+        count += nodes[row] == 0
+    while count:
+        for _ in range(n_steps * are_bare_cuts):
+            step_down(trees, tree, X, rows[:count], reached)
+        n_left, n_steps = 0, LATER_STEPS
+        for i in range(count):
+            own, node = rows[i], reached[i]
+            if not are_bare_cuts:
+                branch = branch_at(trees, tree, slots + (child[node] >> 1), plain_probe(X, own))
+                if branch < 0:
+                    continue
+                node = np.uint32(child[node] + branch)
+            nodes[own], rows[np.uint64(n_left)], reached[np.uint64(n_left)] = node, own, node
+            n_left += child[node] != 0
+        count = n_left
+
+
+def find_nodes(trees: Trees, X: Array, first_tree: int, nodes: Array, scratch: Array) -> None:
+    """`scratch` (2, BLOCK) uint32 holds the rows still on their way, and where they are."""
+    span = 1 + SPAN_BYTES // (X.shape[1] * X.itemsize)
+    for start in range(0, len(X), span):
+        end = min(start + span, len(X))
+        for member in range(len(nodes)):
+            for first in range(start, end, BLOCK):
+                last = min(first + BLOCK, end)
+                take_down(
+                    trees, first_tree + member, X[first:last], nodes[member, first:last], scratch
+                )

@@ -12,12 +12,12 @@ ABSTAINS = -1  # in place of a node, for a row that a member does not vote on
 
 
 def add_shares(trees: Trees, tree: int, node: int, fraction: float, shares: Array) -> None:
-    place = trees.node_start[tree] + node
+    place = np.uint64(trees.node_start[tree] + node)
     weight = weight_in(trees, place)
     if weight == 0.0:  # an empty branch answers as its parent
-        place = trees.node_start[tree] + trees.parent[place]
+        place = np.uint64(trees.node_start[tree] + trees.parent[place])
         weight = weight_in(trees, place)
-    for label in range(len(shares)):
+    for label in range(trees.values.shape[1]):
         shares[label] += product(fraction, np.float64(trees.values[place, label]) / weight)
 
 
@@ -67,25 +67,35 @@ def find_shares(trees: Trees, tree: int, node: int, probe: Probe, shares: Array)
 
 
 def add_votes(
-    row: int, trees: Trees, first_tree: int, nodes: Array, voting: int, says: Array, votes: Array
+    item: int,
+    trees: Trees,
+    first_tree: int,
+    nodes: Array,
+    voting: int,
+    says: Array,
+    votes: Array,
+    span: int,
 ) -> None:
-    """For trees that route whole rows. A thread per row adds them in order, as on every device.
+    """For trees that route whole rows. A thread adds them in order for each of its `span` rows.
 
     nodes  (some trees, rows) int32  in      from `find_nodes`, for the trees from `first_tree`
     says   (trees,) float64          in      the size of each WINNER vote
     votes  (rows, classes or 1)      in/out
     """
-    own = votes[row]
+    first, end = np.uint64(item * span), np.uint64(min(item * span + span, len(votes)))
     for member in range(nodes.shape[0]):
-        tree, node = first_tree + member, nodes[member, row]
-        if node == ABSTAINS:
-            continue
-        if voting == MEAN:
-            own[0] += trees.values[trees.node_start[tree] + node, 1]
-        elif voting == WINNER:
-            own[winner_of(trees.values[trees.node_start[tree] + node])] += says[tree]
-        else:
-            add_shares(trees, tree, node, 1.0, own)
+        tree, reached = first_tree + member, nodes[member]
+        values = trees.values[trees.node_start[tree] :]
+        for row in range(first, end):
+            node, own = reached[row], votes[row]
+            if node == ABSTAINS:
+                continue
+            if voting == MEAN:
+                own[0] += values[np.uint32(node), 1]
+            elif voting == WINNER:
+                own[winner_of(values[np.uint32(node)])] += says[tree]
+            else:
+                add_shares(trees, tree, node, 1.0, own)
 
 
 def add_spread_votes(
