@@ -1,6 +1,7 @@
 """What can be counted with no GPU: launches and waits in the emulator, and `ptxas` figures."""
 
 import importlib
+import os
 import re
 import subprocess
 import sys
@@ -10,6 +11,8 @@ from collections import Counter
 from pathlib import Path
 from typing import Any
 
+from cuda.pathfinder import find_nvidia_binary_utility
+
 import gputrees as gt
 
 from . import workloads
@@ -18,6 +21,7 @@ from .measure import print_header, print_row
 # Calls after which the host knows something that the device computed.
 WAITING_METHODS = ("get", "__int__", "__float__", "__bool__")
 WAITING_FUNCTIONS = ("flatnonzero", "unique", "nonzero")
+PTXAS = find_nvidia_binary_utility("ptxas")  # from nvidia-cuda-nvcc, to be as new as the PTX
 FIGURES = (r"Used (\d+) registers", r"(\d+) bytes spill stores", r"(\d+) bytes stack frame")
 
 
@@ -37,12 +41,13 @@ def assemble(kernel: Any, architecture: int) -> list[str]:
     with tempfile.TemporaryDirectory() as folder:
         source = Path(folder) / "kernel.ptx"
         source.write_text(kernel.inspect_asm(divmod(architecture, 10)))
-        command = ["ptxas", "-v", f"-arch=sm_{architecture}", source, "-o", source.with_suffix("")]
+        command = [PTXAS, "-v", f"-arch=sm_{architecture}", source, "-o", source.with_suffix("")]
         report = subprocess.run(command, capture_output=True, text=True, check=True).stderr
     return [str(max(map(int, re.findall(pattern, report)))) for pattern in FIGURES]
 
 
 def run(_: Namespace) -> None:
+    os.environ["EMULATED_GPU_UNCHECKED"] = "1"
     sys.path.insert(0, str(Path(__file__).parents[1] / "tests" / "emulator"))
     from gputrees.kernels.cuda import compiler, histogram, toolkit
 

@@ -3,6 +3,7 @@
 import ctypes
 import hashlib
 import math
+import os
 import re
 import subprocess
 import tempfile
@@ -326,9 +327,10 @@ def report_exception(
 
 def install():
     """Keep Numba-CUDA's own dispatch, typing and argument checks; replace only what needs a driver."""
-    cgutils.get_item_pointer, cgutils.do_boundscheck = checked_pointer, check_bounds
-    target.CUDATargetContext.enable_boundscheck = property(lambda self: True)
-    CUDACallConv.return_user_exc = report_exception
+    if not os.environ.get("EMULATED_GPU_UNCHECKED"):
+        cgutils.get_item_pointer, cgutils.do_boundscheck = checked_pointer, check_bounds
+        target.CUDATargetContext.enable_boundscheck = property(lambda self: True)
+        CUDACallConv.return_user_exc = report_exception
     codegen.CUDACodeLibrary._ensure_cc = lambda self, cc: cc or DEVICE.compute_capability
     dispatcher._Kernel.bind = lambda kernel: setattr(kernel, "host", HostKernel(kernel))
     dispatcher._Kernel._prepare_args, dispatcher._Kernel.launch = prepare_argument, launch
