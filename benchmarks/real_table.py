@@ -21,6 +21,7 @@ TREES = {
 def run(options: Namespace) -> None:
     X, y, X_test, y_test = flights.load()
     models = {"forest, leaves of 5": gt.RandomForestClassifier(min_samples_leaf=5), **TREES}
+    models["CART, ten folds, cp=0.001"] = gt.CARTClassifier(cp=0.001)  # 0.01 leaves only the root
     bagged = {
         f"100 bagged: {name}": gt.BaggingClassifier(tree, 100) for name, tree in TREES.items()
     }

@@ -15,7 +15,7 @@ from .members import chosen_members, fitted_of
 COLOURS = "#4477aa #ee6677 #228833 #ccbb44 #66ccee #aa3377 #ee7733 #009988 #332288 #bbbbbb".split()
 MOST_LEVELS, MOST_COUNTS = 4, 5
 LINE_LENGTH, FONT_SIZE = 30, 8
-BOX_WIDTH, LINE_HEIGHT, GAP = 2.05, 0.14, 0.35  # inches
+BOX_WIDTH, LINE_HEIGHT, GAP = 2.2, 0.14, 0.35  # inches
 AXES_SHARE = 0.77  # of a figure, before its layout is tightened
 MOST_BOXES, MOST_INCHES = 1000, 120
 

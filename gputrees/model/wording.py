@@ -54,6 +54,8 @@ def condition_text(
     if feature.kind == NUMERIC:
         parts = [range_text(fitted, feature, span) for span in condition.ranges]
     elif condition.levels:
+        if len(condition.levels) - 1 == most_levels:  # "and 1 more" would save nothing
+            most_levels = None
         shown = [one_line(feature.levels[level]) for level in condition.levels[:most_levels]]
         if len(shown) < len(condition.levels):
             shown.append(f"and {len(condition.levels) - len(shown)} more")
