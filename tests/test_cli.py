@@ -81,6 +81,25 @@ def test_a_csv_gives_the_clean_model_or_names_the_flag(contents, flags, run, tmp
     assert gt.load("odd")._fitted.schema == gt.load("clean")._fitted.schema
 
 
+@pytest.mark.parametrize("form", ["%d/%m/%Y", "%m/%d/%Y", "%d.%m.%Y", "%d-%b-%Y"])
+def test_the_order_of_a_date_is_never_guessed(form, run):
+    table = TABLE.assign(day=pd.date_range("2024-01-01", periods=120))
+    table.to_csv("iso.csv", index=False)
+    table.to_csv("odd.csv", index=False, date_format=form)
+    assert "--date-format" in run(f"fit odd.csv {FIT} odd")[2]
+    run(f"fit odd.csv --date-format {form} {FIT} odd")
+    run(f"fit iso.csv {FIT} iso")
+    assert_same_model(gt.load("odd"), gt.load("iso"))
+    assert run(f"predict iso odd.csv --date-format {form}") == run("predict iso iso.csv")
+
+
+@pytest.mark.parametrize("form", ["${}", "{}%", "{} kg"])
+def test_amounts_with_units_are_not_taken_as_levels(form, run):
+    TABLE.assign(amount=[form.format(i / 2) for i in range(120)]).to_csv("t.csv", index=False)
+    assert "Remove the units" in run(f"fit t.csv {FIT} model")[2]
+    assert run(f"fit t.csv --text amount {FIT} model")[0] == 0
+
+
 def test_fit_predict_and_show(run):
     code, _, errors = run("fit clean.csv --target label --model tree")
     assert (
@@ -125,6 +144,7 @@ def test_labels_do_not_run_in_a_spreadsheet(run):
 @pytest.mark.parametrize(
     ("words", "message"),
     [
+        ("fit clean.csv --target LABEL", "Did you mean 'label'"),
         ("fit clean.csv --target lable", "Did you mean 'label'"),
         ("fit clean.csv --target label --set max_dept=3", "Did you mean 'max_depth'"),
         ("fit clean.csv --target label --set max_depth=deep", "max_depth of"),

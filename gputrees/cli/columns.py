@@ -15,9 +15,14 @@ NUMBER = (
 )
 GROUPED_NUMBER = r"[-+]?[0-9][0-9.,' \xa0]*"
 CODE = r"0[0-9]+"
-DATE = r"[0-9]{4}-[0-9]{2}-[0-9]{2}(?:[T ][0-9:.+Z-]+)?"
-GAPS_AMONG_NUMBERS = ["NA", "N/A", "#N/A", "NaN", "nan", "NULL", "null", "None", "?"]
+WITH_UNIT = rf"-?[$€£¥] ?{GROUPED_NUMBER}|{GROUPED_NUMBER}(?:[%$€£¥]| [A-Za-z]{{1,3}})"
+DATE = (  # in any order that has a year of four digits at one end
+    r"(?:[0-9]{4}(?:[-/.][0-9]{1,2}){2}|(?:[0-9]{1,2}[-/.]){2}[0-9]{4}"
+    r"|(?:[0-9]{1,2}[- ][A-Za-z]{3,9}|[A-Za-z]{3,9} [0-9]{1,2},?)[- ][0-9]{4})(?:[T ].+)?"
+)
+GAPS_AMONG_NUMBERS = ["NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "null", "None", "?"]
 MOST_NUMERIC_CLASSES = 20
+ISO_DATES = "ISO8601"
 
 
 def tell(message: str) -> None:
@@ -43,35 +48,53 @@ def as_numbers(cells: pd.Series, options: Namespace, way_out: str = "") -> pd.Se
                 else "pass --decimal-comma for a decimal comma"
             )
             hint = f"Remove any thousands separators, and {flag}"
+        elif odd.str.fullmatch(WITH_UNIT).all():
+            hint = "Remove the units"
         raise ValueError(
             f"Column {cells.name!r} should hold numbers, but has {odd.iloc[0]!r}. {hint}{way_out}."
         )
     return known.str.replace(",", ".").astype(float).reindex(cells.index)
 
 
-def as_dates(cells: pd.Series) -> pd.Series:
+def parsed_dates(known: pd.Series, options: Namespace) -> pd.Series:
+    return pd.to_datetime(known, format=options.date_format, utc=True, errors="coerce")
+
+
+def as_dates(cells: pd.Series, options: Namespace, way_out: str = "") -> pd.Series:
     known = known_cells(cells)
-    dates = pd.to_datetime(known, format="ISO8601", utc=True, errors="coerce")
+    dates = parsed_dates(known, options)
     if dates.isna().any():
         raise ValueError(
-            f"Column {cells.name!r} should hold dates like 2024-01-31, "
-            f"but has {known[dates.isna()].iloc[0]!r}. Correct it."
+            f"Column {cells.name!r} should hold dates as in {options.date_format}, but has "
+            f"{known[dates.isna()].iloc[0]!r}. Correct it, or say how dates are written, as in "
+            f"--date-format %d/%m/%Y{way_out}."
         )
     return dates.reindex(cells.index)
 
 
+def are_dates(known: pd.Series, options: Namespace) -> bool:
+    if known.str.fullmatch(DATE).all():
+        return True
+    if options.date_format == ISO_DATES:  # a bare year would pass for one
+        return False
+    return parsed_dates(known, options).notna().all()
+
+
 def infer_column(cells: pd.Series, options: Namespace) -> pd.Series:
-    """A column that is mostly numbers is never silently taken as text."""
+    """A column of dates, or mostly of numbers, is never silently taken as text."""
     known = known_cells(cells)
+    way_out = f"; if the column is text, pass --text {cells.name!r}"
+    if len(known) and are_dates(known, options):
+        return as_dates(cells, options, way_out)
     is_numeric = match_numbers(known, options) | known.str.fullmatch(GROUPED_NUMBER)
-    if len(known) and known.str.fullmatch(DATE).all():
-        return as_dates(cells)
+    if known.nunique() > MOST_NUMERIC_CLASSES:  # a few sizes, such as "5 kg", do well as levels
+        is_numeric |= known.str.fullmatch(WITH_UNIT)
     has_few_words = known[~is_numeric].nunique() < known[is_numeric].nunique() / 4
     if known.str.fullmatch(CODE).any() or not (
         is_numeric.all() or is_numeric.mean() > 0.9 or has_few_words
     ):
         return cells
-    return as_numbers(cells, options, f"; if the column is text, pass --text {cells.name!r}")
+    return as_numbers(cells, options, way_out)
 
 
 def as_text(column: pd.Series) -> pd.Series:
@@ -148,7 +171,7 @@ def read_as_feature(column: pd.Series, feature: Feature, options: Namespace) -> 
         return column
     if feature.levels and isinstance(feature.levels[0], bool):
         return column.str.lower().map({"true": 1.0, "false": 0.0, "1": 1.0, "0": 0.0})
-    return as_dates(column) if feature.is_date else as_numbers(column, options)
+    return as_dates(column, options) if feature.is_date else as_numbers(column, options)
 
 
 def read_for_model(options: Namespace, schema: Schema) -> pd.DataFrame:

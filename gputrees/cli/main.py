@@ -1,5 +1,6 @@
 """Parse the command line, run the command, and turn errors into one line."""
 
+import io
 import os
 import sys
 import warnings
@@ -9,7 +10,7 @@ from typing import Any, NoReturn
 
 from .. import __version__
 from . import commands
-from .columns import tell
+from .columns import ISO_DATES, tell
 from .compare import compare
 from .models import MODELS
 from .output import check_destination
@@ -31,6 +32,7 @@ def add_reading(parser: ArgumentParser) -> None:
     add("data", type=Path, help="a CSV, TSV, Parquet or ARFF file")
     add("--separator", help="between cells; by default a comma, or a tab in .tsv files")
     add("--decimal-comma", action="store_true", help="numbers are written as 1,5")
+    add("--date-format", default=ISO_DATES, metavar="FORMAT", help="such as %%d/%%m/%%Y")
     add("--skip-rows", type=count, default=0, metavar="N", help="lines above the header")
     add("--encoding", default="utf-8-sig", help="of a text file; by default UTF-8")
     add("--missing", action="append", default=[], metavar="TEXT", help="marks a missing value")
@@ -110,6 +112,8 @@ def in_one_line(message: object) -> str:
 def main(arguments: list[str] | None = None) -> int:
     options = make_parser().parse_args(arguments)
     given = vars(options)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8")
     try:
         for name in ("output", "plot"):
             check_destination(
