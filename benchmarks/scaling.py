@@ -6,6 +6,8 @@ from argparse import Namespace
 from functools import partial
 from pathlib import Path
 
+import numpy as np
+
 import gputrees as gt
 
 from . import workloads
@@ -30,21 +32,17 @@ def measure(name: str, scale: float, n_trees: int, depth: int | None, device: st
     with tempfile.TemporaryDirectory() as folder:
         forest.save(path := Path(folder) / "model")
         saved = path.stat().st_size
-    working = peak[0] - size / 1e6 * (device == "cpu")
-    shape = f"{len(X):,}", f"{n_trees:,}", forest.n_classes_
-    return (
-        *shape,
-        fit,
-        round(working),
-        round(size / 1e6),
-        f"{size / n_nodes:.1f}",
-        f"{saved / n_nodes:.1f}",
-    )
+    return len(X), forest.n_classes_, fit, peak[0], size / 1e6, size / n_nodes, saved / n_nodes
 
 
 def run(options: Namespace) -> None:
     print_header(
-        "rows", "trees", "classes", "fit, s", "working MB", "model MB", "bytes a node", "in a file"
+        "trees", "rows", "classes", "fit, s", "peak MB", "model MB", "bytes a node", "in a file"
     )
-    for case in CASES:
-        print_row(*in_fresh_process(measure, *case, options.device))
+    # Every round takes all cases, so that a busy spell does not fall on one side of a pair.
+    rounds = [
+        [in_fresh_process(measure, *case, options.device) for case in CASES]
+        for _ in range(options.repeats)
+    ]
+    for case, (n_rows, *figures) in zip(CASES, np.median(rounds, axis=0), strict=True):
+        print_row(f"{case[2]:,}", f"{n_rows:,.0f}", *figures)

@@ -132,7 +132,7 @@ class CpuBackend(Backend):
             arguments, n_codes = (first, end, search, jobs, scratch), len(scratch.cell_of)
             if scores_plainly(search.recipe):
                 listing, spare = (
-                    self._keep(node_search.new_listing, n_codes, n_columns),
+                    self._keep(node_search.new_listing, n_codes, n_columns, np.int64),
                     np.empty(n_columns, np.int64),
                 )
                 compiler.compiled(node_search.find_plain_cuts)(*arguments, listing, spare, found)
@@ -162,8 +162,9 @@ class CpuBackend(Backend):
             np.empty(n_rows, np.int64),
             np.empty(most_nodes.max(), np.int32),
         )
-        scratch = self._scratch(search, np.int32 if values.dtype == np.float32 else np.int64)
-        listing = self._keep(node_search.new_listing, len(scratch.cell_of), n_columns)
+        dtype = np.int32 if values.dtype == np.float32 else np.int64
+        scratch = self._scratch(search, dtype)
+        listing = self._keep(node_search.new_listing, len(scratch.cell_of), n_columns, dtype)
         draft, out = (
             plain_trees(
                 np,

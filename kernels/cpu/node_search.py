@@ -5,7 +5,7 @@ node of a few rows.
 """
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -45,7 +45,7 @@ FLUSH = 384  # candidates are scored once there are this many, while they fit th
 class Listing(NamedTuple):
     """Candidates waiting to be scored, in segments of one feature each."""
 
-    left: Array  # (columns, candidates) float64, the sums on the left of each cut
+    left: Array  # (columns, candidates), typed as the cells: the sums on the left of each cut
     terms: Array  # (4, candidates) float64: left terms, right terms, left weight, score
     code: Array  # int32
     segments: Array  # (segments, 4) int64: first candidate and code, feature, any missing
@@ -79,10 +79,10 @@ class Walk(NamedTuple):
     stride: int
 
 
-def new_listing(n_codes: int, n_columns: int) -> Listing:
+def new_listing(n_codes: int, n_columns: int, dtype: Any) -> Listing:
     size = 3 * FLUSH + 2 * ROUND
     return Listing(
-        np.zeros((n_columns, size)),
+        np.zeros((n_columns, size), dtype),
         np.zeros((4, size)),
         np.zeros(FLUSH + n_codes, np.int32),
         np.zeros((FLUSH + 2, 4), np.int64),
@@ -130,12 +130,13 @@ def score_listed(
         left, total = listing.left[column], float(node.totals[column])
         whole_terms += cell_term(criterion, total, total)
         for i in range(padded):
-            own = left[i]
+            own = np.float64(left[i])
             left_terms[i] += cell_term(criterion, own, total)
             right_terms[i] += cell_term(criterion, total - own, total)
             left_weight[i] += own
     if not search.recipe.n_classes:
-        left_weight = listing.left[WEIGHT]
+        for i in range(padded):
+            left_weight[i] = listing.left[WEIGHT, i]
     purity = branch_purity(criterion, whole_terms, node.weight)
     for i in range(padded):
         on_left, on_right = left_weight[i], node.weight - left_weight[i]
@@ -145,7 +146,8 @@ def score_listed(
         left, rows = listing.left[ROWS], float(node.end - node.first)
         least = float(search.recipe.min_rows_leaf)
         for i in range(padded):
-            scores[i] = scores[i] if both_reach(left[i], rows - left[i], least) else NO_SPLIT
+            own = np.float64(left[i])
+            scores[i] = scores[i] if both_reach(own, rows - own, least) else NO_SPLIT
     for i in range(ROUND):
         scores[np.uint64(count + i)] = NO_SPLIT
 
@@ -168,7 +170,7 @@ def listed_cut(search: Search, node: Node, listing: Listing, place: int, n_segme
         segment -= 1
     first, saw_missing = listing.segments[segment, 0], listing.segments[segment, 3]
     entry = listing.segments[segment, 1] + ((place - first) >> saw_missing)
-    left = listing.terms[2, place] if search.recipe.n_classes else listing.left[WEIGHT, place]
+    left = listing.terms[2, place]
     lead = left - (node.weight - left)
     fallback = fallback_of(search.recipe.missing, saw_missing > 0, (place - first) & 1, lead)
     low, high = np.int64(listing.code[entry]), np.int64(listing.code[entry + 1])
@@ -249,7 +251,7 @@ def better_cut(
     if listing.terms[3, place] <= best.gain:
         return best
     for column in scored:
-        left_totals[column] = int(listing.left[column, place])
+        left_totals[column] = listing.left[column, place]
     return listed_cut(search, node, listing, place, n_segments)
 
 

@@ -30,6 +30,7 @@ MOST_INSERTED = 40
 DIGIT_BITS = 8
 MOST_TOGETHER = 16  # narrow features counted in one pass over the rows
 AHEAD = 12  # rows
+LINE_BYTES, CACHED_ROWS = 64, 256  # a smaller node's rows are still in the cache from its parent
 
 
 class Scratch(NamedTuple):
@@ -167,8 +168,13 @@ def count_together(
     """The forests' hottest loop: the histograms of several narrow features, side by side."""
     cells, seen, narrow, rows = scratch.cells, scratch.seen, codes.narrow, samples.row
     stride, width, last = np.uint64(codes.narrow_stride), np.uint64(n_summed), np.uint64(end - 1)
+    is_scattered = stride > LINE_BYTES and end - first > CACHED_ROWS
     for i in range(np.uint64(first), np.uint64(end)):
-        prefetch(narrow, rows[min(i + np.uint64(AHEAD), last)] * stride + offsets[0])
+        ahead = rows[min(i + np.uint64(AHEAD), last)] * stride
+        prefetch(narrow, ahead + offsets[0])
+        if is_scattered:
+            for feature in range(1, len(offsets)):
+                prefetch(narrow, ahead + offsets[feature])
         base, sample = rows[i] * stride, read_sample(samples, i, adds_amount, adds_all)
         for feature in range(len(offsets)):
             place = np.uint64(feature * NARROW_CODES) + narrow[base + offsets[feature]]
