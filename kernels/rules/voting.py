@@ -12,7 +12,7 @@ ABSTAINS = -1  # in place of a node, for a row that a member does not vote on
 
 
 def add_shares(trees: Trees, tree: int, node: int, fraction: float, shares: Array) -> None:
-    place = np.uint64(trees.node_start[tree] + node)
+    place: Array = np.uint64(trees.node_start[tree] + node)
     weight = weight_in(trees, place)
     if weight == 0.0:  # an empty branch answers as its parent
         place = np.uint64(trees.node_start[tree] + trees.parent[place])
