@@ -6,10 +6,13 @@ import numpy as np
 
 from ..layout import Array, Trees
 from ..rules.routing import branch_at, plain_probe, probed, side_of_value
+from .intrinsics import prefetch
 
 BLOCK = 256
 FIRST_STEPS, LATER_STEPS = 8, 3  # between two looks at which rows have arrived
-SPAN_BYTES = 400_000  # of rows that go through all trees while they are in the second cache
+# Wide rows cost more to fetch again than trees do, so a span of them stays in the second cache
+# while it goes through all trees.
+WIDE_ROW_BYTES, SPAN_BYTES = 512, 400_000
 
 
 def step_down(trees: Trees, tree: int, X: Array, rows: Array, reached: Array) -> None:
@@ -25,6 +28,7 @@ def step_down(trees: Trees, tree: int, X: Array, rows: Array, reached: Array) ->
         if math.isnan(value):
             branch = trees.fallback[slots + np.int64(slot)]
         reached[i] = max(node, np.uint32(first_child + branch))
+        prefetch(child, np.uint64(reached[i]))
 
 
 def take_down(trees: Trees, tree: int, X: Array, nodes: Array, scratch: Array) -> None:
@@ -53,7 +57,8 @@ def take_down(trees: Trees, tree: int, X: Array, nodes: Array, scratch: Array) -
 
 def find_nodes(trees: Trees, X: Array, first_tree: int, nodes: Array, scratch: Array) -> None:
     """`scratch` (2, BLOCK) uint32 holds the rows still on their way, and where they are."""
-    span = 1 + SPAN_BYTES // (X.shape[1] * X.itemsize)
+    row_bytes = X.shape[1] * X.itemsize
+    span = 1 + (SPAN_BYTES // row_bytes if row_bytes > WIDE_ROW_BYTES else len(X))
     for start in range(0, len(X), span):
         end = min(start + span, len(X))
         for member in range(len(nodes)):
