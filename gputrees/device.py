@@ -16,7 +16,7 @@ from .kernels.cpu.backend import CpuBackend
 from .kernels.layout import Array
 
 DEVICE_NAME = re.compile(r"auto|cpu|cuda(:\d+)?")
-# Rows times features tried times trees. An estimate from launch costs, not yet a measurement.
+# Roughly rows times features tried times trees. An estimate from launch costs, not a measurement.
 LEAST_GPU_WORK = 50_000_000
 THREADED_WORK = 10_000
 INSTALL_HINT = (
