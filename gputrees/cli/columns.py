@@ -87,7 +87,8 @@ def infer_column(cells: pd.Series, options: Namespace) -> pd.Series:
     if len(known) and are_dates(known, options):
         return as_dates(cells, options, way_out)
     is_numeric = match_numbers(known, options) | known.str.fullmatch(GROUPED_NUMBER)
-    if known.nunique() > MOST_NUMERIC_CLASSES:  # a few sizes, such as "5 kg", do well as levels
+    # A few sizes, such as "5 kg", do well as levels.
+    if not is_numeric.all() and known.nunique() > MOST_NUMERIC_CLASSES:
         is_numeric |= known.str.fullmatch(WITH_UNIT)
     has_few_words = known[~is_numeric].nunique() < known[is_numeric].nunique() / 4
     if known.str.fullmatch(CODE).any() or not (

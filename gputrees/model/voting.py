@@ -30,10 +30,11 @@ def by_rows(
 ) -> Array:
     """Fill `out` with the task's results on chunks of X, which go to the device one at a time."""
     xp, width = backend.xp, X.shape[1] + 2 * out[:1].size
-    n_chunks = backend.n_threads * -(-len(X) // (CPU_ROWS * backend.n_threads))
-    step = max(256, -(-len(X) // max(n_chunks, 1)))
     if backend.wants_bulk:
         step = max(1, backend.room() // (32 * width))
+    else:  # equal chunks, and as many for each thread
+        n_chunks = backend.n_threads * -(-len(X) // (CPU_ROWS * backend.n_threads))
+        step = max(256, -(-len(X) // max(n_chunks, 1)))
 
     def run(alone: Backend, first: int) -> None:
         rows = slice(first, first + step)
