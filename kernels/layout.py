@@ -22,6 +22,7 @@ STOP, SPREAD = -1, -2
 NO_SPLIT = -1.0  # real scores are never negative
 NO_LIMIT = 2**31 - 1
 NARROW_CODES = 256  # a feature with at most this many codes, missing included, takes a byte a row
+MOST_RANKS = NARROW_CODES - 1  # the codes that a tree gives to one feature's levels
 
 # Columns of a table of sums. Class c is column WEIGHT + c; regression has the last three.
 ROWS, WEIGHT, AMOUNT, SQUARE = range(4)
@@ -45,7 +46,20 @@ class Codes(NamedTuple):
     bin_start: Array  # (features + 1,) int64, into `least` and `greatest`
     least: Array  # (bins,) float64; a level's number stands for its value
     greatest: Array  # (bins,) float64
-    rank_start: Array  # (features,) int64, into a tree's level ranks; -1 if it has none
+    # (features,) int64, into a tree's level ranks; -1 if it has none. A ranked feature's codes
+    # differ by tree: row r is at offset[f] + r in the batch's `ranked_codes`.
+    rank_start: Array
+
+
+class RankedColumns(NamedTuple):
+    """The nominal features whose levels each tree puts in an order of its own."""
+
+    feature: Array  # (ranked,) int64
+    level: Array  # (ranked, rows) int32; -1 where missing
+    level_start: Array  # (ranked + 1,) int64, into a tree's level ranks
+    n_levels: int  # of all these features
+    n_codes: Array  # (ranked,) int64
+    is_cross_fitted: Array  # (ranked,) bool
 
 
 class Recipe(NamedTuple):
@@ -84,7 +98,8 @@ class Batch(NamedTuple):
 
     features: Array  # (trees, offered) int32
     strides: Array  # int64, the numbers coprime to `offered`
-    ranks: Array  # (trees, ranked levels) int32
+    ranks: Array  # (trees, ranked levels) int32, the code of each level in a new row
+    ranked_codes: Array  # (trees, ranked features * rows) uint8
     weight: Array  # (trees,) float64
     risk: Array  # (trees,) float64
 

@@ -9,14 +9,14 @@ from ..kernels.layout import (
     BINARY,
     LEARNED_SIDE,
     NARROW_CODES,
-    NOMINAL,
     NUMERIC,
     Array,
     Codes,
+    RankedColumns,
     Recipe,
 )
 from ..kernels.rules.binning import mark_quantiles, mark_shares
-from .schema import Schema
+from .table import Data
 from .weights import to_fixed
 
 SORTED_CELLS = 1 << 19  # on the CPU, columns sorted together; about the size of a cache
@@ -26,6 +26,7 @@ SORTED_CELLS = 1 << 19  # on the CPU, columns sorted together; about the size of
 class Binning:
     max_bins: int | None = None  # None keeps every value
     by_share: bool = False  # CHAID's plain quantiles
+    well_filled: int = 20  # rows; a level with fewer is thin
 
 
 def sorted_bins(
@@ -82,11 +83,17 @@ def numeric_bins(
 
 
 def encode(
-    backend: Backend, schema: Schema, X: Array, weights: Array, binning: Binning, recipe: Recipe
+    backend: Backend, data: Data, ranked: RankedColumns, binning: Binning, recipe: Recipe
 ) -> Codes:
-    xp, n_rows = backend.xp, len(X)
+    xp, schema, X, weights, n_rows = backend.xp, data.schema, data.X, data.weights, len(data.X)
     kind = np.array([feature.kind for feature in schema.features], np.int8)
     n_values = np.array([len(feature.levels) for feature in schema.features], np.int64)
+    rank_start = np.full(len(kind), -1)
+    if ranked.n_levels:
+        features, level_start, n_codes = backend.download(
+            (ranked.feature, ranked.level_start, ranked.n_codes)
+        )
+        n_values[features], rank_start[features] = n_codes, level_start[:-1]
     numeric = np.flatnonzero(kind == NUMERIC)
     parts = [
         xp.concatenate(part)
@@ -102,20 +109,20 @@ def encode(
         bounds = [(places - bin_start[owner]).astype(np.float64) for _ in range(2)]
         for bound, part in zip(bounds, parts[1:], strict=False):
             bound[xp.asarray(kind == NUMERIC)[owner]] = part
-    is_narrow = n_values < NARROW_CODES
+    is_ranked, is_wide = rank_start >= 0, n_values >= NARROW_CODES
+    is_narrow = ~is_ranked & ~is_wide
     n_narrow = int(is_narrow.sum())
     # A row's codes lie together, padded so as not to straddle sectors of 32 bytes, unless the CPU
     # is going to tabulate them a feature at a time.
     by_row = backend.wants_bulk or (recipe.missing == LEARNED_SIDE and recipe.branching == BINARY)
     padded = -(-n_narrow // 32) * 32 if n_narrow > 16 else 1 << (n_narrow - 1).bit_length()
     stride, step = (padded, 1) if by_row else (1, n_rows)
-    offset = np.where(
-        is_narrow, (np.cumsum(is_narrow) - 1) * step, (np.cumsum(~is_narrow) - 1) * n_rows
-    )
-    is_ranked = (kind == NOMINAL) & (n_values > 2) & recipe.ranks_levels
+    offset = np.zeros(len(kind), np.int64)
+    for is_own, own_step in ((is_narrow, step), (is_wide, n_rows), (is_ranked, n_rows)):
+        offset[is_own] = np.arange(is_own.sum()) * own_step
     codes = Codes(
         narrow=xp.zeros(n_rows * (stride if by_row else n_narrow), np.uint8),
-        wide=xp.zeros(n_rows * (len(kind) - n_narrow), np.int32),
+        wide=xp.zeros(n_rows * int(is_wide.sum()), np.int32),
         narrow_stride=stride,
         offset=xp.asarray(offset),
         n_values=xp.asarray(n_values),
@@ -123,7 +130,7 @@ def encode(
         bin_start=bin_start,
         least=bounds[0],
         greatest=bounds[1],
-        rank_start=xp.asarray(np.where(is_ranked, starts_of(np, n_values * is_ranked)[:-1], -1)),
+        rank_start=xp.asarray(rank_start),
     )
     backend.encode(X, codes)
     return codes

@@ -8,7 +8,7 @@ import numpy as np
 
 from ..device import array_module, move_to
 from ..kernels.backend import Backend
-from ..kernels.layout import Array, Codes
+from ..kernels.layout import Array, Codes, RankedColumns
 from .schema import Schema, check_size, learn_schema
 from .source import Source, open_source
 from .targets import (
@@ -75,16 +75,17 @@ class Table(NamedTuple):
     """What trees grow on. Its arrays are on one device."""
 
     codes: Codes
+    ranked: RankedColumns
     X: Array  # raw values, which held-out rows are routed on
     labels: Array  # (rows,) int32; zeros for regression
     target: Array  # (rows,) float64; empty for classes
 
 
-def make_table(backend: Backend, data: Data, codes: Codes) -> Table:
+def make_table(backend: Backend, data: Data, codes: Codes, ranked: RankedColumns) -> Table:
     xp, y = backend.xp, backend.xp.ascontiguousarray(data.y)
     if data.classes is None:
-        return Table(codes, data.X, xp.zeros(len(y), np.int32), y)
-    return Table(codes, data.X, y, xp.zeros(0))
+        return Table(codes, ranked, data.X, xp.zeros(len(y), np.int32), y)
+    return Table(codes, ranked, data.X, y, xp.zeros(0))
 
 
 def read_data(

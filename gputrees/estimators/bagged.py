@@ -9,6 +9,7 @@ import numpy as np
 from sklearn.utils.validation import check_is_fitted
 from tqdm.auto import tqdm
 
+from ..data.levels import warn_of_identifiers
 from ..data.splits import training_sets
 from ..data.table import Data, Table
 from ..device import THREADED_WORK, choose_backend
@@ -99,6 +100,7 @@ class Bagged(Ensemble):
         """Our default members are forest trees. A tree that the user gives keeps its own ways."""
         plan = member._plan(data, n_offered)
         if getattr(self, "estimator", None) is not None:
+            warn_of_identifiers(data.schema, data.n_used)
             return plan
         return replace(plan, recipe=plan.recipe._replace(shuffles=True, ranks_levels=True))
 

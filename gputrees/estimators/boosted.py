@@ -8,12 +8,14 @@ from typing import Any
 import numpy as np
 from tqdm.auto import tqdm
 
+from ..data.levels import needs_cross_fitting, warn_of_identifiers
 from ..data.table import Data
 from ..device import choose_backend
 from ..growth.boosting import Rule, boost
-from ..growth.engine import grow
+from ..growth.engine import grow, grow_cross_fitted
 from ..growth.foreign import fit_foreign, takes_weights
 from ..growth.members import Members, Sampling, chances_of
+from ..growth.plan import Plan
 from ..kernels.backend import Backend
 from ..kernels.layout import Array
 from ..model.committee import Committee, answers_of
@@ -23,19 +25,24 @@ from .base import Attributes
 from .ensemble import Ensemble
 from .tree import Tree, encode_table, fitted_trees
 
+WELL_FILLED = 100  # rows a level: rounds return to a column, and learn more of it than one tree
+
 FitMember = Callable[[Members], tuple[Any, Array]]
 Assemble = Callable[[list[Any]], Fitted]
 
 
-def tree_fitter(backend: Backend, template: Tree, data: Data) -> tuple[FitMember, Assemble]:
+def tree_fitter(backend: Backend, plan: Plan, data: Data) -> tuple[FitMember, Assemble]:
     """The table is encoded once, for all rounds."""
-    plan = template._plan(data, data.X.shape[1])
-    table, query = encode_table(backend, data, plan), Query(data.X, data.source)
+    table = encode_table(backend, data, plan)
 
     def fit_member(members: Members) -> tuple[Any, Array]:
-        (trees,) = grow(backend, table, plan, members)
-        fitted = fitted_trees(data, plan, Forest(trees))
-        votes = fitted.add_votes(backend, query, range(1), fitted.no_votes(data.X))
+        if plan.recipe.ranks_levels:  # a row placed by its own target would flatter the member
+            trees, judged, X = grow_cross_fitted(backend, table, plan.recipe, members)
+        else:
+            (trees,) = grow(backend, table, plan, members)
+            judged, X = trees, data.X
+        fitted = fitted_trees(data, plan, Forest(judged))
+        votes = fitted.add_votes(backend, Query(X, data.source), range(1), fitted.no_votes(X))
         return trees, votes.argmax(axis=1) if data.classes else votes[:, 0]
 
     return fit_member, lambda parts: fitted_trees(data, plan, join_trees(parts))
@@ -54,10 +61,22 @@ def foreign_fitter(backend: Backend, template: Any, data: Data) -> tuple[FitMemb
 
 
 class Boosted(Ensemble):
+    estimator: Any
     learning_rate: float
 
     def _rule(self, data: Data) -> Rule:
         raise NotImplementedError
+
+    def _plan(self, member: Tree, data: Data) -> Plan:
+        """Our default members rank levels as a forest's do, if some column has many."""
+        columns = range(data.X.shape[1])
+        plan = member._plan(data, len(columns))
+        if self.estimator is not None:
+            warn_of_identifiers(data.schema, data.n_used)
+            return plan
+        has_many = any(needs_cross_fitting(data, index, WELL_FILLED) for index in columns)
+        binning = replace(plan.binning, well_filled=WELL_FILLED)
+        return replace(plan, recipe=plan.recipe._replace(ranks_levels=has_many), binning=binning)
 
     def _learn(self, X: Any, y: Any, sample_weight: Any) -> Attributes:
         template, seed = self._template(), self._seed()
@@ -68,8 +87,10 @@ class Boosted(Ensemble):
             self.device, self.n_jobs, 16 * data.X.size * is_ours, data.X
         ) as backend:
             data = data.on(backend)
-            fit_member, assemble = (tree_fitter if is_ours else foreign_fitter)(
-                backend, template, data
+            fit_member, assemble = (
+                tree_fitter(backend, self._plan(template, data), data)
+                if is_ours
+                else foreign_fitter(backend, template, data)
             )
 
             def fit_round(attempt: int, weights: Array) -> tuple[Any, Array]:

@@ -9,6 +9,7 @@ from sklearn.utils.validation import check_is_fitted
 from tqdm.auto import tqdm
 
 from ..data.binning import encode
+from ..data.levels import ranked_columns, warn_of_identifiers
 from ..data.table import Data, Table, make_table
 from ..device import choose_backend, to_host
 from ..growth.engine import grow
@@ -25,8 +26,9 @@ from .base import Attributes, Model
 
 def encode_table(backend: Backend, data: Data, plan: Plan) -> Table:
     """`data` must be on the backend's device."""
-    codes = encode(backend, data.schema, data.X, data.weights, plan.binning, plan.recipe)
-    return make_table(backend, data, codes)
+    ranked = ranked_columns(backend, data, plan.recipe.ranks_levels, plan.binning.well_filled)
+    codes = encode(backend, data, ranked, plan.binning, plan.recipe)
+    return make_table(backend, data, codes, ranked)
 
 
 def fitted_trees(data: Data, plan: Plan, forest: Forest) -> Fitted:
@@ -63,6 +65,7 @@ class Tree(Model):
         data, notes = self._read_for(self, X, y, sample_weight), list[Any]()
         n_rows, n_features = data.X.shape
         plan = self._plan(data, n_features)
+        warn_of_identifiers(data.schema, data.n_used)
         with choose_backend(self.device, self.n_jobs, 4 * data.X.size, data.X) as backend:
             data = data.on(backend)
             sampling, splits_rows = Sampling(self._seed(), n_rows), self._missing == FRACTIONS

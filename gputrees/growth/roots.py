@@ -7,11 +7,10 @@ import numpy as np
 
 from ..data.table import Table
 from ..kernels.backend import Backend, starts_of
-from ..kernels.layout import SQUARE, WEIGHT, Array, Batch, Jobs, Level, Recipe, Samples, Search
+from ..kernels.layout import SQUARE, WEIGHT, Array, Batch, Level, Recipe, Samples, Search
 from ..kernels.rules.nodes import count_nodes, describe_nodes, pack_roots, scale_nodes
-from ..kernels.rules.ordering import key_levels
-from .grouping import new_groups
-from .members import NODE_STREAM, Draw, offered_features, stream
+from .members import FOLD_STREAM, NODE_STREAM, Draw, offered_features, stream
+from .ranking import rank_levels
 
 
 @cache
@@ -48,30 +47,6 @@ def sum_level(backend: Backend, search: Search, target: Array, depth: int) -> tu
     return values, risks
 
 
-def rank_levels(backend: Backend, search: Search, target: Array) -> Array:
-    """Order each nominal feature's levels once per tree, by their shrunken means."""
-    xp, codes, n_trees = backend.xp, search.codes, len(search.level.tree)
-    ranked = xp.flatnonzero(codes.rank_start >= 0)
-    if not len(ranked):
-        return search.batch.ranks
-    level = new_level(backend, search.recipe, *search.level[:3])
-    search = search._replace(
-        codes=codes._replace(rank_start=xp.full(len(codes.kind), -1)), level=level
-    )
-    sum_level(backend, search, target, 0)
-    places = xp.arange(int(codes.n_values[ranked].sum()))
-    owner = xp.searchsorted(codes.rank_start[ranked], places, side="right") - 1
-    keys, pairs = xp.zeros((n_trees, len(places))), xp.arange(n_trees * len(ranked))
-    jobs = Jobs(pairs // len(ranked), ranked[pairs % len(ranked)].astype(np.int32))
-    for _, some in backend.table_chunks(search, jobs):
-        tables = backend.tabulate(search, some)
-        arguments = search, some, tables, new_groups(backend, tables), codes.rank_start, keys
-        backend.run(key_levels, len(some.node), *arguments)
-    order = xp.argsort(keys + 0.0, axis=1, kind="stable")
-    order = xp.take_along_axis(order, xp.argsort(owner[order], axis=1, kind="stable"), 1)
-    return (xp.argsort(order, axis=1) - codes.rank_start[ranked][owner]).astype(np.int32)
-
-
 def plant(backend: Backend, table: Table, recipe: Recipe, draw: Draw) -> Search:
     xp, (n_trees, n_rows) = backend.xp, draw.weights.shape
     keys = xp.asarray(draw.keys)
@@ -83,13 +58,15 @@ def plant(backend: Backend, table: Table, recipe: Recipe, draw: Draw) -> Search:
         offered_features(keys, len(table.codes.kind), draw.n_offered, recipe.shuffles),
         xp.asarray(coprime_strides(draw.n_offered)),
         xp.zeros((n_trees, 0), np.int32),
+        xp.zeros((n_trees, 0), np.uint8),
         xp.zeros(n_trees),
         xp.zeros(n_trees),
     )
     level = new_level(backend, recipe, start, xp.arange(n_trees), stream(keys, NODE_STREAM))
     search = Search(table.codes, recipe, batch, level, samples)
-    if recipe.ranks_levels:
-        search = search._replace(
-            batch=batch._replace(ranks=rank_levels(backend, search, table.target))
-        )
-    return search
+    if not table.ranked.n_levels:
+        return search
+    summed = search._replace(level=new_level(backend, recipe, *level[:3]))
+    sum_level(backend, summed, table.target, 0)
+    fold_keys = xp.asarray(stream(draw.keys, FOLD_STREAM))
+    return search._replace(batch=rank_levels(backend, summed, table, fold_keys))

@@ -62,7 +62,7 @@ def condition_text(
         parts = [f"{name} = {shown[0]}" if len(shown) == 1 else f"{name} in {{{', '.join(shown)}}}"]
     if takes_missing:
         parts.append("missing" if parts else f"{name} is missing")
-    return " or ".join(parts)
+    return " or ".join(parts) or f"{name} in {{}}"  # a cross-fitted cut may part only folds
 
 
 def branch_text(

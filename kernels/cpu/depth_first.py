@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..layout import NARROW_CODES, Array, Samples, Search, Trees
-from ..rules.columns import Column, code_in, narrow_place, plain_column, ranked_column
+from ..rules.columns import Column, code_in, narrow_place, tree_column
 from ..rules.cuts import threshold_between
 from ..rules.nodes import (
     bound_targets,
@@ -63,11 +63,9 @@ def part_rows(
 
 
 def partition(search: Search, tree: int, cut: Cut, first: int, end: int, stack: Stack) -> int:
-    column = ranked_column(search.codes, search.batch.ranks[tree], cut.feature)
-    if column.missing < NARROW_CODES and not column.is_ranked:  # lets the compiler drop both tests
-        return part_rows(
-            search.samples, plain_column(search.codes, cut.feature), cut, first, end, stack
-        )
+    column = tree_column(search, tree, cut.feature)
+    if column.missing < NARROW_CODES:  # a loop of its own lets the compiler drop the test
+        return part_rows(search.samples, column, cut, first, end, stack)
     return part_rows(search.samples, column, cut, first, end, stack)
 
 

@@ -14,6 +14,8 @@ def encode_rows(first: int, end: int, X: Array, codes: Codes, values: Array, pla
     for base in range(first, end, BLOCK):
         count = min(BLOCK, end - base)
         for feature in range(X.shape[1]):
+            if codes.rank_start[feature] >= 0:
+                continue
             column, greatest = (
                 plain_column(codes, feature),
                 codes.greatest[codes.bin_start[feature] :],

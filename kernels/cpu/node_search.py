@@ -23,7 +23,7 @@ from ..layout import (
     Jobs,
     Search,
 )
-from ..rules.columns import ranked_column
+from ..rules.columns import tree_column
 from ..rules.criteria import branch_purity, cell_term, pair_gain
 from ..rules.cuts import both_reach, fallback_of
 from ..rules.nodes import least_leaf_weight, node_weight
@@ -273,7 +273,7 @@ def best_node_cut(
         if n_counted:
             count = list_seen(scratch, n_listed * NARROW_CODES, missing + 1, width, code)
         else:
-            column = ranked_column(search.codes, search.batch.ranks[node.tree], feature)
+            column = tree_column(search, node.tree, feature)
             count = count_codes(
                 column, search.samples, node.first, node.end, width, adds_all, scratch, code
             )

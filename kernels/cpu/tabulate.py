@@ -18,7 +18,7 @@ from ..layout import (
     Search,
     Tables,
 )
-from ..rules.columns import Column, code_in, ranked_column
+from ..rules.columns import Column, code_in, tree_column
 from ..rules.cuts import job_of, search_cuts
 from ..rules.nodes import label_of, weight_of
 from ..rules.primitives import outlined
@@ -205,7 +205,7 @@ def tabulate_job(
     search: Search, jobs: Jobs, job: int, scratch: Scratch, tables: Tables, at: int
 ) -> int:
     level, sums, node = search.level, tables.sums, jobs.node[job]
-    column = ranked_column(search.codes, search.batch.ranks[level.tree[node]], jobs.feature[job])
+    column = tree_column(search, level.tree[node], jobs.feature[job])
     first, end, code = level.start[node], level.start[node + 1], tables.code[at:]
     count = count_codes(column, search.samples, first, end, sums.n_columns, True, scratch, code)
     cells, stride = sums.cells[at:], np.uint64(sums.stride)

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..layout import AMOUNT, ROWS, SQUARE, WEIGHT, Array, Candidates, Jobs, Samples, Search, Sums
-from ..rules.columns import Column, code_in, ranked_column
+from ..rules.columns import Column, code_in, tree_column
 from ..rules.cuts import job_of, search_cuts
 from ..rules.nodes import label_of, weight_of
 from ..rules.primitives import team_kernel
@@ -140,7 +140,7 @@ def search_small_nodes(
     """
     level, node = search.level, jobs.node[index]
     first, end = level.start[node], level.start[node + 1]
-    column = ranked_column(search.codes, search.batch.ranks[level.tree[node]], jobs.feature[index])
+    column = tree_column(search, level.tree[node], jobs.feature[index])
     by_code = end - first > LANES
     if ballot(is_done[index]) or (by_code and (column.missing >= width or end - first > MOST_ROWS)):
         return

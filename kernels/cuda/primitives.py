@@ -45,6 +45,10 @@ def first_lane(mask: Any) -> Any:
     return np.int64(cuda.ffs(mask)) - 1
 
 
+def team_sync() -> None:
+    cuda.syncwarp(ALL_LANES)
+
+
 def team_sum(value: int) -> Any:
     total = np.int64(value)
     for distance in BUTTERFLY:

@@ -11,6 +11,8 @@ from ..rules.routing import descend, plain_probe
 def encode_cells(cell: int, X: Array, codes: Codes) -> None:
     """X (rows, features), in. One thread per cell, a row's cells side by side."""
     row, feature = cell // X.shape[1], cell % X.shape[1]
+    if codes.rank_start[feature] >= 0:
+        return
     value, first = np.float64(X[row, feature]), codes.bin_start[feature]
     n_below = count_below(codes.greatest, first, codes.bin_start[feature + 1], value) - first
     store_code(plain_column(codes, feature), row, value, n_below)

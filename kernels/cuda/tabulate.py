@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from ..layout import ROWS, Array, Candidates, Jobs, Search, Tables
-from ..rules.columns import Column, code_in, ranked_column
+from ..rules.columns import Column, code_in, tree_column
 from ..rules.cuts import Run, job_of, search_cuts
 from ..rules.maths import count_below
 from ..rules.primitives import team_kernel
@@ -25,7 +25,7 @@ def job_tile(tile: int, search: Search, jobs: Jobs, places: Places) -> tuple[int
     """The tile's job, that job's column, and the tile's range of samples."""
     job, first, end = tile_range(tile, places.sample_start)
     level, node = search.level, jobs.node[job]
-    column = ranked_column(search.codes, search.batch.ranks[level.tree[node]], jobs.feature[job])
+    column = tree_column(search, level.tree[node], jobs.feature[job])
     shift = level.start[node] - places.sample_start[job]
     return job, column, first + shift, end + shift
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..layout import NARROW_CODES, Array, Codes
+from ..layout import NARROW_CODES, Array, Codes, Search
 
 
 class Column(NamedTuple):
@@ -15,20 +15,20 @@ class Column(NamedTuple):
     wide: Array
     stride: int
     missing: int  # the code of a missing value
-    is_ranked: bool
-    ranks: Array
 
 
-def column_of(codes: Codes, feature: int, is_ranked: bool, ranks: Array) -> Column:
+def plain_column(codes: Codes, feature: int) -> Column:
     offset, missing = codes.offset[feature], codes.n_values[feature]
-    narrow, wide = codes.narrow[offset:], codes.wide[offset:]
-    return Column(narrow, wide, codes.narrow_stride, missing, is_ranked, ranks)
+    return Column(codes.narrow[offset:], codes.wide[offset:], codes.narrow_stride, missing)
 
 
-def ranked_column(codes: Codes, ranks: Array, feature: int) -> Column:
+def tree_column(search: Search, tree: int, feature: int) -> Column:
     """Levels read as their ranks, if the tree has ordered them."""
-    start = codes.rank_start[feature]
-    return column_of(codes, feature, start >= 0, ranks[max(start, 0) :])
+    codes = search.codes
+    if codes.rank_start[feature] < 0:
+        return plain_column(codes, feature)
+    own = search.batch.ranked_codes[tree]
+    return Column(own[codes.offset[feature] :], codes.wide, 1, codes.n_values[feature])
 
 
 def narrow_place(column: Column, row: int) -> Array:
@@ -37,12 +37,8 @@ def narrow_place(column: Column, row: int) -> Array:
 
 def code_in(column: Column, row: int) -> Array:
     if column.missing < NARROW_CODES:
-        code = np.int64(column.narrow[narrow_place(column, row)])
-    else:
-        code = np.int64(column.wide[np.uint64(row)])
-    if column.is_ranked and code < column.missing:
-        return np.int64(column.ranks[np.uint64(code)])
-    return code
+        return np.int64(column.narrow[narrow_place(column, row)])
+    return np.int64(column.wide[np.uint64(row)])
 
 
 def store_code(column: Column, row: int, value: float, n_below: int) -> None:
@@ -52,10 +48,6 @@ def store_code(column: Column, row: int, value: float, n_below: int) -> None:
         column.narrow[narrow_place(column, row)] = code
     else:
         column.wide[np.uint64(row)] = code
-
-
-def plain_column(codes: Codes, feature: int) -> Column:
-    return column_of(codes, feature, False, codes.wide)
 
 
 def value_at(codes: Codes, feature: int, row: int) -> float:

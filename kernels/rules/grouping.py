@@ -123,7 +123,7 @@ def group_subsets(
         return
     enumerates = enumerates_subsets(recipe, n_levels)
     if not enumerates:
-        level_keys(recipe.criterion, sums, first, end, 0.0, groups.axis[index], groups.key[base:])
+        level_keys(recipe.criterion, sums, first, end, groups.axis[index], groups.key[base:])
         sort_by_key(groups.key[base:], n_levels, order)
     whole = whole_of(recipe.criterion, sums, first, end, job.scale)
     pair, cut = Run(base, base + 2, base + 2), 2 * (base + 1)  # the two sides, as two entries

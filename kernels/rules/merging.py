@@ -223,7 +223,7 @@ def place_entries(
     size = min(count, MOST_MERGED)
     is_sorted = is_nominal and count > size
     if is_sorted:
-        level_keys(recipe.criterion, sums, first, first + count, 0.0, groups.axis[index], keys)
+        level_keys(recipe.criterion, sums, first, first + count, groups.axis[index], keys)
         sort_by_key(keys, count, order)
     for position in range(count):
         home[order[position] if is_sorted else position] = position * size // count

@@ -14,7 +14,7 @@ from ..layout import (
     Search,
     Splits,
 )
-from .columns import code_in, ranked_column, value_at
+from .columns import code_in, tree_column, value_at
 from .maths import count_below
 from .nodes import label_of, load_of, weight_of
 from .primitives import LANES, add_to, lane, product, team_claim, team_kernel, team_tally
@@ -58,7 +58,7 @@ def route_samples(
     node, first, end = tile_range(tile, search.level.start)
     if splits.n_branches[node] == 0:
         return
-    column = ranked_column(codes, search.batch.ranks[search.level.tree[node]], splits.feature[node])
+    column = tree_column(search, search.level.tree[node], splits.feature[node])
     is_cut = not math.isnan(splits.threshold[node])
     for base in range(first, end, LANES):
         i, branch = base + lane(), STOP

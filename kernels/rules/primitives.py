@@ -51,6 +51,10 @@ def add_to(array: Array, index: int, value: int) -> int:
     return before
 
 
+def team_sync() -> None:
+    """Let each lane see what the others have written."""
+
+
 def team_sum(value: int) -> int:
     return value
 

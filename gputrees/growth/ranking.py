@@ -1,0 +1,55 @@
+"""Give each tree of a batch its own order of every ranked column's levels."""
+
+import numpy as np
+
+from ..data.table import Table
+from ..kernels.backend import Backend
+from ..kernels.layout import Array, Batch, Search, Sums, Trees
+from ..kernels.rules.ranking import (
+    ALL_FOLDS,
+    N_FOLDS,
+    Ranking,
+    choose_axes,
+    code_levels,
+    code_rows,
+    sum_levels,
+)
+
+
+def rank_levels(backend: Backend, search: Search, table: Table, fold_keys: Array) -> Batch:
+    """The batch with its ranks. The roots in `search` must be summed up."""
+    xp, ranked = backend.xp, table.ranked
+    n_trees, n_columns = search.level.totals.shape
+    n_ranked, n_rows = ranked.level.shape
+    shape = n_trees, N_FOLDS + 1, ranked.n_levels
+    axes = xp.empty((n_trees, n_ranked, 2, n_columns))
+    ranking = Ranking(fold_keys, axes, xp.empty(shape), xp.empty(shape, np.uint8))
+    cells = xp.zeros((n_columns, 1 + n_trees * ranked.n_levels * N_FOLDS), np.int64)
+    backend.run_tiles(sum_levels, n_trees, len(search.samples.row), search, ranked, ranking, cells)
+    # One scan serves all trees and columns: it may wrap round, but differences stay exact.
+    sums = Sums(xp.cumsum(cells.ravel()), cells.shape[1], n_columns)
+    for kernel in (choose_axes, code_levels):
+        backend.run(kernel, n_trees * n_ranked, search, ranked, sums, ranking, work=cells.size)
+    codes = xp.empty((n_trees, n_ranked, n_rows), np.uint8)
+    start = xp.arange(n_trees + 1) * n_rows
+    backend.run_tiles(code_rows, n_trees, n_trees * n_rows, start, ranked, ranking, codes)
+    return search.batch._replace(
+        ranks=ranking.codes[:, ALL_FOLDS].astype(np.int32, order="C"),
+        ranked_codes=codes.reshape(n_trees, -1),
+    )
+
+
+def as_in_training(
+    backend: Backend, table: Table, batch: Batch, tree: Trees
+) -> tuple[Trees, Array]:
+    """A lone tree and a matrix on which each row goes the way that its fold sent it."""
+    xp, ranked, X = backend.xp, table.ranked, table.X.copy()
+    codes = xp.where(ranked.level >= 0, batch.ranked_codes.reshape(ranked.level.shape), np.nan)
+    X[:, ranked.feature] = codes.T
+    return tree._replace(rank_start=np.full(X.shape[1], -1), ranks=np.zeros((1, 0), np.int32)), X
+
+
+def ranking_bytes(table: Table, n_columns: int) -> int:
+    """The working memory that one tree's ranks take."""
+    level_bytes = 16 * N_FOLDS * n_columns + 10 * (N_FOLDS + 1)
+    return table.ranked.level.size + table.ranked.n_levels * level_bytes
