@@ -3,21 +3,28 @@
 import os
 import re
 import shutil
-import warnings
-from functools import cache
-from typing import Any
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, nullcontext
+from functools import cache, wraps
+from typing import Any, TypeVar, cast
 
 import joblib
 import numpy as np
 from threadpoolctl import ThreadpoolController
 
+from .alerts import warn
 from .kernels.backend import Backend
 from .kernels.cpu.backend import CpuBackend
 from .kernels.layout import Array
 
+Function = TypeVar("Function", bound=Callable[..., Any])
+
 DEVICE_NAME = re.compile(r"auto|cpu|cuda(:\d+)?")
-# Roughly rows times features tried times trees. An estimate from launch costs, not a measurement.
-LEAST_GPU_WORK = 50_000_000
+# Work is roughly rows times features tried times trees, and a CPU thread does 20 million a second.
+# By its counts a GPU's time is all start-up: about a second, or a tenth once it is in use.
+LEAST_GPU_WORK = 20_000_000  # for each thread
+STARTED_GPU_SHARE = 0.1
+STARTED_GPUS: set[int] = set()
 THREADED_WORK = 10_000
 INSTALL_HINT = (
     "Install gputrees with the extra for your driver's CUDA version, "
@@ -40,11 +47,48 @@ def array_module(array: Any) -> Any:
     return cupy
 
 
+def gpu_of(value: Any) -> int:
+    """The number of the GPU that holds a device array."""
+    if hasattr(value, "__dlpack_device__"):
+        return int(value.__dlpack_device__()[1])
+    runtime, address = array_module(value).cuda.runtime, value.__cuda_array_interface__["data"][0]
+    return runtime.pointerGetAttributes(address).device if address else runtime.getDevice()
+
+
+def beside(*values: Any) -> AbstractContextManager[Any]:
+    """Make current the GPU of the first device array among the values, if there is one."""
+    for value in values:
+        if is_on_gpu(value):
+            return array_module(value).cuda.Device(gpu_of(value))
+    return nullcontext()
+
+
+def runs_beside_its_data(function: Function) -> Function:
+    """For public functions. CuPy works on the current GPU, wherever its operands are."""
+
+    def in_steps(steps: Iterator[Any], given: tuple[Any, ...]) -> Iterator[Any]:
+        while True:
+            with beside(*given):
+                step = next(steps, steps)
+            if step is steps:
+                return
+            yield step
+
+    @wraps(function)
+    def wrapped(*arguments: Any, **options: Any) -> Any:
+        given = *arguments, *options.values()
+        with beside(*given):
+            result = function(*arguments, **options)
+        return in_steps(result, given) if isinstance(result, Iterator) else result
+
+    return cast(Function, wrapped)
+
+
 def as_gpu_array(value: Any) -> Array:
-    """A CuPy view of another library's device array."""
+    """A CuPy view of another library's device array, or a copy if it is on another GPU."""
     cupy = array_module(value)
     has_interface = hasattr(value, "__cuda_array_interface__")
-    return cupy.asarray(value) if has_interface else cupy.from_dlpack(value)
+    return cupy.asarray(value if has_interface else cupy.from_dlpack(value))
 
 
 def to_host(array: Array) -> Array:
@@ -67,6 +111,7 @@ def gpu_problem(index: int) -> str | None:
         return f"the GPU libraries do not load ({error}). {INSTALL_HINT}"
     except Exception as error:  # each CUDA library has errors of its own
         return f"GPU {index} does not work ({error}). Check the number and driver with nvidia-smi"
+    STARTED_GPUS.add(index)
     return None
 
 
@@ -81,10 +126,9 @@ def count_gpus() -> int:
 @cache
 def warn_if_gpu_is_wasted(problem: str) -> None:
     if shutil.which("nvidia-smi"):
-        warnings.warn(
+        warn(
             f'This machine has an NVIDIA driver, but {problem}, or pass device="cpu". '
-            "Running on the CPU.",
-            stacklevel=5,
+            "Running on the CPU."
         )
 
 
@@ -104,6 +148,11 @@ def count_threads(n_jobs: int | None) -> int:
     return max(1, min([n_cores, *limits]))
 
 
+def repays_gpu(work: float, n_jobs: int | None) -> bool:
+    least = LEAST_GPU_WORK * (STARTED_GPU_SHARE if 0 in STARTED_GPUS else 1.0)
+    return work >= least and work >= least * count_threads(n_jobs)
+
+
 def choose_backend(
     device: str, n_jobs: int | None, work: float, X: Array, may_fall_back: bool = False
 ) -> Backend:
@@ -111,7 +160,9 @@ def choose_backend(
     if not (isinstance(device, str) and DEVICE_NAME.fullmatch(device)):
         raise ValueError(f'device must be "auto", "cpu", "cuda" or like "cuda:1", not {device!r}.')
     has_gpu_data = is_on_gpu(X)
-    if device.startswith("cuda") or (device == "auto" and (has_gpu_data or work >= LEAST_GPU_WORK)):
+    if device.startswith("cuda") or (
+        device == "auto" and (has_gpu_data or repays_gpu(work, n_jobs))
+    ):
         number = device.partition(":")[2]
         index = int(number) if number else X.device.id if has_gpu_data else 0
         problem = gpu_problem(index)

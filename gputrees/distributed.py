@@ -10,7 +10,7 @@ from typing import Any, NamedTuple, TypeVar
 from sklearn.base import clone
 
 from .data.table import Table
-from .device import choose_backend, count_gpus
+from .device import choose_backend, count_gpus, runs_beside_its_data
 from .estimators.bagged import Bagged
 from .estimators.tree import Tree
 from .export.canvas import require
@@ -73,6 +73,7 @@ def _grow_on(client: Any, job: _Job, devices: set[str]) -> Iterator[Trees]:
         yield trees
 
 
+@runs_beside_its_data
 def fit(
     estimator: _Estimator, X: Any, y: Any, client: Any = None, *, sample_weight: Any = None
 ) -> _Estimator:

@@ -8,6 +8,7 @@ from typing import Any, Self, TypeVar
 import numpy as np
 
 from .layout import NO_SPLIT, Array, Candidates, Codes, Jobs, Search, Tables, Trees
+from .rules.nodes import count_nodes, scale_nodes
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -36,6 +37,7 @@ class Backend(ABC):
     xp: Any  # NumPy or CuPy
     wants_bulk: bool  # a GPU wants all the work that fits at once, and a CPU what fits its cache
     n_threads = 1
+    index = 0  # which GPU
 
     @abstractmethod
     def __enter__(self) -> Self: ...
@@ -62,6 +64,15 @@ class Backend(ABC):
         """Call a team kernel for each tile of `total` samples. See rules/tiles.py."""
 
     @abstractmethod
+    def gather_columns(self, X: Array, features: Array) -> Array:
+        """(features, rows) of X, in which missing values sort last. `features` is on the host."""
+
+    def sort_columns(self, columns: Array) -> Array:
+        """Sort each of (columns, rows) in place, and return them."""
+        columns.sort(axis=1)
+        return columns
+
+    @abstractmethod
     def encode(self, X: Array, codes: Codes) -> None:
         """Fill in the codes of raw values."""
 
@@ -75,6 +86,14 @@ class Backend(ABC):
     def find_nodes(self, trees: Trees, X: Array, first_tree: int, nodes: Array) -> None:
         """Take rows down trees. nodes (some trees, rows) int32 starts at 0, or at ABSTAINS."""
 
+    @abstractmethod
+    def can_grow_plain(self, search: Search, values: Array) -> bool:
+        """Whether `grow_plain` suits these roots, given that their recipe has only plain cuts."""
+
+    @abstractmethod
+    def grow_plain(self, search: Search, target: Array, values: Array) -> Trees:
+        """Whole trees of plain cuts from the roots in `search`. `values` is as in `plain_trees`."""
+
     def map(
         self, task: Callable[["Backend", Item], Result], items: Iterable[Item]
     ) -> Iterator[Result]:
@@ -83,6 +102,12 @@ class Backend(ABC):
 
     def check_stop(self) -> None:  # noqa: B027
         """End a task whose result is no longer wanted."""
+
+    def sum_nodes(self, search: Search, target: Array) -> None:
+        """Fill in the level's totals and bounds, and the samples' amounts."""
+        level, samples = search.level, search.samples
+        for kernel in (count_nodes, scale_nodes) if len(target) else (count_nodes,):
+            self.run_tiles(kernel, len(level.tree), len(samples.row), level, samples, target)
 
     def no_candidates(self, count: int) -> Candidates:
         xp = self.xp

@@ -12,19 +12,23 @@ Function = Callable[..., Any]
 
 
 @cache
-def source_hash() -> str:
-    sources = sorted(Path(__file__).parent.rglob("*.py"))
-    return hashlib.sha256(b"".join(path.read_bytes() for path in sources)).hexdigest()[:12]
+def source_hash(variant: str) -> str:
+    sources = [path.read_bytes() for path in sorted(Path(__file__).parent.rglob("*.py"))]
+    return hashlib.sha256(b"".join([*sources, variant.encode()])).hexdigest()[:12]
 
 
 class Compiler:
     """Compiles copies of plain functions whose globals point at this device's versions.
 
     `jit(function, **options)` is Numba's decorator, `as_helper(function, inlines)` makes a function
-    callable from compiled code, and `primitives` replaces globals by name.
+    callable from compiled code, and `primitives` replaces globals by name. Compilers with other
+    primitives for the same device need a `variant` of their own.
     """
 
-    def __init__(self, jit: Function, as_helper: Function, primitives: Mapping[str, Any]) -> None:
+    def __init__(
+        self, jit: Function, as_helper: Function, primitives: Mapping[str, Any], variant: str = ""
+    ) -> None:
+        self._variant = variant
         self._jit, self._as_helper, self._primitives = jit, as_helper, primitives
         self._helpers: dict[Function, Any] = {}
         self._entries: dict[Function, Any] = {}
@@ -38,7 +42,7 @@ class Compiler:
                 bound.__name__ = function.__name__
                 # Numba names a cache file after the function and watches only that function's
                 # file. The hash retires the cache when any rule changes.
-                bound.__qualname__ = f"{function.__name__}_{source_hash()}"
+                bound.__qualname__ = f"{function.__name__}_{source_hash(self._variant)}"
                 try:
                     self._entries[function] = self._jit(bound, cache=True, **options)
                 except RuntimeError:  # no folder is writable

@@ -21,6 +21,7 @@ STOP, SPREAD = -1, -2
 
 NO_SPLIT = -1.0  # real scores are never negative
 NO_LIMIT = 2**31 - 1
+MOST_SAMPLES = 2**30  # in a GPU's batch, so that 32 bits number them and their nodes
 NARROW_CODES = 256  # a feature with at most this many codes, missing included, takes a byte a row
 MOST_RANKS = NARROW_CODES - 1  # the codes that a tree gives to one feature's levels
 

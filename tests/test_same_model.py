@@ -147,7 +147,7 @@ def test_a_tight_memory_limit_gives_the_same_model(gpu, monkeypatch):
     monkeypatch.setattr(engine, "grow_batch", watched)
     monkeypatch.setattr(engine, "batch_size", lambda *_: 12)  # an estimate that proves wrong
     pool.free_all_blocks()
-    pool.set_limit(size=pool.used_bytes() + 200_000)
+    pool.set_limit(size=pool.total_bytes() + 200_000)
     try:
         tight = clone(model).fit(X, y)
     finally:

@@ -15,7 +15,7 @@ from ..kernels.layout import (
     RankedColumns,
     Recipe,
 )
-from ..kernels.rules.binning import mark_quantiles, mark_shares
+from ..kernels.rules.binning import Bins, bound_bins, choose_quantiles, choose_shares
 from .table import Data
 from .weights import to_fixed
 
@@ -29,39 +29,35 @@ class Binning:
     well_filled: int = 20  # rows; a level with fewer is thin
 
 
+def distinct_values(backend: Backend, ordered: Array) -> tuple[Array, ...]:
+    """`sorted_bins` with no limit."""
+    is_last = ordered < np.inf
+    is_last[:, :-1] &= ordered[:, 1:] != ordered[:, :-1]
+    values = ordered[is_last].astype(np.float64) + 0.0
+    return backend.download(is_last.sum(axis=1, dtype=np.int64)), values, values
+
+
 def sorted_bins(
     backend: Backend, columns: Array, weights: Array, binning: Binning
 ) -> tuple[Array, ...]:
-    """Of (columns, rows): each column's number of bins, and their least and greatest values."""
-    xp, n_columns = backend.xp, len(columns)
+    """Of (columns, rows): the counts of bins, on the host, and their least and greatest values."""
+    xp, (n_columns, n_rows) = backend.xp, columns.shape
+    if binning.max_bins is None:
+        return distinct_values(backend, backend.sort_columns(columns))
+    ends = xp.empty((n_columns, min(binning.max_bins, n_rows)), np.int64)
+    bins = Bins(ends, xp.empty(n_columns, np.int64))
     if binning.by_share:
         order = xp.argsort(columns, axis=1)
-        ordered = xp.take_along_axis(columns, order, 1)
+        ordered, running = xp.take_along_axis(columns, order, 1), xp.cumsum(weights[order], axis=1)
+        backend.run(choose_shares, n_columns, ordered, running, binning.max_bins, bins)
     else:
-        ordered = columns
-        ordered.sort(axis=1)
-    is_known = ordered == ordered
-    n_known = is_known.sum(axis=1, dtype=np.int64)
-    if binning.by_share:
-        is_end, running = xp.zeros(ordered.shape, np.bool_), xp.cumsum(weights[order], axis=1)
-        backend.run(mark_shares, n_columns, ordered, n_known, running, binning.max_bins, is_end)
-    else:
-        is_end = is_known
-        is_end[:, :-1] &= ordered[:, 1:] != ordered[:, :-1]
-        has_too_many = is_end.sum(axis=1) > (binning.max_bins or ordered.shape[1])
-        if has_too_many.any():
-            is_end &= ~has_too_many[:, None]
-            backend.run(
-                mark_quantiles, n_columns, ordered, n_known * has_too_many, binning.max_bins, is_end
-            )
-    ends, n_rows = xp.flatnonzero(is_end), ordered.shape[1]
-    firsts = ends - ends % n_rows
-    firsts[1:] = xp.maximum(firsts[1:], ends[:-1] + 1)
-    edges = xp.searchsorted(ends, xp.arange(n_columns + 1) * n_rows)
-    least, greatest = (
-        ordered.ravel()[places].astype(np.float64) + 0.0 for places in (firsts, ends)
-    )
-    return xp.diff(edges), least, greatest
+        ordered = backend.sort_columns(columns)
+        backend.run(choose_quantiles, n_columns, ordered, bins)
+    counts = backend.download(bins.count)
+    start = starts_of(np, counts)
+    least, greatest = xp.empty(int(start[-1])), xp.empty(int(start[-1]))
+    backend.run(bound_bins, ends.size, ordered, bins, xp.asarray(start), least, greatest)
+    return counts, least, greatest
 
 
 def numeric_bins(
@@ -76,7 +72,7 @@ def numeric_bins(
     step = max(1, (backend.room() // 64 if backend.wants_bulk else SORTED_CELLS) // len(X))
 
     def task(alone: Backend, first: int) -> tuple[Array, ...]:
-        columns = X.T[xp.asarray(features[first : first + step])][:, rows]
+        columns = alone.gather_columns(X, features[first : first + step])[:, rows]
         return sorted_bins(alone, xp.ascontiguousarray(columns), weights, binning)
 
     return list(backend.map(task, range(0, len(features), step)))
@@ -95,19 +91,19 @@ def encode(
         )
         n_values[features], rank_start[features] = n_codes, level_start[:-1]
     numeric = np.flatnonzero(kind == NUMERIC)
-    parts = [
-        xp.concatenate(part)
-        for part in zip(*numeric_bins(backend, X, numeric, weights, binning), strict=True)
-    ]
-    if parts:
-        n_values[numeric] = backend.download(parts[0])
+    counts, *bounds = tuple(
+        zip(*numeric_bins(backend, X, numeric, weights, binning), strict=True)
+    ) or [()]
+    parts = [own[0] if len(own) == 1 else xp.concatenate(own) for own in bounds]
+    if counts:
+        n_values[numeric] = np.concatenate(counts)
     bin_start = xp.asarray(starts_of(np, n_values))
-    bounds = parts[1:]
+    bounds = parts
     if len(numeric) < len(kind):
         places = xp.arange(int(n_values.sum()))
         owner = xp.searchsorted(bin_start, places, side="right") - 1
         bounds = [(places - bin_start[owner]).astype(np.float64) for _ in range(2)]
-        for bound, part in zip(bounds, parts[1:], strict=False):
+        for bound, part in zip(bounds, parts, strict=False):
             bound[xp.asarray(kind == NUMERIC)[owner]] = part
     is_ranked, is_wide = rank_start >= 0, n_values >= NARROW_CODES
     is_narrow = ~is_ranked & ~is_wide

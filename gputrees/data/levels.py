@@ -1,9 +1,8 @@
 """Tell columns of a few well-filled levels from those whose levels a tree could learn by heart."""
 
-import warnings
-
 import numpy as np
 
+from ..alerts import warn
 from ..device import array_module, move_to
 from ..kernels.backend import Backend, starts_of
 from ..kernels.layout import MOST_RANKS, NOMINAL, Array, RankedColumns
@@ -65,9 +64,8 @@ def warn_of_identifiers(schema: Schema, n_rows: int) -> None:
     """For trees that split levels by their own algorithm's rule."""
     for feature in schema.features:
         if feature.kind == NOMINAL and len(feature.levels) >= max(LEAST_IDENTIFIERS, n_rows / 4):
-            warnings.warn(
+            warn(
                 f"Column {feature.name!r} has {len(feature.levels):,} levels in {n_rows:,} rows, "
                 "like a name or an identifier, and this tree can learn its rows by heart. Drop the "
-                "column, or use a forest or an ensemble's default members, which do not.",
-                stacklevel=4,
+                "column, or use a forest or an ensemble's default members, which do not."
             )

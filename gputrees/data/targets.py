@@ -1,6 +1,5 @@
 """Check and read y and the weights."""
 
-import warnings
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -9,6 +8,7 @@ import narwhals.stable.v2 as nw
 import numpy as np
 from sklearn.exceptions import DataConversionWarning
 
+from ..alerts import warn
 from ..device import array_module, move_to, to_host
 from ..kernels.layout import Array
 from .columns import Levels, Numbers, factorize, from_array, from_series, is_number
@@ -47,10 +47,9 @@ def one_column(values: Any, name: str, n_rows: int | None) -> Any:
     if not isinstance(column, nw.Series | nw.DataFrame):
         column = as_array(values, name)
     if len(column.shape) == 2 and column.shape[1] == 1 and name == "y":
-        warnings.warn(
+        warn(
             "A column-vector y was passed when a 1d array was expected. Pass y.ravel().",
             DataConversionWarning,
-            stacklevel=5,
         )
         column = column[:, 0]
     if len(column.shape) != 1:

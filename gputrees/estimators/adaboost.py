@@ -6,8 +6,9 @@ from typing import Any
 
 from ..data.table import Data
 from ..data.weights import to_fixed
-from ..device import array_module, move_to
+from ..device import array_module, move_to, runs_beside_its_data
 from ..growth.boosting import Classifying, Regressing, Rule
+from ..kernels.cpu.backend import CpuBackend
 from ..kernels.layout import Array
 from ..kernels.rules.boosting import soften
 from ..model.fitted import Query
@@ -67,10 +68,11 @@ class AdaBoostClassifier(Classifier, Boosted):
             yield shares - (1.0 - shares) / n_others
 
     def _probabilities(self, margins: Array) -> Array:
+        scores = margins / max(1, margins.shape[1] - 1)
         with self._predicting_backend(margins) as backend:
-            scores = move_to(backend.xp, margins / max(1, margins.shape[1] - 1))
+            scores = move_to(backend.xp, scores)
             backend.run(soften, len(scores), scores, work=4 * scores.size)
-            return move_to(array_module(margins), scores)
+        return move_to(array_module(margins), scores)
 
     def _decision(self, margins: Array) -> Array:
         margins = self._classes.in_sorted_order(margins)
@@ -79,19 +81,23 @@ class AdaBoostClassifier(Classifier, Boosted):
     def _votes(self, X: Any) -> Array:
         return self._probabilities(next(self._margins(X, False)))
 
+    @runs_beside_its_data
     def decision_function(self, X: Any) -> Array:
         """(rows, classes) margins; with two classes, one column that is positive for the second."""
         return self._decision(next(self._margins(X, False)))
 
+    @runs_beside_its_data
     def staged_decision_function(self, X: Any) -> Iterator[Array]:
         return map(self._decision, self._margins(X, True))
 
+    @runs_beside_its_data
     def staged_predict_proba(self, X: Any) -> Iterator[Array]:
         return (
             self._classes.in_sorted_order(self._probabilities(own))
             for own in self._margins(X, True)
         )
 
+    @runs_beside_its_data
     def staged_predict(self, X: Any) -> Iterator[Array]:
         """The prediction after each round."""
         return (
@@ -142,19 +148,20 @@ class AdaBoostRegressor(Regressor, Boosted):
     def _answers(self, query: Query) -> Array:
         """(rows, members)."""
         fitted, xp = self._fitted, array_module(query.X)
-        with self._predicting_backend(query.X) as backend:
-            if isinstance(fitted.members, Forest):
-                trees = fitted.members.trees
+        if isinstance(fitted.members, Forest):
+            with self._predicting_backend(query.X) as backend:
                 nodes = find_leaves(backend, fitted.members, query.X)
-                return xp.asarray(trees.values[:, 1])[nodes + xp.asarray(trees.node_start[:-1])]
-            numbers = (range(number, number + 1) for number in range(len(fitted.members)))
-            return xp.hstack(
-                [fitted.add_votes(backend, query, own, fitted.no_votes(query.X)) for own in numbers]
-            )
+            trees = fitted.members.trees
+            return xp.asarray(trees.values[:, 1])[nodes + xp.asarray(trees.node_start[:-1])]
+        answers = [fitted.no_votes(query.X) for _ in range(len(fitted.members))]
+        for number, votes in enumerate(answers):
+            fitted.add_votes(CpuBackend(), query, range(number, number + 1), votes)
+        return xp.hstack(answers)
 
     def _votes(self, X: Any) -> Array:
         return weighted_median(self._answers(self._query(X)), self._fitted.says)
 
+    @runs_beside_its_data
     def staged_predict(self, X: Any) -> Iterator[Array]:
         """The prediction after each round."""
         answers, says = self._answers(self._query(X)), self._fitted.says

@@ -1,6 +1,5 @@
 """What forests and bagging share: independent members, each on its own sample of the rows."""
 
-import warnings
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
@@ -9,6 +8,7 @@ import numpy as np
 from sklearn.utils.validation import check_is_fitted
 from tqdm.auto import tqdm
 
+from ..alerts import warn
 from ..data.levels import warn_of_identifiers
 from ..data.splits import training_sets
 from ..data.table import Data, Table
@@ -121,9 +121,7 @@ class Bagged(Ensemble):
                 "Raise it, or set warm_start=False."
             )
         if total == n_kept:
-            warnings.warn(
-                "A warm start fits no new member unless n_estimators is raised.", stacklevel=4
-            )
+            warn("A warm start fits no new member unless n_estimators is raised.")
         return range(n_kept, total)
 
     def _learn(self, X: Any, y: Any, sample_weight: Any, grower: Grower = grow) -> Attributes:

@@ -12,7 +12,14 @@ from sklearn.utils.validation import check_is_fitted
 from ..data.source import open_source
 from ..data.table import Data, read_data
 from ..data.targets import Classes
-from ..device import array_module, as_gpu_array, choose_backend, is_on_gpu, to_host
+from ..device import (
+    array_module,
+    as_gpu_array,
+    choose_backend,
+    is_on_gpu,
+    runs_beside_its_data,
+    to_host,
+)
 from ..kernels.backend import Backend
 from ..kernels.layout import Array
 from ..model.committee import Committee
@@ -81,6 +88,7 @@ class Model(BaseEstimator):
             self.classes_, self.n_classes_ = fitted.classes.sorted, len(fitted.classes)
         return self
 
+    @runs_beside_its_data
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Learn from a table X of any kind of columns. A refused fit leaves the model as it was."""
         self._check_parameters()
@@ -101,11 +109,11 @@ class Model(BaseEstimator):
     def _votes(self, X: Any) -> Array:
         """(rows, classes or 1): the members' mean vote, the classes in the order of ties."""
         query, fitted = self._query(X), self._fitted
+        votes = fitted.no_votes(query.X)
         with self._predicting_backend(query.X) as backend:
-            numbers = range(len(fitted.members))
-            return fitted.add_votes(backend, query, numbers, fitted.no_votes(query.X)) / len(
-                numbers
-            )
+            fitted.add_votes(backend, query, range(len(fitted.members)), votes)
+        votes /= len(fitted.members)
+        return votes
 
     def _leaves(self, X: Any) -> Array:
         matrix = self._query(X).X
@@ -138,21 +146,25 @@ class Classifier(ClassifierMixin, Model):
         assert self._fitted.classes is not None
         return self._fitted.classes
 
+    @runs_beside_its_data
     def predict_proba(self, X: Any) -> Array:
         """(rows, classes) probabilities, in the order of `classes_`."""
         votes = self._votes(X)
         return self._classes.in_sorted_order(votes)
 
+    @runs_beside_its_data
     def predict_log_proba(self, X: Any) -> Array:
         probabilities = self.predict_proba(X)
         with np.errstate(divide="ignore"):
             return array_module(probabilities).log(probabilities)
 
+    @runs_beside_its_data
     def predict(self, X: Any) -> Array:
         """Each row's most probable class."""
         winners = self._votes(X).argmax(axis=1)
         return self._classes.labels(winners)
 
+    @runs_beside_its_data
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """The share of rows classified correctly."""
         return self._score_of(y, self.predict(X), sample_weight)
@@ -161,10 +173,12 @@ class Classifier(ClassifierMixin, Model):
 class Regressor(RegressorMixin, Model):
     _classifies = False
 
+    @runs_beside_its_data
     def predict(self, X: Any) -> Array:
         """Each row's estimate."""
         return self._votes(X)[:, 0]
 
+    @runs_beside_its_data
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """The coefficient of determination, R squared."""
         return self._score_of(y, self.predict(X), sample_weight)

@@ -10,7 +10,7 @@ from tqdm.auto import tqdm
 
 from ..data.levels import needs_cross_fitting, warn_of_identifiers
 from ..data.table import Data
-from ..device import choose_backend
+from ..device import choose_backend, runs_beside_its_data
 from ..growth.boosting import Rule, boost
 from ..growth.engine import grow, grow_cross_fitted
 from ..growth.foreign import fit_foreign, takes_weights
@@ -20,7 +20,7 @@ from ..kernels.backend import Backend
 from ..kernels.layout import Array
 from ..model.committee import Committee, answers_of
 from ..model.fitted import Fitted, Query
-from ..model.forest import Forest, join_trees
+from ..model.forest import join_trees
 from .base import Attributes
 from .ensemble import Ensemble
 from .tree import Tree, encode_table, fitted_trees
@@ -37,13 +37,14 @@ def tree_fitter(backend: Backend, plan: Plan, data: Data) -> tuple[FitMember, As
 
     def fit_member(members: Members) -> tuple[Any, Array]:
         if plan.recipe.ranks_levels:  # a row placed by its own target would flatter the member
-            trees, judged, X = grow_cross_fitted(backend, table, plan.recipe, members)
+            grown, as_trained, X = grow_cross_fitted(backend, table, plan.recipe, members)
+            forest, judged = join_trees([grown]), join_trees([as_trained])
         else:
-            (trees,) = grow(backend, table, plan, members)
-            judged, X = trees, data.X
-        fitted = fitted_trees(data, plan, Forest(judged))
+            forest = judged = join_trees(grow(backend, table, plan, members))
+            X = data.X
+        fitted = fitted_trees(data, plan, judged)
         votes = fitted.add_votes(backend, Query(X, data.source), range(1), fitted.no_votes(X))
-        return trees, votes.argmax(axis=1) if data.classes else votes[:, 0]
+        return forest.trees, votes.argmax(axis=1) if data.classes else votes[:, 0]
 
     return fit_member, lambda parts: fitted_trees(data, plan, join_trees(parts))
 
@@ -133,6 +134,7 @@ class Boosted(Ensemble):
     def staged_predict(self, X: Any) -> Iterator[Array]:
         raise NotImplementedError
 
+    @runs_beside_its_data
     def staged_score(self, X: Any, y: Any, sample_weight: Any = None) -> Iterator[float]:
         """The score after each round."""
         return (self._score_of(y, predicted, sample_weight) for predicted in self.staged_predict(X))

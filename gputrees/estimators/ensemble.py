@@ -8,6 +8,7 @@ from sklearn.base import clone, is_classifier, is_regressor
 from sklearn.utils.validation import check_is_fitted
 
 from ..data.table import Data
+from ..device import runs_beside_its_data
 from ..growth.members import Members, Sampling, plan_members
 from ..kernels.layout import FRACTIONS, Array
 from ..model.committee import Committee
@@ -86,6 +87,7 @@ class Ensemble(Model):
             len(fitted.members), lambda number: clone(template)._as_member(fitted, number, device)
         )
 
+    @runs_beside_its_data
     def apply(self, X: Any) -> Array:
         """(rows, members): the node of each tree that a row ends in."""
         return self._leaves(X)

@@ -8,7 +8,7 @@ from sklearn.utils import Bunch
 from sklearn.utils.validation import check_is_fitted
 
 from ..data.table import Data
-from ..device import choose_backend
+from ..device import choose_backend, runs_beside_its_data
 from ..growth.members import SHUFFLE_STREAM, hashes, member_keys, stream
 from ..kernels.backend import Backend, starts_of
 from ..kernels.layout import Array, Trees
@@ -51,6 +51,7 @@ def mean_losses(
     return backend.download(xp.concatenate(sums) * unit / xp.diff(edges))
 
 
+@runs_beside_its_data
 def oob_permutation_importance(model: Any, X: Any, y: Any) -> Bunch:
     """How much a tree's out-of-bag error rises when one column is shuffled among those rows.
 

@@ -1,12 +1,12 @@
 """Let each row be judged by the members that did not train on it."""
 
-import warnings
 from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 from sklearn.metrics import r2_score
 
+from ..alerts import warn
 from ..data.table import Data
 from ..device import array_module, move_to, to_host
 from ..growth.members import Sampling
@@ -40,10 +40,9 @@ def report_out_of_bag(data: Data, votes: Array, n_voters: Array, metric: Any) ->
     means = votes / array_module(votes).where(n_voters > 0, n_voters, np.nan)[:, None]
     means, is_scored = to_host(means), to_host(n_voters > 0)
     if not is_scored.all():
-        warnings.warn(
+        warn(
             f"{np.count_nonzero(~is_scored):,} rows were drawn by every member, so they have no "
-            "out-of-bag prediction. Raise n_estimators for a score that covers all rows.",
-            stacklevel=5,
+            "out-of-bag prediction. Raise n_estimators for a score that covers all rows."
         )
     if data.weights is not None:
         is_scored &= move_to(np, data.weights > 0)

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from ..device import choose_backend
+from ..device import choose_backend, runs_beside_its_data
 from ..evaluation.tables import score_counts
 from ..growth.grouping import Grouped, Grouper, branching_grouper, group_chunk, group_jobs, rules_of
 from ..growth.members import Sampling, plan_members
@@ -110,6 +110,7 @@ def list_candidates(backend: Backend, search: Search, about: Fitted) -> Listed:
         yield from list_subsets(backend.download(own), backend.download(trace), about)
 
 
+@runs_beside_its_data
 def score_splits(
     X: Any,
     y: Any,

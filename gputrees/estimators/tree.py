@@ -11,7 +11,7 @@ from tqdm.auto import tqdm
 from ..data.binning import encode
 from ..data.levels import ranked_columns, warn_of_identifiers
 from ..data.table import Data, Table, make_table
-from ..device import choose_backend, to_host
+from ..device import choose_backend, runs_beside_its_data, to_host
 from ..growth.engine import grow
 from ..growth.members import Sampling, plan_members
 from ..growth.plan import Plan
@@ -89,6 +89,7 @@ class Tree(Model):
         check_is_fitted(self)
         return len(levels_of(unpack(self._fitted.forest.trees))) - 1
 
+    @runs_beside_its_data
     def apply(self, X: Any) -> Array:
         """The node that each row ends in. A row that C4.5 spreads follows its largest fractions."""
         return self._leaves(X)[:, 0]

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..data.targets import read_labels, read_numbers
-from ..device import array_module, move_to
+from ..device import array_module, move_to, runs_beside_its_data
 from ..kernels.backend import starts_of
 from ..kernels.layout import Array
 
@@ -117,6 +117,7 @@ def mean_and_variance(placements: Array, is_positive: Array) -> tuple[float, flo
     )
 
 
+@runs_beside_its_data
 def roc_curve(y: Any, score: Any, pos_label: Any = None) -> RocCurve:
     """The curve of a score that is higher for positive rows. Tied scores make one diagonal step.
 
@@ -133,6 +134,7 @@ def roc_curve(y: Any, score: Any, pos_label: Any = None) -> RocCurve:
     )
 
 
+@runs_beside_its_data
 def compare_roc(y: Any, score_a: Any, score_b: Any, pos_label: Any = None) -> RocComparison:
     """Test whether two scores of the same rows differ in AUC."""
     is_positive = read_truth(y, pos_label)

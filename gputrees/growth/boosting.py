@@ -1,6 +1,5 @@
 """The rounds of AdaBoost. Weights stay on the device, and every sum of them is exact."""
 
-import warnings
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from decimal import Context, Decimal
@@ -9,6 +8,7 @@ from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
+from ..alerts import warn
 from ..data.weights import exact_sum
 from ..kernels.backend import Backend
 from ..kernels.layout import Array
@@ -104,11 +104,10 @@ def boost(
         else:
             break
     if is_first:
-        warnings.warn(
+        warn(
             f"The first member's error of {error:.3g} is no better than chance "
             f"({rule.chance:.3g}), "
             "so it is kept alone. Use a stronger estimator, such as a deeper tree, or for many "
-            'classes algorithm="SAMME".',
-            stacklevel=2,
+            'classes algorithm="SAMME".'
         )
         yield Round(member, 1.0, error)

@@ -1,33 +1,28 @@
 """The one engine: `grow(table, plan, members)` gives the trees of any recipe, in batches."""
 
 from collections.abc import Iterator
-from functools import partial
 from typing import Any
 
 import numpy as np
 
 from ..data.table import Table
 from ..kernels.backend import Backend
-from ..kernels.cpu.backend import CpuBackend
-from ..kernels.layout import Array, Recipe, Search, Trees
+from ..kernels.layout import MOST_SAMPLES, Array, Recipe, Search, Trees
 from .levels import grow_levels, has_plain_cuts
 from .members import Draw, Members
 from .plan import Context, Plan
 from .ranking import as_in_training, ranking_bytes
 from .roots import n_values, plant
 
+DISTINCT = 0.64  # the share of the rows in a bootstrap sample
 CPU_BATCH_ROWS = 150_000  # a thread takes enough small trees at once to hide Python's overhead
-LEAST_SHARED_CELLS = 200_000  # a lone tree smaller than this is not worth spreading over threads
 
 
 def grow_roots(backend: Backend, table: Table, search: Search, dtype: Any) -> Trees:
-    """The CPU's fastest way is a whole tree per thread, unless that would leave threads idle."""
-    recipe, values = search.recipe, np.zeros((0, n_values(search.recipe)), dtype)
-    n_cells = len(search.level.tree) * len(table.labels) * recipe.n_drawn
-    is_shared = backend.n_threads > 1 and n_cells >= LEAST_SHARED_CELLS
-    if isinstance(backend, CpuBackend) and not is_shared and has_plain_cuts(recipe, table.codes):
-        return backend.grow_depth_first(search, table.target, values)
-    return backend.download(grow_levels(backend, search, table.target, values))
+    values = np.zeros((0, n_values(search.recipe)), dtype)
+    if has_plain_cuts(search.recipe, table.codes) and backend.can_grow_plain(search, values):
+        return backend.grow_plain(search, table.target, values)
+    return grow_levels(backend, search, table.target, values)
 
 
 def grow_unpruned(backend: Backend, table: Table, recipe: Recipe, draw: Draw, dtype: Any) -> Trees:
@@ -44,10 +39,14 @@ def grow_batch(
 ) -> Trees:
     recipe = plan.recipe._replace(unit=members.unit)
     draw = members.draw(backend, numbers, table.labels)
-    grow_draw = partial(grow_unpruned, backend, table, dtype=values_type(recipe, members))
+    dtype = values_type(recipe, members)
     if plan.pruning is None:
-        return grow_draw(recipe, draw)
-    return plan.pruning.grow_pruned(Context(backend, table, recipe, draw, grow_draw, notes))
+        return grow_unpruned(backend, table, recipe, draw, dtype)
+
+    def grow_to_host(own_recipe: Recipe, own_draw: Draw) -> Trees:
+        return backend.download(grow_unpruned(backend, table, own_recipe, own_draw, dtype))
+
+    return plan.pruning.grow_pruned(Context(backend, table, recipe, draw, grow_to_host, notes))
 
 
 def grow_cross_fitted(
@@ -61,24 +60,25 @@ def grow_cross_fitted(
 
 
 def bytes_per_member(table: Table, plan: Plan, members: Members) -> int:
-    """A generous estimate of the working memory."""
-    recipe, n_rows = plan.recipe, members.sampling.n_rows
-    n_nodes = min(
-        min(n_rows, members.sampling.most_rows) // recipe.min_rows_leaf,
-        2 << min(recipe.max_depth, 40),
+    """The working memory of a usual tree. A backend's `room` leaves a margin for bigger ones."""
+    recipe, sampling = plan.recipe, members.sampling
+    n_taken = int(min(sampling.n_rows, sampling.most_rows) * (DISTINCT if sampling.replaces else 1))
+    # Regression parts every row from the others, while classes come out pure much sooner.
+    n_nodes = (n_taken // 2 if recipe.n_classes else 2 * n_taken) // recipe.min_rows_leaf
+    n_nodes = min(n_nodes, 2 << min(recipe.max_depth, 40))
+    sample_bytes = 24 if recipe.n_classes else 40
+    tree_bytes = 8 * sampling.n_rows + n_taken * sample_bytes + 32 * members.n_offered
+    tree_bytes += n_nodes * (96 + 24 * n_values(recipe)) + ranking_bytes(
+        table, 1 + n_values(recipe)
     )
-    n_trees = plan.pruning.trees_per_member if plan.pruning else 1
-    row_bytes = 48 if recipe.n_classes else 80
-    return n_trees * (
-        n_rows * row_bytes + n_nodes * (128 + 24 * n_values(recipe)) + 32 * members.n_offered
-    ) + ranking_bytes(table, 1 + n_values(recipe))
+    return tree_bytes * (plan.pruning.trees_per_member if plan.pruning else 1)
 
 
 def batch_size(backend: Backend, table: Table, plan: Plan, members: Members) -> int:
     n_members = len(members.numbers)
     fitting = backend.room() // bytes_per_member(table, plan, members)
     if backend.wants_bulk:
-        return max(1, fitting)
+        return max(1, min(fitting, MOST_SAMPLES // members.sampling.n_rows))
     fair_share = -(-n_members // (4 * backend.n_threads))
     return max(1, min(fitting, fair_share, CPU_BATCH_ROWS // members.sampling.n_rows))
 
@@ -86,7 +86,10 @@ def batch_size(backend: Backend, table: Table, plan: Plan, members: Members) -> 
 def grow(
     backend: Backend, table: Table, plan: Plan, members: Members, notes: list[Any] | None = None
 ) -> Iterator[Trees]:
-    """The members' trees in order, a batch at a time. Running out of memory halves the batch."""
+    """The members' trees in order, a batch at a time. Running out of memory halves the batch.
+
+    A batch of all members may stay on the device: pass the batches to `join_trees`.
+    """
     size = first_size = batch_size(backend, table, plan, members)
 
     def task(own: Backend, numbers: range) -> list[Trees]:
@@ -95,9 +98,9 @@ def grow(
         while numbers:
             batch = numbers[:size]
             try:
-                done.append(
-                    grow_batch(own, table, plan, members, batch, [] if notes is None else notes)
-                )
+                trees = grow_batch(own, table, plan, members, batch, [] if notes is None else notes)
+                done.append(trees if batch == members.numbers else own.download(trees))
+                del trees
                 numbers = numbers[len(batch) :]
             except MemoryError:
                 if len(batch) == 1:

@@ -46,7 +46,7 @@ def as_in_training(
     xp, ranked, X = backend.xp, table.ranked, table.X.copy()
     codes = xp.where(ranked.level >= 0, batch.ranked_codes.reshape(ranked.level.shape), np.nan)
     X[:, ranked.feature] = codes.T
-    return tree._replace(rank_start=np.full(X.shape[1], -1), ranks=np.zeros((1, 0), np.int32)), X
+    return tree._replace(rank_start=xp.full(X.shape[1], -1), ranks=xp.zeros((1, 0), np.int32)), X
 
 
 def ranking_bytes(table: Table, n_columns: int) -> int:

@@ -8,7 +8,7 @@ import numpy as np
 from ..data.table import Table
 from ..kernels.backend import Backend, starts_of
 from ..kernels.layout import SQUARE, WEIGHT, Array, Batch, Level, Recipe, Samples, Search
-from ..kernels.rules.nodes import count_nodes, describe_nodes, pack_roots, scale_nodes
+from ..kernels.rules.nodes import describe_nodes, pack_roots
 from .members import FOLD_STREAM, NODE_STREAM, Draw, offered_features, stream
 from .ranking import rank_levels
 
@@ -38,10 +38,8 @@ def new_samples(backend: Backend, recipe: Recipe, count: int) -> Samples:
 
 def sum_level(backend: Backend, search: Search, target: Array, depth: int) -> tuple[Array, Array]:
     """Fill in the level's totals. Return the nodes' values, and the risks of those still open."""
-    xp, level, samples = backend.xp, search.level, search.samples
-    n_nodes = len(level.tree)
-    for kernel in (count_nodes, scale_nodes) if len(target) else (count_nodes,):
-        backend.run_tiles(kernel, n_nodes, len(samples.row), level, samples, target)
+    xp, level, n_nodes = backend.xp, search.level, len(search.level.tree)
+    backend.sum_nodes(search, target)
     values, risks = xp.empty((n_nodes, n_values(search.recipe))), xp.empty(n_nodes)
     backend.run(describe_nodes, n_nodes, search.recipe, search.batch, level, depth, values, risks)
     return values, risks
@@ -67,6 +65,6 @@ def plant(backend: Backend, table: Table, recipe: Recipe, draw: Draw) -> Search:
     if not table.ranked.n_levels:
         return search
     summed = search._replace(level=new_level(backend, recipe, *level[:3]))
-    sum_level(backend, summed, table.target, 0)
+    backend.sum_nodes(summed, table.target)
     fold_keys = xp.asarray(stream(draw.keys, FOLD_STREAM))
     return search._replace(batch=rank_levels(backend, summed, table, fold_keys))

@@ -8,7 +8,7 @@ import numpy as np
 from ..data.schema import Schema
 from ..data.source import Source
 from ..data.targets import Classes
-from ..device import array_module, move_to, to_host
+from ..device import array_module, beside, move_to, to_host
 from ..kernels.backend import Backend
 from ..kernels.layout import GINI, MIDPOINT, Array
 from ..kernels.rules.voting import MEAN, SHARES, WINNER
@@ -66,13 +66,13 @@ class Fitted:
         says = self.all_says()
         if isinstance(self.members, Forest):
             voting = MEAN if self.classes is None else WINNER if self.is_hard else SHARES
-            ballot = Ballot(
-                self.members.on(backend), voting, backend.xp.asarray(says), self.members.spreads
-            )
+            own_says = backend.xp.asarray(says) if self.is_hard else backend.xp.empty(0)
+            ballot = Ballot(self.members.on(backend), voting, own_says, self.members.spreads)
             return count_votes(backend, ballot, query.X, numbers, votes, abstains)
         for place, number in enumerate(numbers if len(votes) else ()):
             own = self.members.votes_of(number, query.source, self.classes, not self.is_hard)
             if abstains is not None:
                 own[to_host(abstains[place])] = 0.0
-            votes += move_to(array_module(votes), own * says[number] if self.is_hard else own)
+            with beside(votes):
+                votes += move_to(array_module(votes), own * says[number] if self.is_hard else own)
         return votes

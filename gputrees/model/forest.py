@@ -2,11 +2,13 @@
 
 from collections.abc import Iterable, Iterator
 from functools import cached_property
+from itertools import chain, islice
 from typing import Any
 
 import numpy as np
 
-from ..kernels.backend import Backend
+from ..device import gpu_of, is_on_gpu, to_host
+from ..kernels.backend import Backend, map_arrays
 from ..kernels.cpu.backend import CpuBackend
 from ..kernels.layout import SPREAD, Array, Rules, Trees
 from ..kernels.rules.fitted import measure_gain
@@ -33,7 +35,7 @@ def from_named_arrays(arrays: dict[str, Array]) -> Trees:
 class Forest:
     def __init__(self, trees: Trees) -> None:
         self.trees = trees
-        self._resident: dict[str, Trees] = {}
+        self._resident: dict[int, Trees] = {}  # by GPU
 
     def __getstate__(self) -> dict[str, Array]:
         return named_arrays(self.trees)
@@ -51,9 +53,11 @@ class Forest:
 
     def on(self, backend: Backend) -> Trees:
         """The arrays on a device, where they stay for the next prediction."""
-        if backend.name not in self._resident:
-            self._resident[backend.name] = backend.upload(self.trees)
-        return self._resident[backend.name]
+        if backend.xp is np:
+            return self.trees
+        if backend.index not in self._resident:
+            self._resident[backend.index] = backend.upload(self.trees)
+        return self._resident[backend.index]
 
     def part(self, first: int, end: int) -> "Forest":
         """Trees first:end, sharing this forest's memory."""
@@ -116,6 +120,17 @@ class GrowingArray:
 
 
 def join_trees(parts: Iterable[Trees]) -> Forest:
+    """A lone part on a GPU is downloaded with no further copy, and stays there for prediction."""
+    parts = iter(parts)
+    leading = list(islice(parts, 2))
+    if len(leading) == 1 and is_on_gpu(leading[0].child):
+        forest = Forest(map_arrays(to_host, leading[0]))
+        forest._resident[gpu_of(leading[0].child)] = leading[0]
+        return forest
+    return concatenate(map_arrays(to_host, part) for part in chain(leading, parts))
+
+
+def concatenate(parts: Iterable[Trees]) -> Forest:
     grown: dict[str, GrowingArray] = {}
     common: dict[str, Any] = {}
     ends: dict[str, int] = {}

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..device import array_module, move_to
+from ..device import array_module, beside, move_to
 from ..kernels.backend import Backend
 from ..kernels.layout import Array, Trees
 from ..kernels.rules.routing import follow_heaviest
@@ -13,7 +13,7 @@ from ..kernels.rules.voting import ABSTAINS, add_spread_votes, add_votes
 from .forest import Forest
 
 CPU_ROWS = 16_384  # enough to repay bringing each tree into the cache
-CPU_PAIRS = 1 << 19
+CPU_PAIRS, GPU_PAIRS = 1 << 19, 1 << 28  # of a tree and a row
 
 
 class Ballot(NamedTuple):
@@ -38,8 +38,11 @@ def by_rows(
 
     def run(alone: Backend, first: int) -> None:
         rows = slice(first, first + step)
-        chunk = move_to(xp, array_module(X).ascontiguousarray(X[rows]))
-        out[rows] = move_to(array_module(out), task(alone, rows, chunk))
+        with beside(X):
+            chunk = array_module(X).ascontiguousarray(X[rows])
+        result = task(alone, rows, move_to(xp, chunk))
+        with beside(out):
+            out[rows] = move_to(array_module(out), result)
 
     for _ in backend.map(run, range(0, len(X), step)):
         pass
@@ -51,7 +54,8 @@ def reach_nodes(
 ) -> Iterator[tuple[int, Array]]:
     """For runs of members: the first, and the (members, rows) nodes that rows come down to."""
     xp = backend.xp
-    step = max(1, (backend.room() // 16 if backend.wants_bulk else CPU_PAIRS) // max(len(X), 1))
+    n_pairs = min(backend.room() // 16, GPU_PAIRS) if backend.wants_bulk else CPU_PAIRS
+    step = max(1, n_pairs // max(len(X), 1))
     for first in range(0, len(members), step):
         backend.check_stop()
         nodes = xp.zeros((len(members[first : first + step]), len(X)), np.int32)
@@ -93,4 +97,6 @@ def find_leaves(backend: Backend, forest: Forest, X: Array) -> Array:
             leaves.append(nodes)
         return alone.xp.concatenate(leaves).T
 
-    return by_rows(backend, X, array_module(X).empty((len(X), len(members)), np.int64), task)
+    with beside(X):
+        out = array_module(X).empty((len(X), len(members)), np.int64)
+    return by_rows(backend, X, out, task)

@@ -17,6 +17,7 @@ from . import compiler, depth_first, encode, node_search, predict, tabulate
 
 LEAST_SHARED = 40_000  # steps of work; less than this is done before a second thread could start
 PIECES_PER_THREAD = 16
+LEAST_SHARED_CELLS = 200_000  # a lone tree smaller than this is not worth spreading over threads
 
 
 def new_tables(first: Array, size: int, n_columns: int) -> Tables:
@@ -97,6 +98,9 @@ class CpuBackend(Backend):
     def run_tiles(self, rule: Rule, n_owners: int, total: int, *arguments: Any) -> None:
         self.run(rule, n_owners, *arguments, work=total)
 
+    def gather_columns(self, X: Array, features: Array) -> Array:
+        return X.T[features]
+
     def encode(self, X: Array, codes: Codes) -> None:
         kernel = compiler.compiled(encode.encode_rows)
 
@@ -147,8 +151,12 @@ class CpuBackend(Backend):
         scratch = np.empty((2, predict.BLOCK), np.uint32)
         compiler.compiled(predict.find_nodes)(trees, X, first_tree, nodes, scratch)
 
-    def grow_depth_first(self, search: Search, target: Array, values: Array) -> Trees:
-        """Whole trees of plain cuts from the roots in `search`. `values` is as in `plain_trees`."""
+    def can_grow_plain(self, search: Search, values: Array) -> bool:
+        """A whole tree per thread is fastest, unless that would leave threads idle."""
+        n_cells = len(search.samples.row) * search.recipe.n_drawn
+        return self.n_threads == 1 or n_cells < LEAST_SHARED_CELLS
+
+    def grow_plain(self, search: Search, target: Array, values: Array) -> Trees:
         rows, n_columns = np.diff(search.level.start), search.level.totals.shape[1]
         n_rows, max_depth = int(rows.max()), search.recipe.max_depth
         most_nodes = np.minimum(2 * rows, 2 << min(max_depth, 40))

@@ -20,11 +20,13 @@ from ..layout import (
     Trees,
 )
 from . import histogram, rows, tabulate
-from .compiler import SHARED_BYTES, launch
+from .compiler import SHARED_BYTES, launch, launch_grid
+from .plain import growth
 from .primitives import LANES, TILE
-from .toolkit import cuda, cupy
+from .toolkit import cupy
 
 BUSY_WARPS = 16_384  # enough to fill any card
+LONG_COLUMN = 100_000  # rows, which repay the launches of a sort of their own
 
 
 def shared_width(n_columns: int, widths: tuple[int, ...]) -> list[int]:
@@ -41,8 +43,8 @@ class CudaBackend(Backend):
 
     def __enter__(self) -> Self:
         self._contexts.enter_context(cupy.cuda.Device(self.index))
-        cuda.select_device(self.index)
-        # The caller's arrays may still be on their way, in a stream of the caller's.
+        # The caller's arrays may still be on their way, in a stream of the caller's. This also
+        # makes the GPU's context current, which is where Numba looks for it.
         cupy.cuda.get_current_stream().synchronize()
         self._contexts.enter_context(cupy.cuda.Stream.null)
         return self
@@ -77,11 +79,33 @@ class CudaBackend(Backend):
     def run_tiles(self, rule: Rule, n_owners: int, total: int, *arguments: Any) -> None:
         launch(rule, n_owners + total // TILE, arguments)
 
+    def gather_columns(self, X: Array, features: Array) -> Array:
+        columns = cupy.empty((len(features), len(X)), X.dtype)
+        grid = rows.row_grid(len(X), len(features))
+        launch_grid(rows.gather_columns, grid, (X, cupy.asarray(features), columns))
+        return columns
+
+    def sort_columns(self, columns: Array) -> Array:
+        """CuPy sorts a vector by radix, but a matrix by merging, with a key for each item."""
+        if columns.shape[1] < LONG_COLUMN:
+            return super().sort_columns(columns)
+        for column in columns:
+            column.sort()
+        return columns
+
     def encode(self, X: Array, codes: Codes) -> None:
-        launch(rows.encode_cells, X.size, (X, codes))
+        launch_grid(rows.encode_rows, rows.row_grid(*X.shape), (X, codes))
 
     def find_nodes(self, trees: Trees, X: Array, first_tree: int, nodes: Array) -> None:
-        launch(rows.find_nodes, nodes.size, (trees, X, first_tree, nodes))
+        kernel = rows.find_nodes if len(trees.parent) else rows.find_leaves
+        launch(kernel, nodes.size, (trees, X, first_tree, nodes))
+
+    def can_grow_plain(self, search: Search, values: Array) -> bool:
+        return growth.can_grow(search, values)
+
+    def grow_plain(self, search: Search, target: Array, values: Array) -> Trees:
+        self.sum_nodes(search, target)
+        return growth.grow_plain(search, target, values)
 
     def tabulate(self, search: Search, jobs: Jobs) -> Tables:
         n_jobs, n_columns = len(jobs.node), search.level.totals.shape[1]

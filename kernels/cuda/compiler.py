@@ -1,18 +1,30 @@
 """Compile rules for the GPU, and launch them."""
 
-import warnings
-from typing import Any
+from functools import cache
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from ..binding import Compiler, Function
 from ..references import by_reference
 from . import primitives
+from .arguments import flatten, numba_type
 from .primitives import LANES
-from .toolkit import cuda
+from .toolkit import cuda, cupy, driver
 
 BLOCK = 128  # threads
+LARGEST_BLOCK = 256
 SHARED_BYTES = 48 * 1024  # what a block may use on every card, without asking
+SLOT_OFFSETS = np.arange(0, 4096, 8)  # a kernel's arguments take at most 4 KiB
+
+Constants = tuple[tuple[str, Any], ...]  # globals to replace by name, for one variant of a kernel
+
+
+class Grid(NamedTuple):
+    n_blocks: int
+    n_threads: int
+    shared_bytes: int = 0
+
 
 rule: Any = None  # bound anew for each kernel
 
@@ -33,6 +45,10 @@ def warp_per_item(n_items: int, arguments: tuple[Any, ...]) -> None:
         rule(item, *by_reference(arguments))
 
 
+def whole_grid(arguments: tuple[Any, ...]) -> None:
+    rule(*by_reference(arguments))
+
+
 def jit(function: Function, **options: Any) -> Any:
     return cuda.jit(**options)(function)
 
@@ -45,19 +61,54 @@ REPLACED = (
     "LANES TILE product bits_of float_of lane add_to "
     "team_sync team_sum team_best team_widen team_tally team_claim"
 ).split()
-COMPILER = Compiler(jit, as_helper, {name: getattr(primitives, name) for name in REPLACED})
+
+
+@cache
+def compiler_for(constants: Constants) -> Compiler:
+    replaced = {name: getattr(primitives, name) for name in REPLACED} | dict(constants)
+    return Compiler(jit, as_helper, replaced, variant=repr(constants))
+
+
+@cache
+def loaded(kernel: Function, loop: Function, constants: Constants, key: Any, _gpu: int) -> Any:
+    """The driver's handle of a kernel for arguments of one type, on the current GPU."""
+    most_threads = LARGEST_BLOCK if loop is whole_grid else BLOCK
+    dispatcher = compiler_for(constants).entry(kernel, loop, launch_bounds=most_threads)
+    compiled = dispatcher.compile(tuple(numba_type(key)))
+    return driver.CUfunction(int(compiled.library.get_cufunc().handle))
+
+
+def start(
+    kernel: Function, loop: Function, constants: Constants, grid: Grid, arguments: tuple[Any, ...]
+) -> None:
+    """On the default stream, which CuPy uses too."""
+    parts: list[bytes] = []
+    key = flatten(arguments, parts)
+    function = loaded(kernel, loop, constants, key, cupy.cuda.runtime.getDevice())
+    slots = np.frombuffer(b"".join(parts), np.int64)
+    addresses = SLOT_OFFSETS[: len(slots)] + slots.ctypes.data
+    shape = grid.n_blocks, 1, 1, grid.n_threads, 1, 1
+    (status,) = driver.cuLaunchKernel(
+        function, *shape, grid.shared_bytes, 0, addresses.ctypes.data, 0
+    )
+    if status:
+        raise RuntimeError(f"The GPU did not start the kernel {kernel.__name__}: {status.name}.")
 
 
 def launch(kernel: Function, n_items: int, arguments: tuple[Any, ...], warp_bytes: int = 0) -> None:
-    """Each warp gets `warp_bytes` of shared memory. CuPy and Numba share the default stream."""
+    """A thread for each item, or a warp with `warp_bytes` of shared memory for a team kernel."""
     if n_items == 0:
         return
     is_team = getattr(kernel, "is_team", False)
-    loop = warp_per_item if is_team else thread_per_item
-    compiled = COMPILER.entry(kernel, loop, launch_bounds=BLOCK)
     n_warps = min(BLOCK // LANES, SHARED_BYTES // max(warp_bytes, 1))
-    n_blocks = -(-n_items // (n_warps if is_team else BLOCK))
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", message=".*Grid size")  # small levels are expected
-        configured = compiled[n_blocks, n_warps * LANES, 0, n_warps * warp_bytes]
-    configured(n_items, arguments)
+    n_blocks = -(-int(n_items) // (n_warps if is_team else BLOCK))
+    grid = Grid(n_blocks, n_warps * LANES, n_warps * warp_bytes)
+    start(kernel, warp_per_item if is_team else thread_per_item, (), grid, (n_items, arguments))
+
+
+def launch_grid(
+    kernel: Function, grid: Grid, arguments: tuple[Any, ...], constants: Constants = ()
+) -> None:
+    """For a kernel that maps its own threads."""
+    if grid.n_blocks:
+        start(kernel, whole_grid, constants, grid, (arguments,))

@@ -9,7 +9,7 @@ from ..rules.columns import Column, code_in, tree_column
 from ..rules.cuts import job_of, search_cuts
 from ..rules.nodes import label_of, weight_of
 from ..rules.primitives import team_kernel
-from .primitives import ALL_LANES, LANES, TILE, ballot, lane, lanes_below
+from .primitives import ALL_LANES, LANES, TILE, ballot, lane, lanes_below, peers_of
 from .toolkit import cuda
 
 MOST_ROWS = 2 * TILE  # a bigger node is spread over many warps
@@ -42,13 +42,17 @@ def clear_shared(table: Shared, n_places: int) -> None:
     cuda.syncwarp(ALL_LANES)
 
 
-def add_shared(table: Shared, column: int, place: int, value: int) -> None:
+def add_to_halves(halves: Array, low_half: int, value: int) -> None:
     """Two 32-bit atomics and a carry: a 64-bit one on shared memory is a retry loop."""
-    low_half, low = 2 * (column * table.sums.stride + 1 + place), value & 0xFFFFFFFF
-    before = np.int64(cuda.atomic.add(table.halves, low_half, np.uint32(low)))
-    high = (value >> 32) + ((before + low) >> 32)
+    low = np.uint32(value)
+    before = cuda.atomic.add(halves, low_half, low)
+    high = np.uint32((value >> 32) + (np.uint32(before + low) < low))
     if high:
-        cuda.atomic.add(table.halves, low_half + 1, np.uint32(high))
+        cuda.atomic.add(halves, np.uint32(low_half + 1), high)
+
+
+def add_shared(table: Shared, column: int, place: int, value: int) -> None:
+    add_to_halves(table.halves, 2 * (column * table.sums.stride + 1 + place), value)
 
 
 def sample_cell(samples: Samples, i: int, part: int) -> tuple[int, int]:
@@ -84,11 +88,12 @@ def fill_by_rank(table: Shared, column: Column, samples: Samples, first: int, en
     """
     clear_shared(table, end - first)
     i = min(first + lane(), end - 1)
-    code, place = code_in(column, samples.row[i]), 0
+    code, place = np.int32(code_in(column, samples.row[i])), 0
     for other in range(end - first):
-        place += cuda.shfl_sync(ALL_LANES, np.int32(code), other) < code
-    if i == first + lane():
+        place += cuda.shfl_sync(ALL_LANES, code, other) < code
+    if lanes_below(peers_of(code)) == 0:
         table.code[place] = code
+    if i == first + lane():
         add_sample_shared(table, place, samples, i)
     cuda.syncwarp(ALL_LANES)
 

@@ -37,6 +37,11 @@ def ballot(vote: bool) -> Any:
     return np.int64(np.uint32(cuda.ballot_sync(ALL_LANES, vote)))
 
 
+def peers_of(value: int) -> Any:
+    """The lanes that hold the same value."""
+    return np.int64(np.uint32(cuda.match_any_sync(ALL_LANES, value)))
+
+
 def lanes_below(mask: Any) -> Any:
     return np.int64(cuda.popc(mask & ((1 << lane()) - 1)))
 
@@ -87,7 +92,7 @@ def team_tally(array: Array, index: int, value: int) -> None:
 
 
 def team_claim(cursors: Array, index: int) -> int:
-    peers = np.int64(np.uint32(cuda.match_any_sync(ALL_LANES, index)))
+    peers = peers_of(index)
     leader, base = first_lane(peers), 0
     if lane() == leader and index >= 0:
         base = add_to(cursors, index, cuda.popc(peers))

@@ -6,7 +6,8 @@ import numpy as np
 if not hasattr(np, "row_stack"):  # numba-cuda 0.30 needs this name, which NumPy 2.5 removed
     vars(np)["row_stack"] = np.vstack
 
+from cuda.bindings import driver
 from numba import cuda
 from numba.cuda import libdevice
 
-__all__ = ["cuda", "cupy", "libdevice"]
+__all__ = ["cuda", "cupy", "driver", "libdevice"]

@@ -32,12 +32,16 @@ def tree_column(search: Search, tree: int, feature: int) -> Column:
 
 
 def narrow_place(column: Column, row: int) -> Array:
-    return np.uint64(row) * np.uint64(column.stride)
+    return np.uint64(np.uint32(row)) * np.uint64(np.uint32(column.stride))
+
+
+def narrow_code(column: Column, row: int) -> Array:
+    return np.uint32(column.narrow[narrow_place(column, row)])
 
 
 def code_in(column: Column, row: int) -> Array:
     if column.missing < NARROW_CODES:
-        return np.int64(column.narrow[narrow_place(column, row)])
+        return np.int64(narrow_code(column, row))
     return np.int64(column.wide[np.uint64(row)])
 
 

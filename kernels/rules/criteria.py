@@ -146,7 +146,7 @@ def score_of(whole: Whole, gain: float, size_terms: float, n_branches: int) -> f
         if whole.n_classes < 2 or n_branches < 2:
             return 0.0
         if whole.criterion == CHI2:
-            return gain * whole.weight * whole.unit
+            return product(gain * whole.weight, whole.unit)
         return math.sqrt(gain / math.sqrt(float((n_branches - 1) * (whole.n_classes - 1))))
     if whole.criterion == F_TEST:
         within = freedom_within(whole, n_branches)

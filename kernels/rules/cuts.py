@@ -144,9 +144,9 @@ def fallback_of(missing: int, saw_missing: bool, missing_left: int, lead_of_left
         return SPREAD
     if missing == LEARNED_SIDE and saw_missing:
         return 1 - missing_left
-    if missing == SURROGATES and lead_of_left == 0.0:
+    if missing == SURROGATES and lead_of_left == 0:
         return STOP
-    return 0 if lead_of_left > 0.0 else 1
+    return 0 if lead_of_left > 0 else 1
 
 
 def best_cut(whole: Whole, sums: Sums, job: Job, first: int, end: int) -> tuple[float, int]:

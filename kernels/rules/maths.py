@@ -62,6 +62,11 @@ def power_of_two_above(x: float) -> float:
     return float_of(((bits_of(x) >> 52) + 1) << 52)
 
 
+def inverse_power_of_two(power: float) -> float:
+    """1 / power, with no division."""
+    return float_of((2046 << 52) - bits_of(power))
+
+
 def just_below(x: float) -> float:
     if x == 0.0:
         return -5e-324

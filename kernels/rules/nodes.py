@@ -1,6 +1,7 @@
 """Sum up the samples in each node, and decide whether it may split."""
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
@@ -17,7 +18,7 @@ from ..layout import (
     Recipe,
     Samples,
 )
-from .maths import power_of_two_above
+from .maths import inverse_power_of_two, power_of_two_above
 from .primitives import (
     LANES,
     add_to,
@@ -32,6 +33,14 @@ from .primitives import (
 from .tiles import tile_range
 
 AMOUNT_RANGE = 2.0**61  # a node's amounts add up to less than this
+
+
+class Ruler(NamedTuple):
+    """Turns targets into fixed point on a node's own range, so no outlier elsewhere costs bits."""
+
+    floor: float
+    per_span: float
+    scale: float
 
 
 def weight_of(load: int) -> int:
@@ -55,7 +64,7 @@ def node_weight(recipe: Recipe, totals: Array) -> float:
 
 def amount_scale(weight: float) -> float:
     """The amount that one step of weight carries at the top of the node's span."""
-    return AMOUNT_RANGE / power_of_two_above(weight)
+    return product(AMOUNT_RANGE, inverse_power_of_two(power_of_two_above(weight)))
 
 
 def target_span(bounds: Array) -> float:
@@ -100,18 +109,24 @@ def bound_targets(samples: Samples, first: int, end: int, target: Array, bounds:
     team_widen(bounds, least, greatest)
 
 
+def ruler_of(bounds: Array, weight: int) -> Ruler:
+    return Ruler(bounds[0], inverse_power_of_two(target_span(bounds)), amount_scale(float(weight)))
+
+
+def amount_and_square(ruler: Ruler, value: float, weight: int) -> tuple[int, int]:
+    height = (value - ruler.floor) * ruler.per_span
+    exact = product(height, weight * ruler.scale)
+    return int(exact + 0.5), int(product(exact, height) + 0.5)
+
+
 def scale_targets(
     samples: Samples, first: int, end: int, target: Array, bounds: Array, totals: Array
 ) -> None:
-    """Turn targets into fixed point on the node's own range, so no outlier elsewhere costs bits."""
-    floor, per_span = bounds[0], 1.0 / target_span(bounds)
-    scale = amount_scale(float(totals[WEIGHT]))
-    amounts = squares = 0
+    ruler, amounts, squares = ruler_of(bounds, totals[WEIGHT]), 0, 0
     for place in range(first + lane(), end, LANES):
         i = np.uint64(place)
-        height = (target[samples.row[i]] - floor) * per_span
-        exact = product(height, weight_of(samples.load[i]) * scale)
-        amount, square = int(exact + 0.5), int(product(exact, height) + 0.5)
+        value, weight = target[samples.row[i]], weight_of(samples.load[i])
+        amount, square = amount_and_square(ruler, value, weight)
         samples.amount[i], samples.square[i] = amount, square
         amounts, squares = amounts + amount, squares + square
     amounts, squares = team_sum(amounts), team_sum(squares)
@@ -144,14 +159,14 @@ def describe(recipe: Recipe, totals: Array, bounds: Array, values: Array) -> tup
         for label in range(recipe.n_classes):
             values[label] = totals[WEIGHT + label] * recipe.unit
             most = max(most, totals[WEIGHT + label])
-        return weight * recipe.unit, (weight - most) * recipe.unit
+        return product(weight, recipe.unit), product(weight - most, recipe.unit)
     span, scale = target_span(bounds), amount_scale(weight)
     height = totals[AMOUNT] / (weight * scale)
     spread = max(0.0, totals[SQUARE] - product(float(totals[AMOUNT]), height))
-    risk = spread / scale * recipe.unit * span * span
+    risk = product(spread / scale * recipe.unit * span, span)
     values[0], values[1], values[2] = weight * recipe.unit, bounds[0] + product(span, height), risk
     # Squares of tiny targets underflow, but only a node of equal targets may look pure.
-    return weight * recipe.unit, max(risk, 5e-324) if bounds[1] > bounds[0] else 0.0
+    return product(weight, recipe.unit), max(risk, 5e-324) if bounds[1] > bounds[0] else 0.0
 
 
 def least_leaf_weight(recipe: Recipe, tree_weight: float) -> float:

@@ -40,14 +40,20 @@ def side_of_value(value: float, threshold: float) -> int:
     return int(value > threshold)
 
 
+def cut_side(trees: Trees, tree: int, slot: int, value: float) -> int:
+    """The branch of a known value at a threshold. A level stands for its rank, if it has one."""
+    number = np.float64(value)
+    if trees.ranks.shape[1] and trees.rank_start[trees.feature[slot]] >= 0:
+        number = np.float64(trees.ranks[tree, trees.rank_start[trees.feature[slot]] + int(value)])
+    return side_of_value(number, trees.threshold[slot])
+
+
 def branch_at(trees: Trees, tree: int, slot: int, probe: Probe) -> int:
     """The branch that a row takes at a split, or STOP or SPREAD."""
     feature, threshold, rules = trees.feature[slot], trees.threshold[slot], trees.rules
     value = probed(probe, feature)
     if not (math.isnan(value) or math.isnan(threshold)):
-        if trees.rank_start[feature] >= 0:
-            value = float(trees.ranks[tree, trees.rank_start[feature] + int(value)])
-        return side_of_value(value, threshold)
+        return cut_side(trees, tree, slot, value)
     if len(rules.rule_feature):
         for rule in range(rules.rule_start[slot], rules.rule_start[slot + 1]):
             other = rules.rule_feature[rule]

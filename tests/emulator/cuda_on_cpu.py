@@ -14,6 +14,7 @@ from types import SimpleNamespace
 
 import llvmlite.binding as llvm
 import numpy as np
+from cuda.bindings import driver
 from llvmlite import ir
 from numba import cuda
 from numba.cuda import cgutils, codegen, compiler, dispatcher, target, types
@@ -31,6 +32,7 @@ DEVICE = SimpleNamespace(
     MAX_THREADS_PER_BLOCK=1024,
     MAX_SHARED_MEMORY_PER_BLOCK=SHARED_LIMIT,
 )
+handles = {}  # compiled kernels, as the driver would know them
 launches = Counter()  # by kernel name: lets a test assert that work really went through kernels
 
 WARP_OPERATIONS = """
@@ -104,6 +106,9 @@ def math_source():
         lines.append(f"int __nv_isinf{f or 'd'}({ctype} x) {{ return isinf(x) != 0; }}")
         for short, sign in (("add", "+"), ("mul", "*"), ("div", "/")):
             lines.append(f"{ctype} __nv_{f or 'd'}{short}_rn({ctype} x, {ctype} y) {{ return x {sign} y; }}")
+    # Approximations, about as far off as NVIDIA allows.
+    lines.append("float __nv_rsqrtf(float x) { return nudgef(1 / sqrtf(x)); }")
+    lines.append("float __nv_fast_log2f(float x) { return nudgef(log2f(x)); }")
     return "\n".join(lines)
 
 
@@ -190,6 +195,7 @@ class HostKernel:
         self.most_threads = min(1024, int(np.ravel(kernel.launch_bounds or 1024)[0]))
         modules = kernel.library.llvm_strs
         parameters = kernel.library.get_function(kernel.entry_name).function_type.args
+        self.n_slots = len(parameters)
         loads = "".join(
             f"%p{i} = getelementptr i64, ptr %packed, i64 {i}\n%a{i} = load {t}, ptr %p{i}\n"
             for i, t in enumerate(parameters)
@@ -255,12 +261,32 @@ def prepare_argument(kernel, kind, value, stream, retr, slots, prepare_other=dis
 
 
 def launch(kernel, arguments, grid, block, stream=0, dynamic_bytes=0):
-    host, name, slots = kernel.host, kernel.py_func.__name__, []
+    slots = []
     for kind, value in zip(kernel.argument_types, arguments, strict=True):
         kernel._prepare_args(kind, value, stream, [], slots)
     packed = b"".join(
         bytes(ctypes.c_int64(int(s)) if isinstance(s, (int, np.bool_)) else s).ljust(8, b"\0") for s in slots
     )
+    run(kernel, packed, grid, block, dynamic_bytes)
+
+
+def bind(kernel):
+    kernel.host, handle = HostKernel(kernel), len(handles) + 1
+    kernel.library.get_cufunc = lambda: SimpleNamespace(handle=handle)
+    handles[handle] = kernel
+
+
+def launch_by_handle(function, gx, gy, gz, bx, by, bz, dynamic_bytes, stream, addresses, extra):
+    """`cuLaunchKernel`, which takes the address of each argument."""
+    kernel = handles[int(function)]
+    listed = (ctypes.c_void_p * kernel.host.n_slots).from_address(addresses)
+    packed = b"".join(ctypes.string_at(address, 8) for address in listed)
+    run(kernel, packed, (gx, gy, gz), (bx, by, bz), dynamic_bytes)
+    return (driver.CUresult.CUDA_SUCCESS,)
+
+
+def run(kernel, packed, grid, block, dynamic_bytes):
+    host, name = kernel.host, kernel.py_func.__name__
     shared = host.static_bytes + dynamic_bytes
     if (
         min(grid + block) < 1
@@ -332,7 +358,8 @@ def install():
         target.CUDATargetContext.enable_boundscheck = property(lambda self: True)
         CUDACallConv.return_user_exc = report_exception
     codegen.CUDACodeLibrary._ensure_cc = lambda self, cc: cc or DEVICE.compute_capability
-    dispatcher._Kernel.bind = lambda kernel: setattr(kernel, "host", HostKernel(kernel))
+    dispatcher._Kernel.bind = bind
+    driver.cuLaunchKernel = launch_by_handle
     dispatcher._Kernel._prepare_args, dispatcher._Kernel.launch = prepare_argument, launch
     dispatcher.CUDACache.load_overload = lambda *_: None
     dispatcher.CUDACache.save_overload = lambda _, sig, kernel: kernel.library._reduce_states()  # raises if uncachable
@@ -342,5 +369,5 @@ def install():
     dispatcher.get_current_device = compiler.get_current_device = cuda.get_current_device = lambda: DEVICE
     cuda.is_available = lambda: True
     cuda.as_cuda_array = lambda array, sync=True: array
-    cuda.synchronize = cuda.select_device = lambda *_: None
+    cuda.synchronize = lambda *_: None
     cuda.external_stream = cuda.default_stream = cuda.legacy_default_stream = lambda *_: 0

@@ -36,7 +36,7 @@ def wrap(value, keep_order=True):
 
 def unwrap(value):
     if isinstance(value, ndarray):
-        return value._host
+        return value._here()._host
     if type(value) in (tuple, list):
         return type(value)(map(unwrap, value))
     if hasattr(value, "__array__") and not isinstance(value, (np.generic, type)):
@@ -100,14 +100,22 @@ class Flags:
 
 
 class ndarray:
-    __slots__ = ("__weakref__", "_host")
+    __slots__ = ("__weakref__", "_device", "_host")
 
     def __init__(self, host):
         if host.dtype.char not in "?bhilqBHILQefdFD" or not host.dtype.isnative:
             raise ValueError(f"Unsupported dtype {host.dtype}")
         if owner_of(host).base is None:
             pool.track(owner_of(host))
+            self._device = pool.owners[id(owner_of(host))][0]
+        else:
+            self._device = pool.device_at(host.ctypes.data)
         self._host = host
+
+    def _here(self):
+        if self._device != cuda.current.id:
+            raise ValueError(f"The array is on device {self._device}, but the current device is {cuda.current.id}")
+        return self
 
     def __array__(self, *_, **__):
         raise TypeError("Implicit conversion to a NumPy array is not allowed. Please use `.get()`.")
@@ -129,11 +137,14 @@ class ndarray:
 
     def __getitem__(self, index):
         index = as_index(index)
+        if any(isinstance(i, np.ndarray) for i in index):
+            self._here()
         if not any(i is ... for i in index):
             index += (...,)  # a single element is a view too
         return wrap(self._host[index], keep_order=False)
 
     def __setitem__(self, index, value):
+        unwrap([self, value] if isinstance(value, ndarray) else self)
         index = as_index(index)
         if not any(isinstance(i, (np.ndarray, list)) for i in index):
             if isinstance(value, ndarray):
@@ -177,20 +188,21 @@ class ndarray:
         return self._host.__dlpack__(max_version=max_version)
 
     __cuda_array_interface__ = property(lambda self: {**self._host.__array_interface__, "stream": 1})
-    __dlpack_device__ = lambda self: (2, 0)
+    __dlpack_device__ = lambda self: (2, self._device)
+    __len__ = lambda self: len(self._host)
     __reduce__ = lambda self: (array, (self.get(order="A"),))
     __iter__ = lambda self: map(self.__getitem__, range(len(self)))
     __format__ = lambda self, spec: format(self._host, spec)
     __hash__ = None
-    device = property(lambda self: cuda.Device())
-    data = property(lambda self: SimpleNamespace(ptr=self._host.ctypes.data))
+    device = property(lambda self: cuda.Device(self._device))
+    data = property(lambda self: SimpleNamespace(ptr=self._here()._host.ctypes.data))  # as for a launch
     flags = property(lambda self: Flags(self._host.flags))
 
 
 for _op in "add sub mul truediv floordiv mod pow lshift rshift and or xor matmul".split():
     for _name in (f"__{_op}__", f"__r{_op}__", f"__i{_op}__"):
         setattr(ndarray, _name, on_device(getattr(np.ndarray, _name), _name))
-for _op in "lt le eq ne gt ge pos neg abs invert divmod rdivmod len bool int float repr str".split():
+for _op in "lt le eq ne gt ge pos neg abs invert divmod rdivmod bool int float repr str".split():
     setattr(ndarray, f"__{_op}__", on_device(getattr(np.ndarray, f"__{_op}__"), f"__{_op}__"))
 
 
@@ -201,7 +213,9 @@ def all_on_device(value):
 def array(obj, dtype=None, copy=True, order="K", *, ndmin=0, blocking=False):
     with np.errstate(all="ignore"):
         if hasattr(obj, "__cuda_array_interface__"):
-            host = np.array(cuda_on_cpu.host_view(obj), dtype, copy=copy, order=order, ndmin=ndmin)
+            view = cuda_on_cpu.host_view(obj)
+            device = obj._device if isinstance(obj, ndarray) else pool.device_at(view.ctypes.data)
+            host = np.array(view, dtype, copy=copy if device == cuda.current.id else True, order=order, ndmin=ndmin)
             return obj if host is getattr(obj, "_host", None) else ndarray(host)
         if order in (None, "K", "A"):
             order = "F" if isinstance(obj, np.ndarray) and obj.flags.fnc else "C"

@@ -1,4 +1,4 @@
-"""One device, its memory pool, and streams and events that have nothing to wait for."""
+"""Two devices that are not peers, one memory pool for both, and streams and events that have nothing to wait for."""
 
 import contextlib
 import os
@@ -24,9 +24,16 @@ def rounded(size):
     return -(-size // 512) * 512
 
 
+class Current(threading.local):
+    id = 0
+
+
+N_DEVICES, current = 2, Current()
+
+
 class MemoryPool:
     capacity, limit, used, peak = int(os.environ.get("EMULATED_GPU_MB", 8192)) << 20, 0, 0, 0
-    owners, lock = set(), threading.RLock()
+    owners, lock = {}, threading.RLock()  # the device and addresses of each block, by its id
 
     def track(self, owner):
         size = rounded(owner.nbytes)
@@ -34,15 +41,19 @@ class MemoryPool:
             if id(owner) not in self.owners:
                 if self.used + size > min(self.limit or self.capacity, self.capacity):
                     raise OutOfMemoryError(f"Out of memory allocating {size:,} bytes")
-                self.owners.add(id(owner))
+                self.owners[id(owner)] = current.id, range(owner.ctypes.data, owner.ctypes.data + owner.nbytes)
                 self.used += size
                 self.peak = max(self.peak, self.used)
                 weakref.finalize(owner, self.release, id(owner), size)
 
     def release(self, owner, size):
         with self.lock:
-            self.owners.discard(owner)
+            del self.owners[owner]
             self.used -= size
+
+    def device_at(self, address):
+        with self.lock:
+            return next((device for device, block in list(self.owners.values()) if address in block), current.id)
 
     def set_limit(self, size=None, fraction=None):
         self.limit = int(fraction * self.capacity) if fraction else size or 0
@@ -61,15 +72,25 @@ class Device(contextlib.AbstractContextManager):
     mem_info = property(lambda self: (pool.capacity - pool.used, pool.capacity))
 
     def __init__(self, device=None):
-        self.id = int(device or 0)
+        self.id, self._earlier = current.id if device is None else int(device), []
 
-    def use(self):
-        if self.id:
+    def checked(self):
+        if self.id >= N_DEVICES:
             raise CUDARuntimeError("cudaErrorInvalidDevice: invalid device ordinal")
         return self
 
-    __enter__ = use
-    __exit__ = synchronize = lambda self, *_: None
+    def use(self):
+        current.id = self.checked().id
+        return self
+
+    def __enter__(self):
+        self._earlier.append(current.id)
+        return self.use()
+
+    def __exit__(self, *_):
+        current.id = self._earlier.pop()
+
+    synchronize = lambda self: None
     __int__ = lambda self: self.id
     __eq__ = lambda self, other: isinstance(other, Device) and self.id == other.id
 
@@ -108,15 +129,16 @@ alloc_pinned_memory = lambda size: bytearray(b"\xcd") * rounded(size)
 memory = sys.modules["cupy.cuda.memory"] = SimpleNamespace(OutOfMemoryError=OutOfMemoryError)
 runtime = sys.modules["cupy.cuda.runtime"] = SimpleNamespace(
     CUDARuntimeError=CUDARuntimeError,
-    getDeviceCount=lambda: 1,
-    getDevice=lambda: 0,
+    getDeviceCount=lambda: N_DEVICES,
+    getDevice=lambda: current.id,
+    pointerGetAttributes=lambda address: SimpleNamespace(device=pool.device_at(address)),
     setDevice=lambda device: Device(device).use(),
     deviceSynchronize=lambda: None,
     memGetInfo=lambda: Device().mem_info,
     runtimeGetVersion=lambda: 13000,
     driverGetVersion=lambda: 13000,
     getDeviceProperties=lambda device: (
-        Device(device).use()
+        Device(device).checked()
         and {
             "name": DEVICE.name.encode(),
             "multiProcessorCount": DEVICE.MULTIPROCESSOR_COUNT,

@@ -1,0 +1,144 @@
+"""Describe a level's nodes, and list those that may split as tasks, by size."""
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy import int32, uint32
+
+from ...layout import Array, Search
+from ...rules.nodes import describe, least_leaf_weight, may_split, node_weight
+from ...rules.randomness import child_key, feature_walk
+from ...rules.selection import target_per_amount
+from ..primitives import LANES, team_claim
+from ..toolkit import cuda
+from .layout import (
+    LEAST_TEAM_BITS,
+    N_BLOCKS,
+    N_COUNTS,
+    N_PIECES,
+    N_TABLES,
+    N_TASKS,
+    N_TILES,
+    NO_TABLE,
+    PIECE_ROWS,
+    Agenda,
+    Draft,
+    Level,
+)
+from .objective import has_amounts, terms_and_purity
+from .partition import middle_of
+from .teams import across
+
+
+class Node(NamedTuple):
+    tree: Any
+    first: Any
+    end: Any
+    key: Any
+    parent_table: Any
+    totals: Array
+    bounds: Array
+
+
+def root(search: Search, tree: Any) -> Node:
+    roots = search.level
+    first, end = uint32(roots.start[tree]), uint32(roots.start[tree + 1])
+    bounds = roots.bounds[tree if has_amounts() else uint32(0)]
+    return Node(tree, first, end, roots.key[tree], int32(NO_TABLE), roots.totals[tree], bounds)
+
+
+def child(parents: Agenda, place: Any) -> Node:
+    parent, side = parents.tasks[uint32(place >> 1)], place & 1
+    middle = middle_of(parents, uint32(place >> 1))
+    first, end = (middle, parent.end) if side else (parent.first, middle)
+    key, bounds = child_key(parent.key, side), parents.bounds[place if has_amounts() else uint32(0)]
+    return Node(parent.tree, first, end, key, parent.table, parents.totals[place], bounds)
+
+
+def settle(search: Search, depth: int, node: Node, values: Array) -> bool:
+    """Write the node's values, and tell whether it may split."""
+    recipe, batch = search.recipe, search.batch
+    weight, risk = describe(recipe, node.totals, node.bounds, values)
+    if depth == 0:
+        batch.weight[node.tree], batch.risk[node.tree] = weight, risk
+    n_rows = np.int64(node.end - node.first)
+    return depth < recipe.max_depth and may_split(
+        recipe, n_rows, weight, risk, batch.risk[node.tree]
+    )
+
+
+def write_task(search: Search, node: Node, agenda: Agenda, number: Any) -> None:
+    """All but its node and tables. This also empties the places for its results."""
+    recipe, task = search.recipe, agenda.tasks[number]
+    weight = node_weight(recipe, node.totals)
+    least_weight = least_leaf_weight(recipe, search.batch.weight[node.tree])
+    task.key, task.tree, task.first, task.end = node.key, node.tree, node.first, node.end
+    task.weight, task.least_weight = weight, math.ceil(least_weight)
+    task.terms, task.purity = terms_and_purity(recipe, node.totals, weight)
+    task.per_amount = target_per_amount(node.bounds, weight) if has_amounts() else 1.0
+    task.walk_start, task.walk_stride = feature_walk(recipe, search.batch, node.key)
+    agenda.n_moved[number] = 0
+    for own in (uint32(2 * number), uint32(2 * number + 1)):
+        for column in range(len(node.totals)):
+            agenda.totals[own, column] = 0
+        if has_amounts():
+            agenda.bounds[own, 0], agenda.bounds[own, 1] = math.inf, -math.inf
+
+
+def list_spans(agenda: Agenda, count: int, spans: Array, number: Any, rows: Any) -> None:
+    task = agenda.tasks[number]
+    n_spans = uint32(uint32(task.end - task.first + rows - 1) // rows)
+    place = cuda.atomic.add(agenda.counts, count, int32(n_spans))
+    for step in range(n_spans):
+        span = spans[uint32(place + step)]
+        span.task, span.first = number, task.first + step * rows
+
+
+def size_class(n_rows: Any) -> Any:
+    """Of the smallest team with a lane for each row."""
+    return int32(max(32 - cuda.clz(int32(n_rows - 1)), LEAST_TEAM_BITS) - LEAST_TEAM_BITS)
+
+
+def open_nodes(search: Search, level: Level, parents: Agenda, agenda: Agenda, draft: Draft) -> None:
+    """Write the nodes of `level` to the draft, and fill `agenda`, whose counts start at zero.
+
+    One thread per node: a root, or else a child of `parents`, whose counts it clears for the next
+    level. Siblings are neighbouring lanes. If they both need a table of all features, the one with
+    more rows gets it by subtraction; amounts are on each node's own scale, so not in regression.
+    """
+    place = uint32(cuda.blockIdx.x * cuda.blockDim.x + cuda.threadIdx.x)
+    if place < N_COUNTS:
+        parents.counts[place] = 0
+    own = min(place, uint32(level.n_nodes - 1))
+    node = root(search, own) if level.depth == 0 else child(parents, own)
+    exists = own == place
+    if level.depth and not draft.splits[parents.tasks[uint32(own >> 1)].node].child:
+        exists = False
+    drafted, is_open = uint32(level.first_node + own), False
+    if exists:
+        draft.splits[drafted].child = 0
+        is_open = settle(search, level.depth, node, draft.values[drafted])
+    n_rows = int32(node.end - node.first) if is_open else int32(0)
+    number = uint32(team_claim(agenda.counts, int32(N_TASKS if is_open else -1)))
+    listing = int32(N_BLOCKS) if n_rows > LANES else size_class(n_rows)
+    listed = uint32(team_claim(agenda.counts, listing if is_open else int32(-1)))
+    table = int32(NO_TABLE)
+    if n_rows > level.tile_rows:
+        table = cuda.atomic.add(agenda.counts, N_TABLES, 1)
+    sibling_table, sibling_rows = across(table, 1), across(n_rows, 1)
+    if not is_open:
+        return
+    write_task(search, node, agenda, number)
+    subtracts = not has_amounts() and search.recipe.n_drawn == search.batch.features.shape[1]
+    subtracts &= sibling_table != NO_TABLE and n_rows + (place & 1) > sibling_rows
+    task = agenda.tasks[number]
+    task.node, task.table, task.sibling_table = drafted, table, sibling_table
+    task.parent_table = node.parent_table if subtracts and table != NO_TABLE else NO_TABLE
+    if n_rows <= LANES:
+        agenda.team_tasks[listing, listed] = number
+        return
+    agenda.block_tasks[listed] = number
+    list_spans(agenda, N_PIECES, agenda.pieces, number, uint32(PIECE_ROWS))
+    if table != NO_TABLE and task.parent_table == NO_TABLE:
+        list_spans(agenda, N_TILES, agenda.tiles, number, uint32(level.tile_rows))

@@ -1,0 +1,271 @@
+"""Search a node of over 32 rows with a block: each warp scores all cuts of one feature."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy import float32, int32, uint32
+
+from ...layout import LEARNED_SIDE, NARROW_CODES, NO_SPLIT, WEIGHT, Array, Recipe, Search
+from ...rules.criteria import cell_term, pair_gain
+from ...rules.cuts import fallback_of
+from ..compiler import LARGEST_BLOCK
+from ..primitives import ALL_LANES, LANES, bits_of, float_of
+from ..toolkit import cuda, libdevice
+from .cuts import NO_ORDER, beats, is_worth_making, low_of, order_of, record_split
+from .histograms import (
+    OWN_CODES,
+    accumulate,
+    cell_of,
+    counts_rows,
+    fetch,
+    fill,
+    group_feature,
+    histogram_size,
+    n_lines,
+    n_warps,
+    own_cell,
+    own_warp,
+)
+from .layout import NO_TABLE, Agenda, Cut, Draft, Level
+from .objective import (
+    CRITERION,
+    Cell,
+    first_term,
+    has_amounts,
+    later_terms,
+    n_weight_columns,
+    screened_branch,
+    screened_term,
+    screening_slack,
+)
+from .teams import across, any_lane, from_lane, own_lane
+
+LAST_CODE = NARROW_CODES - 1
+MOST_WARPS = LARGEST_BLOCK // LANES
+STATIC_BYTES = 128  # of shared memory, beside the histograms
+
+
+class Histogram(NamedTuple):
+    """One feature's, as running sums."""
+
+    start: Any
+    last_known: Any  # the greatest code that is not for a missing value
+    missing_weight: Any
+
+
+def sum_through(start: Any, line: Any, code: Any) -> Any:
+    return cuda.shared.array(0, Cell)[cell_of(start, line, code)]
+
+
+def missing_sum(histogram: Histogram, line: Any, missing_left: Any) -> Any:
+    """What missing values add to the left side."""
+    if not missing_left:
+        return Cell(0)
+    known = sum_through(histogram.start, line, histogram.last_known)
+    return Cell(sum_through(histogram.start, line, LAST_CODE) - known)
+
+
+def left_sum(histogram: Histogram, line: Any, order: Any) -> Any:
+    through = sum_through(histogram.start, line, low_of(order))
+    return Cell(through + missing_sum(histogram, line, order & 1))
+
+
+def weight_through(task: Any, start: Any, code: Any) -> Any:
+    weight, lines = Cell(0), uint32(1) if has_amounts() else task.terms
+    while lines:
+        weight = Cell(weight + sum_through(start, first_term(lines), code))
+        lines = later_terms(lines)
+    return weight
+
+
+def prepare(recipe: Recipe, task: Any, start: Any, missing: Any) -> Histogram:
+    """Accumulate the lines that the task needs."""
+    lines = uint32(task.terms | has_amounts())
+    while lines:
+        accumulate(start, first_term(lines))
+        lines = later_terms(lines)
+    if counts_rows(recipe):
+        accumulate(start, uint32(n_lines(recipe) - 1))
+    cuda.syncwarp(ALL_LANES)
+    last_known = uint32(max(missing, 1) - 1)
+    return Histogram(start, last_known, Cell(task.weight - weight_through(task, start, last_known)))
+
+
+def screen(recipe: Recipe, task: Any, histogram: Histogram, missing_left: Any) -> tuple[Any, Any]:
+    """The best screened purity of the cuts after this lane's codes, and as bits those near it.
+
+    A cut after an absent code repeats the one before, and loses the tie to it.
+    """
+    cells, terms = cuda.shared.array(0, Cell), task.terms
+    left_terms = cuda.local.array(OWN_CODES, np.float32)
+    right_terms = cuda.local.array(OWN_CODES, np.float32)
+    weights = cuda.local.array(OWN_CODES, Cell)
+    for code in range(OWN_CODES):
+        left_terms[code] = right_terms[code] = 0.0
+        weights[code] = cells[uint32(own_cell(histogram.start, 0) + code)] if has_amounts() else 0
+        weights[code] += histogram.missing_weight if missing_left else Cell(0)
+    while terms:
+        line, terms = first_term(terms), later_terms(terms)
+        first, missing = own_cell(histogram.start, line), missing_sum(histogram, line, missing_left)
+        known_right = Cell(sum_through(histogram.start, line, LAST_CODE) - missing)
+        for code in range(OWN_CODES):
+            through = cells[uint32(first + code)]
+            left_terms[code] += screened_term(Cell(through + missing))
+            right_terms[code] += screened_term(Cell(known_right - through))
+            if not has_amounts():
+                weights[code] += through
+    purities, best = left_terms, float32(NO_SPLIT)
+    whole, least = Cell(task.weight), Cell(task.least_weight)
+    for code in range(OWN_CODES):
+        left, right = weights[code], Cell(whole - weights[code])
+        purity = screened_branch(left_terms[code], left) + screened_branch(right_terms[code], right)
+        is_new = code == 0 or left != weights[max(code - 1, 0)]
+        purities[code] = purity if is_new & (min(left, right) >= least) else float32(NO_SPLIT)
+    if counts_rows(recipe):
+        line, fewest = uint32(n_lines(recipe) - 1), Cell(recipe.min_rows_leaf)
+        missing, n_rows = missing_sum(histogram, line, missing_left), Cell(task.end - task.first)
+        for code in range(OWN_CODES):
+            left = Cell(cells[uint32(own_cell(histogram.start, line) + code)] + missing)
+            if min(left, Cell(n_rows - left)) < fewest:
+                purities[code] = NO_SPLIT
+    for code in range(OWN_CODES):
+        best = max(best, purities[code])
+    floor, near = max(best - screening_slack(best, task), float32(0.0)), uint32(0)
+    for code in range(OWN_CODES):
+        near = uint32(near | (1 << code if purities[code] >= floor else 0))
+    return best, near
+
+
+def exact_gain(task: Any, histogram: Histogram, order: Any) -> Any:
+    """As bits; negative for missing values alone on the left, which mirrors another cut."""
+    left_terms = right_terms = 0.0
+    terms = task.terms
+    while terms:
+        line, terms = first_term(terms), later_terms(terms)
+        left = float(left_sum(histogram, line, order))
+        total = float(sum_through(histogram.start, line, LAST_CODE))
+        left_terms += cell_term(CRITERION, left, 0.0)
+        right_terms += cell_term(CRITERION, total - left, 0.0)
+    known = weight_through(task, histogram.start, low_of(order))
+    left = Cell(known + histogram.missing_weight) if order & 1 else known
+    on_left, on_right = float(left), float(Cell(task.weight - left))
+    gain = pair_gain(CRITERION, task.purity, left_terms, on_left, right_terms, on_right)
+    return bits_of(gain if known else NO_SPLIT)
+
+
+def best_exactly(task: Any, histogram: Histogram, tried: Any, near: Any) -> tuple[Any, Any]:
+    """The gain and order of the warp's best cut among each lane's `near`, 8 bits for each side."""
+    gain, order = bits_of(NO_SPLIT), uint32(NO_ORDER)
+    while near:
+        bit, near = first_term(near), later_terms(near)
+        own_order = order_of(tried, own_lane() * OWN_CODES + (bit & 7), bit >> 3)
+        own_gain = exact_gain(task, histogram, own_order)
+        if beats(own_gain, own_order, gain, order):
+            gain, order = own_gain, own_order
+    for distance in (16, 8, 4, 2, 1):
+        other_gain, other_order = across(gain, distance), uint32(across(int32(order), distance))
+        if beats(other_gain, other_order, gain, order):
+            gain, order = other_gain, other_order
+    return gain, order
+
+
+def complete(task: Any, histogram: Histogram, feature: Any, gain: Any, order: Any) -> Cut:
+    """Find the next code that occurs, 32 at a time, and where missing values go."""
+    left, base, later = (
+        weight_through(task, histogram.start, low_of(order)),
+        low_of(order),
+        uint32(0),
+    )
+    while not later:
+        code = min(uint32(base + 1 + own_lane()), uint32(LAST_CODE))
+        is_later = weight_through(task, histogram.start, code) > left
+        later, base = uint32(cuda.ballot_sync(ALL_LANES, is_later)), uint32(base + LANES)
+    high = uint32(base - LANES + 1 + first_term(later))
+    saw_missing, is_heavier = histogram.missing_weight != 0, left > Cell(task.weight - left)
+    fallback = fallback_of(LEARNED_SIDE, saw_missing, order & 1, is_heavier)
+    return Cut(gain, order, feature, high, uint32(fallback))
+
+
+def warp_max(value: Any) -> Any:
+    for distance in (16, 8, 4, 2, 1):
+        value = max(value, across(value, distance))
+    return value
+
+
+def search_blocks(
+    search: Search, level: Level, agenda: Agenda, draft: Draft, tables: Array, earlier_tables: Array
+) -> None:
+    """Split the tasks of `agenda.block_tasks`, and write their children's weights.
+
+    tables, earlier_tables  this level's and the last one's, as in `fill_tables`
+
+    A block takes a task, and its features a group at a time, one for each warp. Lanes screen 8 cuts
+    each, and only those near the block's best are scored exactly. Once the drawn features have
+    failed, the first of the others that can split wins. A warp keeps its best cut in registers,
+    with a class's weights in each lane.
+    """
+    number = agenda.block_tasks[uint32(cuda.blockIdx.x)]
+    task, recipe, warp, lane = agenda.tasks[number], search.recipe, own_warp(), own_lane()
+    leader = cuda.shared.array(1, np.int32)  # the best screened purity as bits, or a warp's claim
+    gains, orders = (
+        cuda.shared.array(MOST_WARPS, np.int64),
+        cuda.shared.array(MOST_WARPS, np.uint32),
+    )
+    if cuda.threadIdx.x == 0:
+        leader[0] = -1
+    n_drawn, n_offered = uint32(recipe.n_drawn), uint32(search.batch.features.shape[1])
+    start, tried, has_cut = uint32(warp * histogram_size(recipe)), uint32(0), False
+    best = Cut(bits_of(NO_SPLIT), uint32(NO_ORDER), uint32(0), uint32(0), uint32(0))
+    left = total = Cell(0)
+    while tried < (n_drawn if has_cut else n_offered):
+        is_drawn = tried < n_drawn
+        n_features = min(n_warps(), uint32((n_drawn if is_drawn else n_offered) - tried))
+        features, places = group_feature(search, task, tried)
+        feature, place = uint32(from_lane(features, warp)), uint32(from_lane(places, warp))
+        if is_drawn and task.table != NO_TABLE:
+            cuda.syncthreads()
+            if warp < n_features:
+                fetch(task, place, start, tables, earlier_tables)
+        else:
+            fill(search, task, features, n_features, task.first, task.end)
+        histogram, purity, near = Histogram(start, uint32(0), Cell(0)), float32(NO_SPLIT), uint32(0)
+        if warp < n_features:
+            histogram = prepare(recipe, task, start, search.codes.n_values[feature])
+            for missing_left in range(2 if histogram.missing_weight else 1):
+                own_purity, own_near = screen(recipe, task, histogram, missing_left)
+                purity, near = max(purity, own_purity), uint32(near | own_near << 8 * missing_left)
+        top = warp_max(purity)
+        claim = libdevice.float_as_int(top) if is_drawn else int32(MOST_WARPS - warp)
+        if lane == 0 and top >= float32(0.0):
+            cuda.atomic.max(leader, 0, claim)
+        cuda.syncthreads()
+        has_cut = leader[0] >= 0
+        if is_drawn:
+            top = libdevice.int_as_float(leader[0])
+        is_near = has_cut & (purity >= top - screening_slack(top, task)) & (near != 0)
+        if any_lane(is_near) and (is_drawn or leader[0] == claim):
+            near = near if is_near else uint32(0)
+            gain, order = best_exactly(task, histogram, tried + warp, near)
+            if gain > best.gain:
+                best = complete(task, histogram, feature, gain, order)
+                if lane < n_weight_columns(recipe):
+                    left, total = (
+                        left_sum(histogram, lane, order),
+                        sum_through(start, lane, LAST_CODE),
+                    )
+        cuda.syncwarp(ALL_LANES)
+        tried = uint32(tried + n_features)
+    if lane == 0:
+        gains[warp], orders[warp] = best.gain, best.order
+    cuda.syncthreads()
+    if best.gain < 0:
+        return
+    rival = min(lane, uint32(n_warps() - 1))
+    is_beaten = any_lane(beats(gains[rival], orders[rival], best.gain, best.order))
+    if is_beaten or not is_worth_making(search, task, float_of(best.gain)):
+        return
+    if lane == 0:
+        record_split(draft, level, number, task, best)
+    if lane < n_weight_columns(recipe):
+        agenda.totals[uint32(2 * number), uint32(WEIGHT + lane)] = left
+        agenda.totals[uint32(2 * number + 1), uint32(WEIGHT + lane)] = total - left

@@ -1,0 +1,212 @@
+"""The host's side: up to six launches and one wait a level, on buffers that last the batch."""
+
+from itertools import count
+from typing import Any
+
+import numpy as np
+
+from ...backend import starts_of
+from ...blank import plain_trees
+from ...layout import MOST_SAMPLES, Array, Recipe, Search, Trees
+from ..arguments import Flat, Records
+from ..compiler import BLOCK, LARGEST_BLOCK, SHARED_BYTES, Grid, launch_grid
+from ..primitives import LANES
+from ..toolkit import cupy
+from .agenda import open_nodes
+from .block_search import MOST_WARPS, STATIC_BYTES, search_blocks
+from .histograms import LINE, fill_tables, n_lines
+from .layout import (
+    MOST_CLASSES,
+    N_BLOCKS,
+    N_COUNTS,
+    N_PIECES,
+    N_TABLES,
+    N_TASKS,
+    N_TEAM_SIZES,
+    N_TILES,
+    PIECE_ROWS,
+    SPAN,
+    SPLIT,
+    TASK,
+    Agenda,
+    Draft,
+    Level,
+)
+from .numbering import number_nodes
+from .partition import move_samples, scale_children
+from .team_search import search_teams
+from .teams import warps_for
+
+LEAST_TILE_ROWS, MOST_TILE_ROWS, BUSY_TILES = 4096, 32_768, 1024
+TABLE_BYTES_PER_ROW = 16  # at most, of the rows in a tile
+FIRST_ROOM = 65_536  # tasks or nodes: the first levels then need no new buffers
+
+
+def cell_type(recipe: Recipe, values: Array) -> Any:
+    """Weights that float32 holds exactly are whole and small."""
+    return np.int32 if recipe.n_classes and values.dtype == np.float32 else np.int64
+
+
+def histogram_bytes(recipe: Recipe, values: Array) -> int:
+    return n_lines(recipe) * LINE * np.dtype(cell_type(recipe, values)).itemsize
+
+
+def can_grow(search: Search, values: Array) -> bool:
+    """Given that the recipe has only plain cuts."""
+    recipe = search.recipe
+    fits = histogram_bytes(recipe, values) <= SHARED_BYTES - STATIC_BYTES
+    is_narrow = len(search.codes.wide) == 0 and len(search.samples.row) <= MOST_SAMPLES
+    return fits and is_narrow and recipe.n_classes <= MOST_CLASSES
+
+
+def thread_grid(n_threads: int) -> Grid:
+    return Grid(-(-n_threads // BLOCK), BLOCK)
+
+
+class Growth:
+    """One batch of trees on their way. The roots in `search` are summed up."""
+
+    def __init__(self, search: Search, target: Array, values: Array) -> None:
+        recipe, samples, n_samples = search.recipe, search.samples, len(search.samples.row)
+        self.search, self.target, self.values = search, Flat(target), values
+        self.n_trees, self.cell = len(search.level.tree), cell_type(recipe, values)
+        self.constants = ("CRITERION", recipe.criterion), ("Cell", self.cell)
+        # Features go through a block in groups of equal size.
+        each = histogram_bytes(recipe, values)
+        most_warps = min(MOST_WARPS, (SHARED_BYTES - STATIC_BYTES) // each)
+        self.n_groups = -(-recipe.n_drawn // most_warps)
+        n_warps = -(-recipe.n_drawn // self.n_groups)
+        self.block = n_warps * LANES, n_warps * each
+        tile_rows = min(max(n_samples // BUSY_TILES, LEAST_TILE_ROWS), MOST_TILE_ROWS)
+        self.tile_rows = max(tile_rows, recipe.n_drawn * each // TABLE_BYTES_PER_ROW)
+        # Each of these pairs takes turns from one level to the next.
+        spare = samples._replace(
+            row=cupy.empty_like(samples.row), load=cupy.empty_like(samples.load)
+        )
+        self.samples: list[Any] = [Flat(samples), Flat(spare)]
+        self.searches = [Flat(search), Flat(search._replace(samples=spare))]
+        room = min(FIRST_ROOM, n_samples // 8 + 1)
+        self.agendas = [self.new_agenda(room), self.new_agenda(room)]
+        self.no_tables = self.new_tables(0)
+        self.tables = self.no_tables
+        self.draft = self.new_draft(room, cupy.zeros(self.n_trees, np.int32))
+
+    def new_tables(self, n_tables: int) -> Flat:
+        recipe = self.search.recipe
+        return Flat(cupy.zeros((n_tables, recipe.n_drawn, n_lines(recipe) * LINE), self.cell))
+
+    def new_agenda(self, n_tasks: int) -> Flat:
+        n_samples, n_columns = len(self.search.samples.row), self.search.level.totals.shape[1]
+        n_big = min(n_tasks, n_samples // LANES)
+        agenda = Agenda(
+            counts=cupy.zeros(N_COUNTS, np.int32),
+            tasks=Records(TASK, n_tasks),
+            team_tasks=cupy.empty((N_TEAM_SIZES, n_tasks), np.uint32),
+            block_tasks=cupy.empty(n_big, np.uint32),
+            pieces=Records(SPAN, n_big + n_samples // PIECE_ROWS),
+            tiles=Records(SPAN, 2 * n_samples // self.tile_rows),
+            n_moved=cupy.empty(n_tasks, np.int64),
+            totals=cupy.empty((2 * n_tasks, n_columns), np.int64),
+            bounds=cupy.empty((1 if self.search.recipe.n_classes else 2 * n_tasks, 2)),
+        )
+        return Flat(agenda)
+
+    def new_draft(self, n_nodes: int, n_splits: Array) -> Flat:
+        values = cupy.empty((n_nodes, self.values.shape[1]), self.values.dtype)
+        return Flat(Draft(Records(SPLIT, n_nodes), values, n_splits))
+
+    def make_room(self, level: Level) -> None:
+        """Buffers at least double, so few levels allocate."""
+        is_last = level.depth == self.search.recipe.max_depth
+        if level.n_nodes > len(self.agendas[0].value.tasks) and not is_last:
+            self.agendas[0] = self.agendas[1]  # frees the old one first
+            self.agendas[0] = self.new_agenda(2 * level.n_nodes)
+        old, n_nodes = self.draft.value, level.first_node + level.n_nodes
+        if n_nodes > len(old.splits):
+            self.draft = self.new_draft(n_nodes if is_last else 2 * n_nodes, old.n_splits)
+            new = self.draft.value
+            new.splits.memory[: len(old.splits.memory)] = old.splits.memory
+            new.values[: len(old.values)] = old.values
+
+    def launch(self, kernel: Any, grid: Grid, *arguments: Any) -> None:
+        launch_grid(kernel, grid, arguments, self.constants)
+
+    def split_tasks(self, level: Level, counts: list[int]) -> None:
+        search, agenda, draft, own_level = (
+            self.searches[0],
+            self.agendas[0],
+            self.draft,
+            Flat(level),
+        )
+        earlier_tables = self.tables
+        self.tables = self.new_tables(counts[N_TABLES]) if counts[N_TABLES] else self.no_tables
+        tiles, blocks = (
+            Grid(counts[N_TILES] * self.n_groups, *self.block),
+            Grid(counts[N_BLOCKS], *self.block),
+        )
+        self.launch(fill_tables, tiles, search, own_level, agenda, self.tables)
+        self.launch(
+            search_blocks, blocks, search, own_level, agenda, draft, self.tables, earlier_tables
+        )
+        n_warps = sum(warps_for(counts[size], size) for size in range(N_TEAM_SIZES))
+        self.launch(search_teams, thread_grid(n_warps * LANES), search, own_level, agenda, draft)
+        recipe, moved = self.search.recipe, self.samples[1]
+        if recipe.n_classes and level.depth + 1 == recipe.max_depth:
+            return  # the leaves' weights are known already
+        teams = thread_grid((n_warps + counts[N_PIECES]) * LANES)
+        self.launch(move_samples, teams, search, agenda, draft, self.target, moved)
+        if not recipe.n_classes:
+            self.launch(scale_children, teams, agenda, draft, self.target, moved)
+
+    def grow(self) -> None:
+        first_node, n_nodes = 0, self.n_trees
+        for depth in count():
+            level = Level(depth, first_node, n_nodes, self.tile_rows)
+            self.make_room(level)
+            agenda, parents = self.agendas
+            self.launch(
+                open_nodes,
+                thread_grid(n_nodes),
+                self.searches[0],
+                level,
+                parents,
+                agenda,
+                self.draft,
+            )
+            if depth == self.search.recipe.max_depth:
+                return
+            counts = agenda.value.counts.get().tolist()
+            if not counts[N_TASKS]:
+                return
+            self.split_tasks(level, counts)
+            first_node, n_nodes = first_node + n_nodes, 2 * counts[N_TASKS]
+            for pair in (self.samples, self.searches, self.agendas):
+                pair.reverse()
+
+    def finish(self) -> Trees:
+        search, codes = self.search, self.search.codes
+        self.samples = self.searches = self.agendas = []
+        slot_start = starts_of(np, self.draft.value.n_splits.get())
+        node_start = 2 * slot_start + np.arange(len(slot_start))
+        n_nodes, slots = int(node_start[-1]), slice(int(slot_start[-1]))
+        out = plain_trees(
+            cupy, codes.rank_start, codes.kind, search.batch.ranks, n_nodes, self.values
+        )
+        out = out._replace(
+            node_start=cupy.asarray(node_start),
+            slot_start=cupy.asarray(slot_start),
+            feature=out.feature[slots],
+            threshold=out.threshold[slots],
+            fallback=out.fallback[slots],
+        )
+        n_warps = min(max(n_nodes // self.n_trees // 1024, 1), LARGEST_BLOCK // LANES)
+        arguments = search, self.draft, cupy.empty(n_nodes, np.uint32), out
+        launch_grid(number_nodes, Grid(self.n_trees, n_warps * LANES), arguments)
+        return out
+
+
+def grow_plain(search: Search, target: Array, values: Array) -> Trees:
+    """Whole trees from the summed-up roots in `search`. `values` is as in `plain_trees`."""
+    growth = Growth(search, target, values)
+    growth.grow()
+    return growth.finish()

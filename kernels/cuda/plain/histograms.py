@@ -1,0 +1,166 @@
+"""A block's histograms in shared memory: one for each warp, of one feature each.
+
+A histogram has a *line* of cells for each column of sums from WEIGHT, then one for rows if their
+number is limited. A lane owns 8 codes in a row, and a gap after them keeps lanes on distinct banks.
+"""
+
+from typing import Any
+
+import numpy as np
+from numpy import uint32
+
+from ...layout import NARROW_CODES, Array, Recipe, Search
+from ...rules.columns import narrow_code, tree_column
+from ..histogram import add_to_halves
+from ..primitives import ALL_LANES, LANES
+from ..toolkit import cuda
+from .cuts import walk_place
+from .layout import NO_TABLE, Agenda, Level
+from .objective import Cell, has_amounts, read_sample
+from .teams import from_lane, own_lane, running_sum
+
+OWN_CODES = NARROW_CODES // LANES
+LINE = LANES * (OWN_CODES + 1)
+AHEAD = 4  # rows that a thread fetches before it adds any
+
+
+def counts_rows(recipe: Recipe) -> bool:
+    return recipe.min_rows_leaf > 1
+
+
+def n_lines(recipe: Recipe) -> int:
+    return (recipe.n_classes or 2) + counts_rows(recipe)
+
+
+def own_warp() -> Any:
+    return uint32(cuda.threadIdx.x >> 5)
+
+
+def n_warps() -> Any:
+    return uint32(cuda.blockDim.x >> 5)
+
+
+def histogram_size(recipe: Recipe) -> Any:
+    return uint32(uint32(n_lines(recipe)) * LINE)
+
+
+def cell_of(histogram: Any, line: Any, code: Any) -> Any:
+    """`histogram` is where it starts."""
+    return uint32(histogram + line * LINE + code + (code >> 3))
+
+
+def own_cell(histogram: Any, line: Any) -> Any:
+    """The first of this lane's."""
+    return uint32(histogram + line * LINE + own_lane() * (OWN_CODES + 1))
+
+
+def add_cell(cell: Any, value: Any) -> None:
+    cells = cuda.shared.array(0, Cell)
+    if cells.itemsize == 4:
+        cuda.atomic.add(cells, cell, value)
+    else:
+        add_to_halves(cuda.shared.array(0, np.uint32), uint32(2 * cell), value)
+
+
+def add_sample(search: Search, histogram: Any, code: Any, i: Any) -> None:
+    weight, term, value = read_sample(search.samples, i)
+    add_cell(cell_of(histogram, term, code), value)
+    if has_amounts():
+        add_cell(cell_of(histogram, 0, code), weight)
+    if counts_rows(search.recipe):
+        add_cell(cell_of(histogram, n_lines(search.recipe) - 1, code), Cell(1))
+
+
+def clear(histogram: Any, size: Any) -> None:
+    cells, cell, end = (
+        cuda.shared.array(0, Cell),
+        uint32(histogram + own_lane()),
+        uint32(histogram + size),
+    )
+    while cell < end:
+        for step in range(0, LINE, LANES):
+            cells[uint32(cell + step)] = 0
+        cell = uint32(cell + LINE)
+
+
+def group_feature(search: Search, task: Any, tried: Any) -> tuple[Any, Any]:
+    """In lane w: warp w's feature, once the block has tried `tried`, and its place in a table."""
+    place = walk_place(search, task, tried + own_lane())
+    draws_all = search.recipe.n_drawn == search.batch.features.shape[1]
+    feature = search.batch.features[task.tree, place]
+    return feature, np.int32(place if draws_all else uint32(tried + own_lane()))
+
+
+def fill(search: Search, task: Any, features: Any, n_features: Any, first: Any, end: Any) -> None:
+    """Add up samples first:end. All threads of the block must call it.
+
+    Neighbouring threads take the features of one row, so its codes are fetched together, and
+    their atomics go to different histograms. `features` is from `group_feature`.
+    """
+    size, thread = histogram_size(search.recipe), uint32(cuda.threadIdx.x)
+    clear(uint32(own_warp() * size), size)
+    offset = uint32(thread // n_warps())
+    own = uint32(thread - offset * n_warps())
+    column = tree_column(search, task.tree, uint32(from_lane(features, own)))
+    rows, histogram = search.samples.row, uint32(own * size)
+    i = uint32(first + offset) if own < n_features else end
+    cuda.syncthreads()
+    codes = cuda.local.array(AHEAD, np.uint32)
+    while uint32(i + (AHEAD - 1) * LANES) < end:
+        for step in range(AHEAD):
+            codes[step] = narrow_code(column, rows[np.uint64(i) + np.uint64(step * LANES)])
+        for step in range(AHEAD):
+            add_sample(search, histogram, codes[step], np.uint64(i) + np.uint64(step * LANES))
+        i = uint32(i + AHEAD * LANES)
+    while i < end:
+        add_sample(search, histogram, narrow_code(column, rows[i]), i)
+        i = uint32(i + LANES)
+    cuda.syncthreads()
+
+
+def fetch(task: Any, place: Any, histogram: Any, tables: Array, earlier_tables: Array) -> None:
+    """Copy a warp's histogram from the task's table, or subtract for it and keep it there."""
+    cells, own = cuda.shared.array(0, Cell), tables[uint32(task.table), place]
+    if task.parent_table != NO_TABLE:
+        whole = earlier_tables[uint32(task.parent_table), place]
+        sibling = tables[uint32(task.sibling_table), place]
+        for cell in range(own_lane(), uint32(len(own)), uint32(LANES)):
+            own[cell] = whole[cell] - sibling[cell]
+    for cell in range(own_lane(), uint32(len(own)), uint32(LANES)):
+        cells[uint32(histogram + cell)] = own[cell]
+    cuda.syncwarp(ALL_LANES)
+
+
+def accumulate(histogram: Any, line: Any) -> None:
+    """Turn a line into running sums."""
+    cells, first = cuda.shared.array(0, Cell), own_cell(histogram, line)
+    sums, total = cuda.local.array(OWN_CODES, Cell), Cell(0)
+    for code in range(OWN_CODES):
+        sums[code] = total = Cell(total + cells[uint32(first + code)])
+    before = Cell(running_sum(total, uint32(LANES), own_lane(), Cell) - total)
+    for code in range(OWN_CODES):
+        cells[uint32(first + code)] = before + sums[code]
+
+
+def fill_tables(search: Search, level: Level, agenda: Agenda, tables: Array) -> None:
+    """Add up the drawn features of big tasks.
+
+    tables  (tables, drawn features, cells of a histogram)  out  zeroed by the caller
+
+    A block takes a tile and as many features as it has warps; a tile's blocks are neighbours, so
+    its rows come from memory once.
+    """
+    n_drawn, block = uint32(search.recipe.n_drawn), uint32(cuda.blockIdx.x)
+    n_groups = uint32(uint32(n_drawn + n_warps() - 1) // n_warps())
+    tile = agenda.tiles[uint32(block // n_groups)]
+    task, tried = agenda.tasks[tile.task], uint32(block % n_groups * n_warps())
+    features, places = group_feature(search, task, tried)
+    place, n_features = uint32(from_lane(places, own_warp())), uint32(n_drawn - tried)
+    end = uint32(min(tile.first + level.tile_rows, task.end))
+    fill(search, task, features, n_features, tile.first, end)
+    if own_warp() < n_features:
+        cells, own = cuda.shared.array(0, Cell), tables[uint32(task.table), place]
+        for cell in range(own_lane(), uint32(len(own)), uint32(LANES)):
+            value = cells[uint32(own_warp() * len(own) + cell)]
+            if value:
+                cuda.atomic.add(own, cell, value)

@@ -1,0 +1,137 @@
+"""Send a level's samples on to the children, and measure the children's targets."""
+
+import math
+from typing import Any
+
+import numpy as np
+from numpy import uint32
+
+from ...layout import AMOUNT, SQUARE, WEIGHT, Array, Samples, Search
+from ...rules.columns import narrow_code, tree_column
+from ...rules.nodes import amount_and_square, ruler_of, weight_of
+from ...rules.partition import side_of_code
+from ..primitives import LANES
+from ..toolkit import cuda
+from .layout import Agenda, Draft
+from .objective import has_amounts
+from .teams import (
+    Team,
+    across,
+    any_lane,
+    count_before,
+    from_rank,
+    own_team,
+    sum_across,
+    team_ballot,
+)
+
+
+def splitting_team(agenda: Agenda, draft: Draft) -> Team:
+    """A task that found no split leaves its team no samples."""
+    team = own_team(agenda, True)
+    if team.first < team.end and draft.splits[agenda.tasks[team.task].node].child:
+        return team
+    return Team(team.size, team.rank, team.task, team.first, team.first)
+
+
+def widen(team: Team, bounds: Array, least: float, greatest: float) -> None:
+    distance = uint32(1)
+    while distance < team.size:
+        least, greatest = (
+            min(least, across(least, distance)),
+            max(greatest, across(greatest, distance)),
+        )
+        distance = uint32(distance << 1)
+    if team.rank == 0 and least <= greatest:
+        cuda.atomic.min(bounds, 0, least)
+        cuda.atomic.max(bounds, 1, greatest)
+
+
+def move_samples(
+    search: Search, agenda: Agenda, draft: Draft, target: Array, moved: Samples
+) -> None:
+    """Copy each task's samples to the same range of `moved`: left ones up from its start, right
+    ones down from its end. For regression, also fill `agenda.bounds`.
+
+    A team takes a small task, or a piece of a big one. It notes its rows' sides, claims places for
+    them all at once, and then copies them. All sums are integers, so their order cannot matter.
+    """
+    team = splitting_team(agenda, draft)
+    if not any_lane(team.first < team.end):
+        return
+    task, samples = agenda.tasks[team.task], search.samples
+    split = draft.splits[task.node]
+    column = tree_column(search, task.tree, split.feature if team.first < team.end else uint32(0))
+    low, missing, fallback = uint32(split.low), uint32(column.missing), uint32(split.fallback)
+    i, sides, step = uint32(team.first + team.rank), uint32(0), uint32(0)
+    while i < team.end:
+        side = side_of_code(narrow_code(column, samples.row[i]), low, missing, fallback)
+        sides = uint32(sides | uint32(side) << step)
+        i, step = uint32(i + LANES), uint32(step + 1)
+    n_right = uint32(sum_across(team, np.int32(cuda.popc(sides)), np.int32))
+    before = 0
+    if team.rank == 0 and team.first < team.end:
+        n_left = np.int64(uint32(team.end - team.first - n_right))
+        before = cuda.atomic.add(agenda.n_moved, team.task, n_left + (np.int64(n_right) << 32))
+    before = from_rank(team, before, 0)
+    left_place, right_place = uint32(task.first + before), uint32(task.end - 1 - (before >> 32))
+    left_least = right_least = math.inf
+    left_greatest = right_greatest = -math.inf
+    i = uint32(team.first + team.rank)
+    while any_lane(i < team.end):
+        is_right = sides & 1 != 0
+        rights = team_ballot(team, is_right)
+        n_before, n_now = count_before(rights, team.rank), uint32(cuda.popc(rights))
+        if i < team.end:
+            row = samples.row[i]
+            place = uint32(
+                right_place - n_before if is_right else left_place + team.rank - n_before
+            )
+            moved.row[place], moved.load[place] = row, samples.load[i]
+            if has_amounts():
+                value = target[row]
+                if is_right:
+                    right_least, right_greatest = (
+                        min(right_least, value),
+                        max(right_greatest, value),
+                    )
+                else:
+                    left_least, left_greatest = min(left_least, value), max(left_greatest, value)
+        left_place, right_place = uint32(left_place + LANES - n_now), uint32(right_place - n_now)
+        i, sides = uint32(i + LANES), uint32(sides >> 1)
+    if has_amounts():
+        widen(team, agenda.bounds[uint32(2 * team.task)], left_least, left_greatest)
+        widen(team, agenda.bounds[uint32(2 * team.task + 1)], right_least, right_greatest)
+
+
+def middle_of(agenda: Agenda, number: Any) -> Any:
+    """Where a task's moved samples pass from its left child to its right."""
+    return uint32(agenda.tasks[number].first + agenda.n_moved[number])
+
+
+def scale_children(agenda: Agenda, draft: Draft, target: Array, moved: Samples) -> None:
+    """Fill the amounts of `moved` and the children's totals of them, with `move_samples`' teams."""
+    team = splitting_team(agenda, draft)
+    if not any_lane(team.first < team.end):
+        return
+    middle = middle_of(agenda, team.task)
+    for side in range(2):
+        child = uint32(2 * team.task + side)
+        first, end = (
+            (max(team.first, middle), team.end) if side else (team.first, min(team.end, middle))
+        )
+        if not any_lane(first < end):
+            continue
+        totals = agenda.totals[child]
+        ruler, amounts, squares = ruler_of(agenda.bounds[child], totals[WEIGHT]), 0, 0
+        i = uint32(first + team.rank)
+        while i < end:
+            amount, square = amount_and_square(
+                ruler, target[moved.row[i]], weight_of(moved.load[i])
+            )
+            moved.amount[i] = amount
+            amounts, squares, i = amounts + amount, squares + square, uint32(i + LANES)
+        amounts, squares = sum_across(team, amounts, np.int64), sum_across(team, squares, np.int64)
+        if team.rank == 0 and first < end:
+            cuda.atomic.add(totals, AMOUNT, amounts)
+            cuda.atomic.add(totals, SQUARE, squares)

@@ -1,0 +1,158 @@
+"""Search a node of at most 32 rows with a lane for each: sort them by code, and sum as they lie."""
+
+from typing import Any, NamedTuple
+
+from numpy import int32, uint32
+
+from ...layout import LEARNED_SIDE, NARROW_CODES, NO_SPLIT, WEIGHT, Search
+from ...rules.columns import narrow_code, tree_column
+from ...rules.criteria import cell_term, pair_gain
+from ...rules.cuts import fallback_of
+from ...rules.partition import side_of_code
+from ..primitives import bits_of, float_of
+from ..toolkit import cuda
+from .cuts import NO_ORDER, beats, is_worth_making, low_of, order_of, record_split
+from .layout import Agenda, Cut, Draft, Level
+from .objective import CRITERION, Cell, first_term, has_amounts, later_terms, read_sample
+from .teams import (
+    Team,
+    across,
+    any_lane,
+    from_lane,
+    from_rank,
+    own_lane,
+    own_team,
+    running_sum,
+    sort_across,
+    team_ballot,
+)
+
+NO_ROW = NARROW_CODES + 1  # sorts after every code
+
+
+class Row(NamedTuple):
+    """A lane's sample, as `read_sample` gives it. A lane with none has no weight."""
+
+    weight: Any
+    term: Any
+    value: Any
+
+
+class Best(NamedTuple):
+    """A lane's best cut so far."""
+
+    gain: Any  # as bits; negative if there is none
+    order: Any
+    details: Any  # feature << 9 | high << 1 | fallback
+
+
+def gain_after(team: Team, task: Any, row: Row) -> tuple[float, Any]:
+    """The gain, and the weight on the left, of cutting after this lane's row."""
+    left_terms = right_terms = 0.0
+    left_weight, terms, last = Cell(0), task.terms, uint32(team.size - 1)
+    while any_lane(terms != 0):
+        own = row.value if row.term == first_term(terms) else Cell(0)
+        left = running_sum(own, team.size, team.rank, Cell)
+        total = from_rank(team, left, last)
+        # Amounts may not be exact as floats, so they are rounded as the CPU rounds them.
+        right = float(total) - float(left) if has_amounts() else float(Cell(total - left))
+        left_terms += cell_term(CRITERION, float(left), 0.0)
+        right_terms += cell_term(CRITERION, right, 0.0)
+        left_weight, terms = Cell(left_weight + left), later_terms(terms)
+    if has_amounts():
+        left_weight = running_sum(row.weight, team.size, team.rank, Cell)
+    on_left, on_right = float(left_weight), float(Cell(task.weight - left_weight))
+    return pair_gain(
+        CRITERION, task.purity, left_terms, on_left, right_terms, on_right
+    ), left_weight
+
+
+def try_feature(
+    search: Search,
+    team: Team,
+    sample: Any,
+    row: Row,
+    feature: Any,
+    tried: Any,
+    task: Any,
+    best: Best,
+) -> Best:
+    """A second pass sorts missing values first, which puts them on the left of every cut."""
+    column, n_rows = tree_column(search, task.tree, feature), uint32(team.end - team.first)
+    has_row, least_rows = team.rank < n_rows, uint32(search.recipe.min_rows_leaf)
+    code = narrow_code(column, sample)
+    is_missing = has_row & (code == uint32(column.missing))
+    saw_missing = team_ballot(team, is_missing) != 0
+    for missing_left in range(2 if any_lane(is_missing) else 1):
+        place = (0 if is_missing & (missing_left == 1) else code + 1) if has_row else NO_ROW
+        key = sort_across(int32(place << 5 | own_lane()), team.size, team.rank)
+        low, high = int32((key >> 5) - 1), int32((from_lane(key, own_lane() + 1 & 31) >> 5) - 1)
+        source = key & 31
+        weight = from_lane(row.weight, source)
+        if has_amounts():
+            placed = Row(weight, row.term, from_lane(row.value, source))
+        else:
+            placed = Row(weight, uint32(from_lane(int32(row.term), source)), weight)
+        gain, left = gain_after(team, task, placed)
+        right, n_left = Cell(task.weight - left), uint32(team.rank + 1)
+        is_cut = (low >= 0) & (low != high) & (saw_missing | (missing_left == 0))
+        is_cut &= (n_left >= least_rows) & (uint32(n_left + least_rows) <= n_rows)
+        is_cut &= min(left, right) >= Cell(task.least_weight)
+        order = order_of(tried, uint32(low), missing_left)
+        if is_cut and beats(bits_of(gain), order, best.gain, best.order):
+            fallback = fallback_of(LEARNED_SIDE, saw_missing, missing_left, left > right)
+            best = Best(bits_of(gain), order, uint32(feature << 9 | high << 1 | fallback))
+    return best
+
+
+def best_across(team: Team, best: Best) -> Best:
+    distance = uint32(1)
+    while distance < team.size:
+        other = Best(
+            across(best.gain, distance),
+            uint32(across(int32(best.order), distance)),
+            uint32(across(int32(best.details), distance)),
+        )
+        if beats(other.gain, other.order, best.gain, best.order):
+            best = other
+        distance = uint32(distance << 1)
+    return best
+
+
+def search_teams(search: Search, level: Level, agenda: Agenda, draft: Draft) -> None:
+    """Split the tasks of `agenda.team_tasks`, and add up their children's weights.
+
+    A team takes a task and a lane a row, so a warp searches up to eight nodes in step. Once the
+    drawn features have failed, a team goes on to the first that can split.
+    """
+    team = own_team(agenda, False)
+    if not any_lane(team.first < team.end):
+        return
+    task, features = agenda.tasks[team.task], search.batch.features
+    i = uint32(team.first + team.rank)
+    has_row = i < team.end
+    sample = search.samples.row[i if has_row else team.first]
+    weight, term, value = read_sample(search.samples, i if has_row else team.first)
+    row = Row(weight, term, value) if has_row else Row(Cell(0), term, Cell(0))
+    n_features, n_drawn = uint32(features.shape[1]), uint32(search.recipe.n_drawn)
+    best = Best(bits_of(NO_SPLIT), uint32(NO_ORDER), uint32(0))
+    tried, place, goes_on = uint32(0), task.walk_start, team.first < team.end
+    while any_lane(goes_on):
+        feature = uint32(features[task.tree, place])
+        better = try_feature(search, team, sample, row, feature, tried, task, best)
+        best = better if goes_on else best
+        tried, place = uint32(tried + 1), uint32(place + task.walk_stride)
+        place = uint32(place - n_features) if place >= n_features else place
+        if tried >= n_drawn:
+            goes_on &= (team_ballot(team, best.gain >= 0) == 0) & (tried < n_features)
+    best = best_across(team, best)
+    if not (has_row and best.gain >= 0 and is_worth_making(search, task, float_of(best.gain))):
+        return
+    feature, fallback = uint32(best.details >> 9), uint32(best.details & 1)
+    if team.rank == 0:
+        cut = Cut(0.0, best.order, feature, best.details >> 1 & 255, fallback)
+        record_split(draft, level, team.task, task, cut)
+    column = tree_column(search, task.tree, feature)
+    side = side_of_code(narrow_code(column, sample), low_of(best.order), column.missing, fallback)
+    child, own = uint32(2 * team.task + side), uint32(WEIGHT + (0 if has_amounts() else term))
+    cuda.atomic.add(agenda.totals, (child, own), weight)
