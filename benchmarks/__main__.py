@@ -1,4 +1,4 @@
-"""python -m benchmarks [forests | flights | exact | scaling | startup | kernels]"""
+"""python -m benchmarks [forests | flights | exact | scaling | startup | agreement | profile]"""
 
 import importlib
 from argparse import ArgumentParser
@@ -11,7 +11,8 @@ SUITES = {
     "exact": "exact",
     "scaling": "scaling",
     "startup": "startup",
-    "kernels": "kernel_counts",
+    "agreement": "agreement",
+    "profile": "gpu_profile",
 }
 
 
@@ -21,6 +22,10 @@ def main() -> None:
     parser.add_argument("--workloads", nargs="+", choices=WORKLOADS, help="for forests")
     parser.add_argument("--device", default="cpu", help="cpu or cuda")
     parser.add_argument("--full", action="store_true", help="all rows and trees, as on a GPU")
+    parser.add_argument("--scale", type=float, help="the share of the rows")
+    parser.add_argument("--trees", type=int)
+    parser.add_argument("--no-peers", action="store_true", help="for forests: only gputrees")
+    parser.add_argument("--tables", nargs="*", default=[], help="for agreement: Parquet files")
     parser.add_argument("--repeats", type=int, default=3, help="seeds to take the median over")
     parser.add_argument("--chart", help="for forests: a file to draw the ratios to")
     options = parser.parse_args()

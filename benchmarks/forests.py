@@ -18,15 +18,17 @@ LIBRARIES = {
     "cuML": ("cuml.ensemble", True),
     "XGBoost": ("xgboost", True),
     "gputrees": ("gputrees", False),
+    "gputrees, GPU": ("gputrees", True),
 }
 DEFAULT_WORKLOADS = ["tall", "deep", "bagging", "many", "wide", "regress"]
 
 
-def size_of(name: str, full: bool) -> tuple[float, int]:
+def size_of(name: str, options: Namespace) -> tuple[float, int]:
     """The share of the rows, and the trees. The small sizes suit a two-core CPU."""
-    if full:
-        return 1.0, workloads.WORKLOADS[name].trees
-    return (1.0, 200) if name == "many" else (0.2, 20)
+    scale, n_trees = (1.0, 200) if name == "many" else (0.2, 20)
+    if options.full:
+        scale, n_trees = 1.0, workloads.WORKLOADS[name].trees
+    return options.scale or scale, options.trees or n_trees
 
 
 def make_forest(library: str, name: str, n_trees: int, device: str, seed: int) -> Any:
@@ -42,15 +44,15 @@ def make_forest(library: str, name: str, n_trees: int, device: str, seed: int) -
         options["max_depth"] = spec.max_depth or 64
     else:
         options["n_jobs"] = joblib.cpu_count()
-    if library == "gputrees":
+    if library.startswith("gputrees"):
         options["device"] = device
     return getattr(module, f"RandomForest{kind}")(**options)
 
 
 def measure(library: str, name: str, options: Namespace) -> tuple[float, ...]:
     """Median seconds to fit and to predict, mean score, and peak megabytes, over the seeds."""
-    scale, n_trees = size_of(name, options.full)
-    device = options.device if library == "gputrees" or LIBRARIES[library][1] else "cpu"
+    scale, n_trees = size_of(name, options)
+    device = options.device if LIBRARIES[library][1] else "cpu"
     arrays = workloads.make(name, scale)
     if device != "cpu":
         arrays = tuple(map(importlib.import_module("cupy").asarray, arrays))
@@ -58,6 +60,8 @@ def measure(library: str, name: str, options: Namespace) -> tuple[float, ...]:
     method = "predict_proba" if workloads.WORKLOADS[name].classes else "predict"
     warm = make_forest(library, name, 4, device, 0).fit(X[:3000], y[:3000])
     getattr(warm, method)(X_test[:3000])
+    if device != "cpu":  # big nodes have a kernel of their own
+        make_forest(library, name, 1, device, 0).fit(X, y)
     results = []
     for seed in range(options.repeats):
         model = make_forest(library, name, n_trees, device, seed)
@@ -87,6 +91,7 @@ def run(options: Namespace) -> None:
         for library, (module, needs_gpu) in LIBRARIES.items()
         if importlib.util.find_spec(module.partition(".")[0])
         and not (needs_gpu and options.device == "cpu")
+        and (module == "gputrees" or not options.no_peers)
     ]
     print_header(
         "workload", "library", "fit, s", "ratio", "predict, s", "ratio", "score", "peak MB"
@@ -94,7 +99,7 @@ def run(options: Namespace) -> None:
     speedups = {}
     for name in options.workloads or DEFAULT_WORKLOADS:
         results = {own: in_fresh_process(measure, own, name, options) for own in libraries}
-        base_fit, base_predict = results["scikit-learn"][:2]
+        base_fit, base_predict = results[libraries[0]][:2]
         speedups[name] = {own: base_fit / result[0] for own, result in results.items()}
         for library, (fit, predict, score, peak) in results.items():
             ratios = f"{base_fit / fit:.1f}", f"{base_predict / predict:.1f}"

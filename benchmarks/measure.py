@@ -7,9 +7,9 @@ import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import ProcessPoolExecutor
 from contextlib import contextmanager
+from importlib import import_module
+from importlib.util import find_spec
 from typing import Any
-
-import psutil
 
 
 def synchronise(device: str) -> None:
@@ -33,7 +33,7 @@ def median_seconds(call: Callable[[], Any], repeats: int, device: str = "cpu") -
 
 def used_bytes(device: str) -> int:
     if device == "cpu":
-        return psutil.Process().memory_info().rss
+        return import_module("psutil").Process().memory_info().rss if find_spec("psutil") else 0
     import cupy
 
     free, total = cupy.cuda.runtime.memGetInfo()

@@ -48,7 +48,7 @@ class Codes(NamedTuple):
     least: Array  # (bins,) float64; a level's number stands for its value
     greatest: Array  # (bins,) float64
     # (features,) int64, into a tree's level ranks; -1 if it has none. A ranked feature's codes
-    # differ by tree: row r is at offset[f] + r in the batch's `ranked_codes`.
+    # differ by tree: row r is at offset[f] + r in a tree's part of `Batch.ranked_codes`.
     rank_start: Array
 
 
@@ -100,7 +100,8 @@ class Batch(NamedTuple):
     features: Array  # (trees, offered) int32
     strides: Array  # int64, the numbers coprime to `offered`
     ranks: Array  # (trees, ranked levels) int32, the code of each level in a new row
-    ranked_codes: Array  # (trees, ranked features * rows) uint8
+    ranked_codes: Array  # (trees * ranked_size,) uint8
+    ranked_size: int  # ranked features * rows
     weight: Array  # (trees,) float64
     risk: Array  # (trees,) float64
 

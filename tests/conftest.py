@@ -50,6 +50,7 @@ def pytest_collection_modifyitems(items):
     for item in items:
         parameters = item.callspec.params if hasattr(item, "callspec") else {}
         if "gpu" in item.fixturenames or parameters.get("device") == "cuda":
+            item.add_marker(pytest.mark.gpu)
             item.add_marker(pytest.mark.xdist_group("gpu"))
 
 

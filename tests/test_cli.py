@@ -199,6 +199,7 @@ def test_demo_and_info_name_the_device(run, monkeypatch):
     ],
 )
 def test_arff_files_give_j48s_tree(name, target, run):
+    pytest.importorskip("arff")
     path, about = ORACLES / "arff" / f"{name}.arff", oracle(f"c45/{name.replace('.', '-')}.json")
     assert run(f"fit {path} --target {target} --model c45")[0] == 0
     assert len(gt.load("model.gtrees").nodes_) == about["fits"]["pruned"]["size"]

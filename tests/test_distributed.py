@@ -4,18 +4,19 @@ import os
 from pathlib import Path
 
 import pytest
-from distributed import Client, WorkerPlugin
 from sklearn.base import clone
 from support import assert_same_model, random_table
 
 import gputrees as gt
+
+dask = pytest.importorskip("distributed")
 
 pytestmark = pytest.mark.xdist_group("cluster")
 
 
 @pytest.fixture(scope="module")
 def client():
-    with Client(
+    with dask.Client(
         n_workers=2, threads_per_worker=1, dashboard_address="127.0.0.1:0", set_as_default=False
     ) as client:
         yield client
@@ -39,7 +40,7 @@ def test_two_workers_grow_the_same_model(model, client):
 
 
 def test_a_worker_may_die_midway(client, tmp_path):
-    class DieOnce(WorkerPlugin):
+    class DieOnce(dask.WorkerPlugin):
         def __init__(self, marker):
             self.marker, self.n_started = marker, 0
 

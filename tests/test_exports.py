@@ -5,17 +5,18 @@ import shutil
 import sqlite3
 import subprocess
 
-import matplotlib.pyplot as plt
 import numpy as np
-import onnx
-import onnxruntime
 import pandas as pd
 import pytest
-import treelite
 import zoo
 
 import gputrees as gt
 from gputrees.export import sql
+
+plt = pytest.importorskip("matplotlib.pyplot")
+onnxruntime = pytest.importorskip("onnxruntime")
+onnx = pytest.importorskip("onnx")
+treelite = pytest.importorskip("treelite")
 
 plt.switch_backend("agg")
 INEXPRESSIBLE = {

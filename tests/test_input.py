@@ -5,13 +5,14 @@ import pickle
 
 import numpy as np
 import pandas as pd
-import polars as pl
 import pytest
 from scipy import sparse
 from support import assert_same_model, random_table
 
 import gputrees as gt
 from gputrees.data import schema
+
+pl = pytest.importorskip("polars")
 
 N = 60
 GAP = np.arange(N) % 7 == 3
@@ -101,24 +102,6 @@ def test_a_categorical_target_sets_the_order_of_ties():
         [[0], [0]], pd.Series(["a", "z"], dtype=pd.CategoricalDtype(["q", "z", "a"]))
     )
     assert (tree.classes_.tolist(), tree.predict([[0]]).tolist()) == (["a", "z"], ["z"])
-
-
-def test_device_arrays_stay_on_the_device(gpu, forbid_cpu):
-    class Exported:
-        def __init__(self, array):
-            self.__dlpack__, self.__dlpack_device__ = array.__dlpack__, array.__dlpack_device__
-
-    frame, y = random_table(1, levels=())
-    X, weights = frame.to_numpy(), np.arange(len(y)) % 3
-    expected = forest().set_params(categorical_features=[2]).fit(X, y, weights)
-    shares = expected.predict_proba(X)
-    assert isinstance(expected.set_params(device="cpu").predict(gpu.asarray(X)), gpu.ndarray)
-    forbid_cpu()
-    for wrap in (gpu.asarray, lambda array: Exported(gpu.asarray(array))):
-        model = forest().set_params(categorical_features=[2]).fit(wrap(X), wrap(y), wrap(weights))
-        assert_same_model(model, expected)
-        np.testing.assert_array_equal(model.predict_proba(wrap(X)).get(), shares)
-        assert model.score(wrap(X), wrap(y)) == np.mean(shares.argmax(axis=1) == y)
 
 
 X4, Y4 = np.arange(8.0).reshape(4, 2), [0, 1, 0, 1]

@@ -8,7 +8,6 @@ import sys
 import zipfile
 from pathlib import Path
 
-import matplotlib.pyplot as plt
 import pytest
 
 ROOT = Path(__file__).parents[1]
@@ -20,6 +19,7 @@ PAGES = [
 
 
 def test_the_wheel_holds_every_module_and_no_top_level_kernels(tmp_path):
+    pytest.importorskip("build.__main__")
     source = tmp_path / "source"
     shutil.copytree(
         ROOT, source, symlinks=True, ignore=shutil.ignore_patterns(".*", "__pycache__", "build")
@@ -54,6 +54,7 @@ def test_importing_touches_no_gpu_library():
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_examples_run_and_print_what_the_manual_shows(page, tmp_path, monkeypatch, capsys):
+    plt = pytest.importorskip("matplotlib.pyplot")
     monkeypatch.chdir(tmp_path)
     plt.switch_backend("agg")
     scope = {}

@@ -73,3 +73,13 @@ def probes(model):
 
 def answers(model, X):
     return model.predict_proba(X) if hasattr(model, "predict_proba") else model.predict(X)
+
+
+if __name__ == "__main__":  # every kernel at a small size, for a checker to watch
+    for own in MODELS.values():
+        X, y = table(hasattr(own, "predict_proba"))
+        own.set_params(device="cuda", random_state=0).fit(X, y).predict(X)
+    X = np.random.default_rng(0).normal(size=(20_000, 3))
+    gt.BaggingClassifier(
+        gt.DecisionTreeClassifier(max_depth=3, max_bins=255), 1, device="cuda"
+    ).fit(X, X[:, 0] > X[:, 1])

@@ -4,7 +4,6 @@ import io
 from argparse import Namespace
 from pathlib import Path
 
-import arff
 import pandas as pd
 
 from ..data.schema import suggest
@@ -74,6 +73,8 @@ def read_delimited(options: Namespace) -> pd.DataFrame:
 
 
 def read_arff(options: Namespace) -> pd.DataFrame:
+    import arff
+
     try:
         contents = arff.loads(read_text(options.data, options.encoding))
     except arff.ArffException as error:

@@ -91,12 +91,11 @@ def encode(
         )
         n_values[features], rank_start[features] = n_codes, level_start[:-1]
     numeric = np.flatnonzero(kind == NUMERIC)
-    counts, *bounds = tuple(
-        zip(*numeric_bins(backend, X, numeric, weights, binning), strict=True)
-    ) or [()]
-    parts = [own[0] if len(own) == 1 else xp.concatenate(own) for own in bounds]
-    if counts:
+    groups, parts = numeric_bins(backend, X, numeric, weights, binning), []
+    if groups:
+        counts, *edges = zip(*groups, strict=True)
         n_values[numeric] = np.concatenate(counts)
+        parts = [own[0] if len(own) == 1 else xp.concatenate(own) for own in edges]
     bin_start = xp.asarray(starts_of(np, n_values))
     bounds = parts
     if len(numeric) < len(kind):

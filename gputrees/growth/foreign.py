@@ -35,7 +35,7 @@ def fit_foreign(
         )
     member, features = (
         clone(template),
-        np.sort(offered_features(draw.keys, n_features, draw.n_offered, False)[0]),
+        np.sort(offered_features(np, draw.keys, n_features, draw.n_offered, False)[0]),
     )
     seeded = [name for name in member.get_params() if name.rpartition("__")[2] == "random_state"]
     member.set_params(**dict.fromkeys(seeded, int(draw.keys[0]) >> 33))

@@ -1,7 +1,7 @@
 """The rows, weights and features of each member. All follow from the seed and its number."""
 
 from dataclasses import dataclass, replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -13,6 +13,7 @@ from ..kernels.rules.randomness import draw_rows, mix
 
 # Each use of a member's key gets its own stream.
 ROW_STREAM, FEATURE_STREAM, NODE_STREAM, FOLD_STREAM, SHUFFLE_STREAM = range(5)
+FEW_HASHES = 10_000
 
 
 def stream(keys: Array, use: int) -> Array:
@@ -30,13 +31,15 @@ def member_keys(seed: int, members: range) -> Array:
     )
 
 
-def offered_features(keys: Array, n_features: int, n_offered: int, shuffles: bool) -> Array:
-    """(members, n_offered) int32, on the device of `keys`."""
-    xp = array_module(keys)
+def offered_features(
+    xp: Any, keys: Array, n_features: int, n_offered: int, shuffles: bool
+) -> Array:
+    """(members, n_offered) int32. `keys` are on the host, which is quicker for a few features."""
     if n_offered == n_features and not shuffles:
         return xp.tile(xp.arange(n_features, dtype=np.int32), (len(keys), 1))
-    order = xp.argsort(hashes(stream(keys, FEATURE_STREAM), n_features), axis=1)
-    return xp.ascontiguousarray(order[:, :n_offered].astype(np.int32))
+    own = np if len(keys) * n_features <= FEW_HASHES else xp
+    order = own.argsort(hashes(own.asarray(stream(keys, FEATURE_STREAM)), n_features), axis=1)
+    return xp.asarray(own.ascontiguousarray(order[:, :n_offered].astype(np.int32)))
 
 
 @dataclass(frozen=True)
@@ -73,7 +76,10 @@ class Sampling:
                 order[:, xp.diff(chances, prepend=0) == 0] = np.uint64(2**64 - 1)
             last = xp.sort(order, axis=1)[:, self.n_draws - 1 : self.n_draws]
             return (order <= last).astype(np.int64)
-        counts, start = xp.zeros(shape, np.int64), xp.arange(len(members) + 1) * self.n_draws
+        counts, start = (
+            xp.zeros(shape, np.int64),
+            xp.asarray(np.arange(len(members) + 1) * self.n_draws),
+        )
         total = len(members) * self.n_draws
         backend.run_tiles(draw_rows, len(members), total, start, keys, chances, counts)
         return counts

@@ -35,7 +35,8 @@ def rank_levels(backend: Backend, search: Search, table: Table, fold_keys: Array
     backend.run_tiles(code_rows, n_trees, n_trees * n_rows, start, ranked, ranking, codes)
     return search.batch._replace(
         ranks=ranking.codes[:, ALL_FOLDS].astype(np.int32, order="C"),
-        ranked_codes=codes.reshape(n_trees, -1),
+        ranked_codes=codes.ravel(),
+        ranked_size=n_ranked * n_rows,
     )
 
 

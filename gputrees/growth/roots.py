@@ -8,7 +8,7 @@ import numpy as np
 from ..data.table import Table
 from ..kernels.backend import Backend, starts_of
 from ..kernels.layout import SQUARE, WEIGHT, Array, Batch, Level, Recipe, Samples, Search
-from ..kernels.rules.nodes import describe_nodes, pack_roots
+from ..kernels.rules.nodes import count_roots, describe_nodes, pack_roots
 from .members import FOLD_STREAM, NODE_STREAM, Draw, offered_features, stream
 from .ranking import rank_levels
 
@@ -47,20 +47,23 @@ def sum_level(backend: Backend, search: Search, target: Array, depth: int) -> tu
 
 def plant(backend: Backend, table: Table, recipe: Recipe, draw: Draw) -> Search:
     xp, (n_trees, n_rows) = backend.xp, draw.weights.shape
-    keys = xp.asarray(draw.keys)
-    start = starts_of(xp, xp.count_nonzero(draw.weights, axis=1))
+    edges, counts = xp.asarray(np.arange(n_trees + 1) * n_rows), xp.zeros(n_trees, np.int64)
+    backend.run_tiles(count_roots, n_trees, n_trees * n_rows, edges, draw.weights, counts)
+    start = starts_of(np, backend.download(counts))
     samples = new_samples(backend, recipe, int(start[-1]))
-    arguments = xp.arange(n_trees + 1) * n_rows, draw.weights, table.labels, start[:-1].copy()
-    backend.run_tiles(pack_roots, n_trees, n_trees * n_rows, *arguments, samples)
+    arguments = edges, draw.weights, table.labels, xp.array(start[:-1]), samples
+    backend.run_tiles(pack_roots, n_trees, n_trees * n_rows, *arguments)
     batch = Batch(
-        offered_features(keys, len(table.codes.kind), draw.n_offered, recipe.shuffles),
+        offered_features(xp, draw.keys, len(table.codes.kind), draw.n_offered, recipe.shuffles),
         xp.asarray(coprime_strides(draw.n_offered)),
         xp.zeros((n_trees, 0), np.int32),
-        xp.zeros((n_trees, 0), np.uint8),
+        xp.zeros(0, np.uint8),
+        0,
         xp.zeros(n_trees),
         xp.zeros(n_trees),
     )
-    level = new_level(backend, recipe, start, xp.arange(n_trees), stream(keys, NODE_STREAM))
+    roots = start, np.arange(n_trees), stream(draw.keys, NODE_STREAM)
+    level = new_level(backend, recipe, *backend.upload(roots))
     search = Search(table.codes, recipe, batch, level, samples)
     if not table.ranked.n_levels:
         return search

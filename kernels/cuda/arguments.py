@@ -6,7 +6,6 @@ Here an argument is a row of 8-byte slots, and a bundle that lasts is flattened 
 """
 
 import struct
-from collections.abc import Hashable
 from functools import cache
 from typing import Any
 
@@ -44,8 +43,8 @@ def array_slots(memory: Array, itemsize: int, size: int, layout: tuple[int, ...]
     return struct.pack(f"16x{3 + len(layout)}q", size, itemsize, memory.data.ptr, *layout)
 
 
-def flatten(value: Any, parts: list[bytes]) -> Hashable:
-    """Append the value's slots to `parts`. Returns what `numba_type` needs to know of it."""
+def flatten(value: Any, parts: list[bytes]) -> Any:
+    """Append the value's slots to `parts`. Returns its key for `numba_type`."""
     kind = type(value)
     if kind is Flat:
         parts.append(value.slots)

@@ -59,7 +59,7 @@ def as_helper(function: Function, inlines: bool) -> Any:
 
 REPLACED = (
     "LANES TILE product bits_of float_of lane add_to "
-    "team_sync team_sum team_best team_widen team_tally team_claim"
+    "team_sync team_sum team_count team_best team_widen team_tally team_claim"
 ).split()
 
 

@@ -11,6 +11,11 @@ LANES = 32
 TILE = 4096
 ALL_LANES = 0xFFFFFFFF
 BUTTERFLY = (16, 8, 4, 2, 1)
+# Casts that choose a register's width. To a type checker their results are plain numbers.
+float32: Any = np.float32
+int32: Any = np.int32
+int64: Any = np.int64
+uint32: Any = np.uint32
 
 
 def product(a: float, b: float) -> float:
@@ -37,7 +42,7 @@ def ballot(vote: bool) -> Any:
     return np.int64(np.uint32(cuda.ballot_sync(ALL_LANES, vote)))
 
 
-def peers_of(value: int) -> Any:
+def peers_of(value: Any) -> Any:
     """The lanes that hold the same value."""
     return np.int64(np.uint32(cuda.match_any_sync(ALL_LANES, value)))
 
@@ -59,6 +64,11 @@ def team_sum(value: int) -> Any:
     for distance in BUTTERFLY:
         total += cuda.shfl_xor_sync(ALL_LANES, total, distance)
     return total
+
+
+def team_count(vote: bool) -> tuple[Any, Any]:
+    votes = np.uint32(cuda.ballot_sync(ALL_LANES, vote))
+    return np.uint32(cuda.popc(np.uint32(votes & cuda.lanemask_lt()))), np.uint32(cuda.popc(votes))
 
 
 def team_best(score: float, place: int) -> tuple[float, int]:

@@ -4,12 +4,12 @@ import math
 from typing import Any
 
 import numpy as np
-from numpy import uint32
 
 from ..layout import Array, Codes, Trees
 from ..rules.columns import plain_column, store_code
 from ..rules.routing import cut_side, descend, plain_probe
 from .compiler import BLOCK, Grid
+from .primitives import int64, uint32
 from .toolkit import cuda
 
 SPAN = 32  # features that one thread takes: a sector of codes
@@ -52,7 +52,7 @@ def encode_rows(X: Array, codes: Codes) -> None:
                 if codes.greatest[first + uint32(middle - 1)] < value:
                     n_below = middle
                 left = uint32(left - half)
-            store_code(plain_column(codes, feature), row, value, np.int64(n_below))
+            store_code(plain_column(codes, feature), row, value, int64(n_below))
         feature = uint32(feature + 1)
 
 

@@ -13,26 +13,30 @@ class Column(NamedTuple):
 
     narrow: Array
     wide: Array
-    stride: int
+    offset: Array  # uint64, of row 0 in either
+    stride: Array  # uint32, of `narrow`
     missing: int  # the code of a missing value
 
 
+def column_in(narrow: Array, start: int, stride: int, codes: Codes, feature: int) -> Column:
+    offset = np.uint64(start + codes.offset[feature])
+    return Column(narrow, codes.wide, offset, np.uint32(stride), codes.n_values[feature])
+
+
 def plain_column(codes: Codes, feature: int) -> Column:
-    offset, missing = codes.offset[feature], codes.n_values[feature]
-    return Column(codes.narrow[offset:], codes.wide[offset:], codes.narrow_stride, missing)
+    return column_in(codes.narrow, 0, codes.narrow_stride, codes, feature)
 
 
 def tree_column(search: Search, tree: int, feature: int) -> Column:
     """Levels read as their ranks, if the tree has ordered them."""
-    codes = search.codes
-    if codes.rank_start[feature] < 0:
-        return plain_column(codes, feature)
-    own = search.batch.ranked_codes[tree]
-    return Column(own[codes.offset[feature] :], codes.wide, 1, codes.n_values[feature])
+    codes, batch = search.codes, search.batch
+    if batch.ranked_size and codes.rank_start[feature] >= 0:
+        return column_in(batch.ranked_codes, tree * batch.ranked_size, 1, codes, feature)
+    return plain_column(codes, feature)
 
 
 def narrow_place(column: Column, row: int) -> Array:
-    return np.uint64(np.uint32(row)) * np.uint64(np.uint32(column.stride))
+    return column.offset + np.uint64(np.uint32(row)) * np.uint64(column.stride)
 
 
 def narrow_code(column: Column, row: int) -> Array:
@@ -42,7 +46,7 @@ def narrow_code(column: Column, row: int) -> Array:
 def code_in(column: Column, row: int) -> Array:
     if column.missing < NARROW_CODES:
         return np.int64(narrow_code(column, row))
-    return np.int64(column.wide[np.uint64(row)])
+    return np.int64(column.wide[column.offset + np.uint64(row)])
 
 
 def store_code(column: Column, row: int, value: float, n_below: int) -> None:
@@ -51,7 +55,7 @@ def store_code(column: Column, row: int, value: float, n_below: int) -> None:
     if column.missing < NARROW_CODES:
         column.narrow[narrow_place(column, row)] = code
     else:
-        column.wide[np.uint64(row)] = code
+        column.wide[column.offset + np.uint64(row)] = code
 
 
 def value_at(codes: Codes, feature: int, row: int) -> float:

@@ -24,7 +24,7 @@ from .primitives import (
     add_to,
     lane,
     product,
-    team_claim,
+    team_count,
     team_kernel,
     team_sum,
     team_tally,
@@ -33,6 +33,7 @@ from .primitives import (
 from .tiles import tile_range
 
 AMOUNT_RANGE = 2.0**61  # a node's amounts add up to less than this
+FEW_COLUMNS = 33
 
 
 class Ruler(NamedTuple):
@@ -71,6 +72,23 @@ def target_span(bounds: Array) -> float:
     return power_of_two_above(max(bounds[1] - bounds[0], 1e-300))
 
 
+def count_taken(weights: Array, first: int, end: int) -> int:
+    count, row = 0, np.uint64(first + lane())
+    while row < np.uint64(end):
+        count += weights[row] != 0
+        row += np.uint64(LANES)
+    return team_sum(count)
+
+
+@team_kernel
+def count_roots(tile: int, start: Array, weights: Array, counts: Array) -> None:
+    """Count what `pack_roots` will list, into (trees,) int64 zeros."""
+    tree, first, end = tile_range(tile, start)
+    count = count_taken(weights[tree], first - start[tree], end - start[tree])
+    if lane() == 0:
+        add_to(counts, tree, count)
+
+
 @team_kernel
 def pack_roots(
     tile: int, start: Array, weights: Array, labels: Array, cursors: Array, samples: Samples
@@ -84,19 +102,39 @@ def pack_roots(
     A team takes a tile of one tree's rows.
     """
     tree, first, end = tile_range(tile, start)
-    for base in range(first - start[tree], end - start[tree], LANES):
-        row = base + lane()
-        weight = weights[tree, row] if row < end - start[tree] else 0
-        place = team_claim(cursors, tree if weight else -1)
+    own, base, stop = weights[tree], first - start[tree], np.uint32(end - start[tree])
+    count = count_taken(own, base, end - start[tree])
+    place = np.uint64(team_sum(add_to(cursors, tree, count) if lane() == 0 else 0))
+    row = np.uint32(base + lane())
+    for _ in range((end - first + LANES - 1) // LANES):
+        weight = own[row] if row < stop else 0
+        n_before, n_taken = team_count(weight != 0)
         if weight:
-            samples.row[place], samples.load[place] = row, load_of(weight, labels[row])
+            samples.row[place + n_before] = row
+            samples.load[place + n_before] = load_of(weight, labels[row])
+        place, row = place + n_taken, np.uint32(row + LANES)
+
+
+def sum_by_class(samples: Samples, first: int, end: int, totals: Array) -> None:
+    """A pass for each class, in which lanes need not talk."""
+    for label in range(len(totals) - WEIGHT if len(samples.amount) == 0 else 1):
+        total, i = 0, np.uint64(first + lane())
+        while i < np.uint64(end):
+            total += weight_of(samples.load[i]) if label_of(samples.load[i]) == label else 0
+            i += np.uint64(LANES)
+        total = team_sum(total)
+        if lane() == 0:
+            add_to(totals, WEIGHT + label, total)
 
 
 def sum_weights(samples: Samples, first: int, end: int, totals: Array) -> None:
-    for base in range(first, end, LANES):
-        inside = base + lane() < end
-        load = samples.load[base + lane() if inside else first]
-        team_tally(totals, WEIGHT + label_of(load) if inside else -1, weight_of(load))
+    if LANES > 1 and len(totals) <= FEW_COLUMNS and end - first > LANES:
+        sum_by_class(samples, first, end, totals)
+    else:
+        for base in range(first, end, LANES):
+            inside = base + lane() < end
+            load = samples.load[base + lane() if inside else first]
+            team_tally(totals, WEIGHT + label_of(load) if inside else -1, weight_of(load))
     if lane() == 0:
         add_to(totals, ROWS, end - first)
 

@@ -59,6 +59,11 @@ def team_sum(value: int) -> int:
     return value
 
 
+def team_count(vote: bool) -> tuple[Any, Any]:
+    """The votes of the lanes before this one, and of all, as uint32."""
+    return np.uint32(0), np.uint32(vote)
+
+
 def team_best(score: float, place: int) -> tuple[float, int]:
     """The team's highest score and its place, the lowest place on a tie."""
     return score, place

@@ -3,7 +3,6 @@
 import ctypes
 import hashlib
 import math
-import os
 import re
 import subprocess
 import tempfile
@@ -353,10 +352,9 @@ def report_exception(
 
 def install():
     """Keep Numba-CUDA's own dispatch, typing and argument checks; replace only what needs a driver."""
-    if not os.environ.get("EMULATED_GPU_UNCHECKED"):
-        cgutils.get_item_pointer, cgutils.do_boundscheck = checked_pointer, check_bounds
-        target.CUDATargetContext.enable_boundscheck = property(lambda self: True)
-        CUDACallConv.return_user_exc = report_exception
+    cgutils.get_item_pointer, cgutils.do_boundscheck = checked_pointer, check_bounds
+    target.CUDATargetContext.enable_boundscheck = property(lambda self: True)
+    CUDACallConv.return_user_exc = report_exception
     codegen.CUDACodeLibrary._ensure_cc = lambda self, cc: cc or DEVICE.compute_capability
     dispatcher._Kernel.bind = bind
     driver.cuLaunchKernel = launch_by_handle

@@ -3,14 +3,11 @@
 import math
 from typing import Any, NamedTuple
 
-import numpy as np
-from numpy import int32, uint32
-
 from ...layout import Array, Search
 from ...rules.nodes import describe, least_leaf_weight, may_split, node_weight
 from ...rules.randomness import child_key, feature_walk
 from ...rules.selection import target_per_amount
-from ..primitives import LANES, team_claim
+from ..primitives import LANES, int32, int64, team_claim, uint32
 from ..toolkit import cuda
 from .layout import (
     LEAST_TEAM_BITS,
@@ -62,7 +59,7 @@ def settle(search: Search, depth: int, node: Node, values: Array) -> bool:
     weight, risk = describe(recipe, node.totals, node.bounds, values)
     if depth == 0:
         batch.weight[node.tree], batch.risk[node.tree] = weight, risk
-    n_rows = np.int64(node.end - node.first)
+    n_rows = int64(node.end - node.first)
     return depth < recipe.max_depth and may_split(
         recipe, n_rows, weight, risk, batch.risk[node.tree]
     )

@@ -3,18 +3,18 @@
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy import float32, int32, uint32
 
 from ...layout import LEARNED_SIDE, NARROW_CODES, NO_SPLIT, WEIGHT, Array, Recipe, Search
 from ...rules.criteria import cell_term, pair_gain
 from ...rules.cuts import fallback_of
 from ..compiler import LARGEST_BLOCK
-from ..primitives import ALL_LANES, LANES, bits_of, float_of
+from ..primitives import ALL_LANES, LANES, bits_of, float32, float_of, int32, uint32
 from ..toolkit import cuda, libdevice
 from .cuts import NO_ORDER, beats, is_worth_making, low_of, order_of, record_split
 from .histograms import (
     OWN_CODES,
     accumulate,
+    after,
     cell_of,
     counts_rows,
     fetch,
@@ -78,6 +78,11 @@ def weight_through(task: Any, start: Any, code: Any) -> Any:
     return weight
 
 
+def has_gaps(start: Any, line: Any, last_known: Any) -> bool:
+    """The line of an absent class is all zero, though it was not accumulated."""
+    return sum_through(start, line, last_known) != sum_through(start, line, LAST_CODE)
+
+
 def prepare(recipe: Recipe, task: Any, start: Any, missing: Any) -> Histogram:
     """Accumulate the lines that the task needs."""
     lines = uint32(task.terms | has_amounts())
@@ -87,8 +92,11 @@ def prepare(recipe: Recipe, task: Any, start: Any, missing: Any) -> Histogram:
     if counts_rows(recipe):
         accumulate(start, uint32(n_lines(recipe) - 1))
     cuda.syncwarp(ALL_LANES)
-    last_known = uint32(max(missing, 1) - 1)
-    return Histogram(start, last_known, Cell(task.weight - weight_through(task, start, last_known)))
+    last_known, missing_weight = uint32(max(uint32(missing), uint32(1)) - 1), Cell(0)
+    line = min(own_lane(), uint32(n_weight_columns(recipe) - 1))
+    if any_lane(has_gaps(start, line, last_known)):
+        missing_weight = Cell(task.weight - weight_through(task, start, last_known))
+    return Histogram(start, last_known, missing_weight)
 
 
 def screen(recipe: Recipe, task: Any, histogram: Histogram, missing_left: Any) -> tuple[Any, Any]:
@@ -102,14 +110,14 @@ def screen(recipe: Recipe, task: Any, histogram: Histogram, missing_left: Any) -
     weights = cuda.local.array(OWN_CODES, Cell)
     for code in range(OWN_CODES):
         left_terms[code] = right_terms[code] = 0.0
-        weights[code] = cells[uint32(own_cell(histogram.start, 0) + code)] if has_amounts() else 0
+        weights[code] = cells[after(own_cell(histogram.start, 0), code)] if has_amounts() else 0
         weights[code] += histogram.missing_weight if missing_left else Cell(0)
     while terms:
         line, terms = first_term(terms), later_terms(terms)
         first, missing = own_cell(histogram.start, line), missing_sum(histogram, line, missing_left)
         known_right = Cell(sum_through(histogram.start, line, LAST_CODE) - missing)
         for code in range(OWN_CODES):
-            through = cells[uint32(first + code)]
+            through = cells[after(first, code)]
             left_terms[code] += screened_term(Cell(through + missing))
             right_terms[code] += screened_term(Cell(known_right - through))
             if not has_amounts():
@@ -125,14 +133,14 @@ def screen(recipe: Recipe, task: Any, histogram: Histogram, missing_left: Any) -
         line, fewest = uint32(n_lines(recipe) - 1), Cell(recipe.min_rows_leaf)
         missing, n_rows = missing_sum(histogram, line, missing_left), Cell(task.end - task.first)
         for code in range(OWN_CODES):
-            left = Cell(cells[uint32(own_cell(histogram.start, line) + code)] + missing)
+            left = Cell(cells[after(own_cell(histogram.start, line), code)] + missing)
             if min(left, Cell(n_rows - left)) < fewest:
                 purities[code] = NO_SPLIT
     for code in range(OWN_CODES):
         best = max(best, purities[code])
     floor, near = max(best - screening_slack(best, task), float32(0.0)), uint32(0)
     for code in range(OWN_CODES):
-        near = uint32(near | (1 << code if purities[code] >= floor else 0))
+        near = uint32(near | 1 << code) if purities[code] >= floor else near
     return best, near
 
 
@@ -231,9 +239,10 @@ def search_blocks(
         histogram, purity, near = Histogram(start, uint32(0), Cell(0)), float32(NO_SPLIT), uint32(0)
         if warp < n_features:
             histogram = prepare(recipe, task, start, search.codes.n_values[feature])
-            for missing_left in range(2 if histogram.missing_weight else 1):
-                own_purity, own_near = screen(recipe, task, histogram, missing_left)
-                purity, near = max(purity, own_purity), uint32(near | own_near << 8 * missing_left)
+            purity, near = screen(recipe, task, histogram, False)
+            if histogram.missing_weight:
+                own_purity, own_near = screen(recipe, task, histogram, True)
+                purity, near = max(purity, own_purity), uint32(near | own_near << OWN_CODES)
         top = warp_max(purity)
         claim = libdevice.float_as_int(top) if is_drawn else int32(MOST_WARPS - warp)
         if lane == 0 and top >= float32(0.0):

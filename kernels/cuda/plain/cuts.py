@@ -2,10 +2,9 @@
 
 from typing import Any
 
-from numpy import uint32
-
 from ...layout import Search
 from ...rules.selection import gains_enough
+from ..primitives import uint32
 from ..toolkit import cuda
 from .layout import Cut, Draft, Level
 

@@ -7,12 +7,11 @@ number is limited. A lane owns 8 codes in a row, and a gap after them keeps lane
 from typing import Any
 
 import numpy as np
-from numpy import uint32
 
 from ...layout import NARROW_CODES, Array, Recipe, Search
 from ...rules.columns import narrow_code, tree_column
 from ..histogram import add_to_halves
-from ..primitives import ALL_LANES, LANES
+from ..primitives import ALL_LANES, LANES, uint32
 from ..toolkit import cuda
 from .cuts import walk_place
 from .layout import NO_TABLE, Agenda, Level
@@ -54,6 +53,11 @@ def own_cell(histogram: Any, line: Any) -> Any:
     return uint32(histogram + line * LINE + own_lane() * (OWN_CODES + 1))
 
 
+def after(first: Any, steps: int) -> Any:
+    """In 64 bits this cannot wrap round, so a constant becomes part of the instruction."""
+    return np.uint64(first) + np.uint64(steps)
+
+
 def add_cell(cell: Any, value: Any) -> None:
     cells = cuda.shared.array(0, Cell)
     if cells.itemsize == 4:
@@ -79,7 +83,7 @@ def clear(histogram: Any, size: Any) -> None:
     )
     while cell < end:
         for step in range(0, LINE, LANES):
-            cells[uint32(cell + step)] = 0
+            cells[after(cell, step)] = 0
         cell = uint32(cell + LINE)
 
 
@@ -108,9 +112,9 @@ def fill(search: Search, task: Any, features: Any, n_features: Any, first: Any, 
     codes = cuda.local.array(AHEAD, np.uint32)
     while uint32(i + (AHEAD - 1) * LANES) < end:
         for step in range(AHEAD):
-            codes[step] = narrow_code(column, rows[np.uint64(i) + np.uint64(step * LANES)])
+            codes[step] = narrow_code(column, rows[after(i, step * LANES)])
         for step in range(AHEAD):
-            add_sample(search, histogram, codes[step], np.uint64(i) + np.uint64(step * LANES))
+            add_sample(search, histogram, codes[step], after(i, step * LANES))
         i = uint32(i + AHEAD * LANES)
     while i < end:
         add_sample(search, histogram, narrow_code(column, rows[i]), i)
@@ -121,13 +125,15 @@ def fill(search: Search, task: Any, features: Any, n_features: Any, first: Any, 
 def fetch(task: Any, place: Any, histogram: Any, tables: Array, earlier_tables: Array) -> None:
     """Copy a warp's histogram from the task's table, or subtract for it and keep it there."""
     cells, own = cuda.shared.array(0, Cell), tables[uint32(task.table), place]
-    if task.parent_table != NO_TABLE:
-        whole = earlier_tables[uint32(task.parent_table), place]
-        sibling = tables[uint32(task.sibling_table), place]
-        for cell in range(own_lane(), uint32(len(own)), uint32(LANES)):
-            own[cell] = whole[cell] - sibling[cell]
-    for cell in range(own_lane(), uint32(len(own)), uint32(LANES)):
-        cells[uint32(histogram + cell)] = own[cell]
+    first = own_lane()
+    while first < uint32(len(own)):
+        for step in range(0, LINE, LANES):
+            cell = after(first, step)
+            if task.parent_table != NO_TABLE:
+                whole = earlier_tables[uint32(task.parent_table), place, cell]
+                own[cell] = whole - tables[uint32(task.sibling_table), place, cell]
+            cells[histogram + cell] = own[cell]
+        first = uint32(first + LINE)
     cuda.syncwarp(ALL_LANES)
 
 
@@ -136,10 +142,10 @@ def accumulate(histogram: Any, line: Any) -> None:
     cells, first = cuda.shared.array(0, Cell), own_cell(histogram, line)
     sums, total = cuda.local.array(OWN_CODES, Cell), Cell(0)
     for code in range(OWN_CODES):
-        sums[code] = total = Cell(total + cells[uint32(first + code)])
+        sums[code] = total = Cell(total + cells[after(first, code)])
     before = Cell(running_sum(total, uint32(LANES), own_lane(), Cell) - total)
     for code in range(OWN_CODES):
-        cells[uint32(first + code)] = before + sums[code]
+        cells[after(first, code)] = before + sums[code]
 
 
 def fill_tables(search: Search, level: Level, agenda: Agenda, tables: Array) -> None:
@@ -158,9 +164,12 @@ def fill_tables(search: Search, level: Level, agenda: Agenda, tables: Array) -> 
     place, n_features = uint32(from_lane(places, own_warp())), uint32(n_drawn - tried)
     end = uint32(min(tile.first + level.tile_rows, task.end))
     fill(search, task, features, n_features, tile.first, end)
-    if own_warp() < n_features:
-        cells, own = cuda.shared.array(0, Cell), tables[uint32(task.table), place]
-        for cell in range(own_lane(), uint32(len(own)), uint32(LANES)):
-            value = cells[uint32(own_warp() * len(own) + cell)]
-            if value:
-                cuda.atomic.add(own, cell, value)
+    if own_warp() >= n_features:
+        return
+    cells, own = cuda.shared.array(0, Cell), tables[uint32(task.table), place]
+    cell, size = own_lane(), histogram_size(search.recipe)
+    while cell < size:
+        value = cells[uint32(own_warp() * size + cell)]
+        if value:
+            cuda.atomic.add(own, cell, value)
+        cell = uint32(cell + LANES)

@@ -84,7 +84,7 @@ class Level(NamedTuple):
 class Cut(NamedTuple):
     """Among cuts of equal gain the least `order` wins: see `order_of`."""
 
-    gain: float
+    gain: int  # as the bits of a float64, which order as it does
     order: int
     feature: int
     high: int

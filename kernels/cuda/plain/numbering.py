@@ -3,12 +3,11 @@
 from typing import Any
 
 import numpy as np
-from numpy import uint32
 
 from ...layout import Array, Search, Trees
 from ...rules.cuts import threshold_between
 from ..compiler import LARGEST_BLOCK
-from ..primitives import ALL_LANES, LANES
+from ..primitives import ALL_LANES, LANES, int64, uint32
 from ..toolkit import cuda
 from .histograms import n_warps, own_warp
 from .layout import Draft
@@ -58,7 +57,7 @@ def number_nodes(search: Search, draft: Draft, queue: Array, out: Trees) -> None
             slot, placement = uint32(slots + (child >> 1)), search.recipe.placement
             out.feature[slot], out.fallback[slot] = split.feature, split.fallback
             out.threshold[slot] = threshold_between(
-                placement, search.codes, split.feature, np.int64(split.low), np.int64(split.high)
+                placement, search.codes, split.feature, int64(split.low), int64(split.high)
             )
         done, n_nodes = end, uint32(n_nodes + 2 * n_splits)
         cuda.syncthreads()

@@ -7,11 +7,11 @@ speed of float32, so histograms are first *screened*: in float32, within a prove
 from typing import Any
 
 import numpy as np
-from numpy import float32, uint32
 
 from ...layout import AMOUNT, GINI, WEIGHT, Array, Recipe, Samples
 from ...rules.criteria import branch_purity, cell_term, is_regression, uses_entropy
 from ...rules.nodes import label_of, weight_of
+from ..primitives import float32, uint32
 from ..toolkit import cuda, libdevice
 
 # Replaced for each variant of a kernel. A cell is int32 if a tree's weight fits one, else int64.

@@ -4,13 +4,12 @@ import math
 from typing import Any
 
 import numpy as np
-from numpy import uint32
 
 from ...layout import AMOUNT, SQUARE, WEIGHT, Array, Samples, Search
 from ...rules.columns import narrow_code, tree_column
 from ...rules.nodes import amount_and_square, ruler_of, weight_of
 from ...rules.partition import side_of_code
-from ..primitives import LANES
+from ..primitives import LANES, int64, uint32
 from ..toolkit import cuda
 from .layout import Agenda, Draft
 from .objective import has_amounts
@@ -71,8 +70,8 @@ def move_samples(
     n_right = uint32(sum_across(team, np.int32(cuda.popc(sides)), np.int32))
     before = 0
     if team.rank == 0 and team.first < team.end:
-        n_left = np.int64(uint32(team.end - team.first - n_right))
-        before = cuda.atomic.add(agenda.n_moved, team.task, n_left + (np.int64(n_right) << 32))
+        n_left = int64(uint32(team.end - team.first - n_right))
+        before = cuda.atomic.add(agenda.n_moved, team.task, n_left + (int64(n_right) << 32))
     before = from_rank(team, before, 0)
     left_place, right_place = uint32(task.first + before), uint32(task.end - 1 - (before >> 32))
     left_least = right_least = math.inf

@@ -2,14 +2,12 @@
 
 from typing import Any, NamedTuple
 
-from numpy import int32, uint32
-
 from ...layout import LEARNED_SIDE, NARROW_CODES, NO_SPLIT, WEIGHT, Search
 from ...rules.columns import narrow_code, tree_column
 from ...rules.criteria import cell_term, pair_gain
 from ...rules.cuts import fallback_of
 from ...rules.partition import side_of_code
-from ..primitives import bits_of, float_of
+from ..primitives import bits_of, float_of, int32, uint32
 from ..toolkit import cuda
 from .cuts import NO_ORDER, beats, is_worth_making, low_of, order_of, record_split
 from .layout import Agenda, Cut, Draft, Level
@@ -20,6 +18,7 @@ from .teams import (
     any_lane,
     from_lane,
     from_rank,
+    of_size,
     own_lane,
     own_team,
     running_sum,
@@ -83,8 +82,10 @@ def try_feature(
     code = narrow_code(column, sample)
     is_missing = has_row & (code == uint32(column.missing))
     saw_missing = team_ballot(team, is_missing) != 0
-    for missing_left in range(2 if any_lane(is_missing) else 1):
-        place = (0 if is_missing & (missing_left == 1) else code + 1) if has_row else NO_ROW
+    missing_left, n_passes = uint32(0), uint32(1 + any_lane(is_missing))
+    while missing_left < n_passes:
+        place = uint32(0) if is_missing & (missing_left == 1) else uint32(code + 1)
+        place = place if has_row else uint32(NO_ROW)
         key = sort_across(int32(place << 5 | own_lane()), team.size, team.rank)
         low, high = int32((key >> 5) - 1), int32((from_lane(key, own_lane() + 1 & 31) >> 5) - 1)
         source = key & 31
@@ -102,6 +103,7 @@ def try_feature(
         if is_cut and beats(bits_of(gain), order, best.gain, best.order):
             fallback = fallback_of(LEARNED_SIDE, saw_missing, missing_left, left > right)
             best = Best(bits_of(gain), order, uint32(feature << 9 | high << 1 | fallback))
+        missing_left = uint32(missing_left + 1)
     return best
 
 
@@ -119,21 +121,9 @@ def best_across(team: Team, best: Best) -> Best:
     return best
 
 
-def search_teams(search: Search, level: Level, agenda: Agenda, draft: Draft) -> None:
-    """Split the tasks of `agenda.team_tasks`, and add up their children's weights.
-
-    A team takes a task and a lane a row, so a warp searches up to eight nodes in step. Once the
-    drawn features have failed, a team goes on to the first that can split.
-    """
-    team = own_team(agenda, False)
-    if not any_lane(team.first < team.end):
-        return
-    task, features = agenda.tasks[team.task], search.batch.features
-    i = uint32(team.first + team.rank)
-    has_row = i < team.end
-    sample = search.samples.row[i if has_row else team.first]
-    weight, term, value = read_sample(search.samples, i if has_row else team.first)
-    row = Row(weight, term, value) if has_row else Row(Cell(0), term, Cell(0))
+def best_cut(search: Search, team: Team, task: Any, sample: Any, row: Row) -> Best:
+    """Once the drawn features have failed, a team goes on to the first that can split."""
+    features = search.batch.features
     n_features, n_drawn = uint32(features.shape[1]), uint32(search.recipe.n_drawn)
     best = Best(bits_of(NO_SPLIT), uint32(NO_ORDER), uint32(0))
     tried, place, goes_on = uint32(0), task.walk_start, team.first < team.end
@@ -145,12 +135,37 @@ def search_teams(search: Search, level: Level, agenda: Agenda, draft: Draft) -> 
         place = uint32(place - n_features) if place >= n_features else place
         if tried >= n_drawn:
             goes_on &= (team_ballot(team, best.gain >= 0) == 0) & (tried < n_features)
-    best = best_across(team, best)
+    return best_across(team, best)
+
+
+def search_teams(search: Search, level: Level, agenda: Agenda, draft: Draft) -> None:
+    """Split the tasks of `agenda.team_tasks`, and add up their children's weights.
+
+    A team takes a task and a lane a row, so a warp searches up to eight nodes in step.
+    """
+    team = own_team(agenda, False)
+    if not any_lane(team.first < team.end):
+        return
+    task = agenda.tasks[team.task]
+    i = uint32(team.first + team.rank)
+    has_row = i < team.end
+    sample = search.samples.row[i if has_row else team.first]
+    weight, term, value = read_sample(search.samples, i if has_row else team.first)
+    row = Row(weight, term, value) if has_row else Row(Cell(0), term, Cell(0))
+    # A constant size gives each case code of its own, with its shuffles unrolled.
+    if team.size == 4:
+        best = best_cut(search, of_size(team, 4), task, sample, row)
+    elif team.size == 8:
+        best = best_cut(search, of_size(team, 8), task, sample, row)
+    elif team.size == 16:
+        best = best_cut(search, of_size(team, 16), task, sample, row)
+    else:
+        best = best_cut(search, of_size(team, 32), task, sample, row)
     if not (has_row and best.gain >= 0 and is_worth_making(search, task, float_of(best.gain))):
         return
     feature, fallback = uint32(best.details >> 9), uint32(best.details & 1)
     if team.rank == 0:
-        cut = Cut(0.0, best.order, feature, best.details >> 1 & 255, fallback)
+        cut = Cut(best.gain, best.order, feature, best.details >> 1 & 255, fallback)
         record_split(draft, level, team.task, task, cut)
     column = tree_column(search, task.tree, feature)
     side = side_of_code(narrow_code(column, sample), low_of(best.order), column.missing, fallback)

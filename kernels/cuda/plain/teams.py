@@ -2,9 +2,7 @@
 
 from typing import Any, NamedTuple
 
-from numpy import int32, uint32
-
-from ..primitives import ALL_LANES, LANES
+from ..primitives import ALL_LANES, LANES, int32, uint32
 from ..toolkit import cuda
 from .layout import LEAST_TEAM_BITS, N_PIECES, N_TEAM_SIZES, PIECE_ROWS, Agenda
 
@@ -49,6 +47,13 @@ def own_team(agenda: Agenda, takes_pieces: bool) -> Team:
     piece = agenda.pieces[warp]
     end = min(uint32(piece.first + PIECE_ROWS), agenda.tasks[piece.task].end)
     return Team(uint32(LANES), lane, piece.task, piece.first, end)
+
+
+def of_size(team: Team, size: int) -> Team:
+    """The same team, with a size that the compiler knows."""
+    return Team(
+        uint32(size), uint32(own_lane() & uint32(size - 1)), team.task, team.first, team.end
+    )
 
 
 def any_lane(holds: bool) -> bool:
@@ -96,14 +101,24 @@ def running_sum(value: Any, size: Any, rank: Any, kind: Any) -> Any:
     return value
 
 
+def exchange(key: Any, partner: int, is_upper: bool) -> Any:
+    other = across(key, partner)
+    return max(key, other) if is_upper else min(key, other)
+
+
+def merge_across(key: Any, run: int, rank: Any) -> Any:
+    """Sort each `run` lanes, whose halves are sorted. The halves meet mirrored."""
+    key = exchange(key, run - 1, uint32(rank & run >> 1) != 0)
+    distance = run >> 2
+    while distance:
+        key = exchange(key, distance, uint32(rank & distance) != 0)
+        distance >>= 1
+    return key
+
+
 def sort_across(key: Any, size: Any, rank: Any) -> Any:
     """A bitonic sort of one int32 a lane: rank r ends with the team's r-th least."""
-    run = uint32(2)
-    while run <= size:
-        distance, partner = uint32(run >> 1), uint32(run - 1)  # a run's halves meet mirrored
-        while distance:
-            other = across(key, partner)
-            key = max(key, other) if rank & distance else min(key, other)
-            distance = partner = uint32(distance >> 1)
-        run = uint32(run << 1)
-    return key
+    key = merge_across(merge_across(key, 2, rank), 4, rank)
+    key = merge_across(key, 8, rank) if size >= 8 else key
+    key = merge_across(key, 16, rank) if size >= 16 else key
+    return merge_across(key, 32, rank) if size >= 32 else key
