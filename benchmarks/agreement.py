@@ -35,7 +35,10 @@ def agrees(name: str, table: pd.DataFrame, options: Namespace) -> bool:
     kind = gt.RandomForestRegressor if y.dtype.kind == "f" else gt.RandomForestClassifier
     models = [kind(options.trees or 100, device=own, random_state=0) for own in ("cpu", "cuda")]
     times = [seconds(lambda own=own: own.fit(X, y), own.device) for own in models]
-    cpu, gpu = ([*named_arrays(own._fitted.forest.trees).values(), own._votes(X)] for own in models)
+    cpu, gpu = (
+        [*named_arrays(own._fitted.forest.trees).values(), own._votes(own._query(X))]
+        for own in models
+    )
     is_same = all(np.array_equal(a, b, equal_nan=True) for a, b in zip(cpu, gpu, strict=True))
     print_row(name, len(X), *times, "same" if is_same else "DIFFERENT")
     return is_same

@@ -11,7 +11,6 @@ from .estimators.chaid import CHAIDClassifier, CHAIDRegressor
 from .estimators.decision_tree import DecisionTreeClassifier, DecisionTreeRegressor
 from .estimators.forest import RandomForestClassifier, RandomForestRegressor
 from .estimators.importance import oob_permutation_importance
-from .estimators.saving import load
 from .estimators.split_scores import score_splits, score_table
 from .evaluation.roc import compare_roc, roc_curve
 from .export.diagram import export_graphviz, plot_tree
@@ -20,6 +19,7 @@ from .export.plots import plot_importances, plot_pruning, plot_roc
 from .export.sql import export_sql
 from .export.text import export_rules, export_text
 from .export.treelite_model import to_treelite
+from .storage.files import load
 
 __all__ = [
     "AdaBoostClassifier",
@@ -53,3 +53,8 @@ __all__ = [
     "to_onnx",
     "to_treelite",
 ]
+
+
+def _blank(name: str) -> object:
+    """An estimator for a pickle to fill. Pickles name this function, so it must stay here."""
+    return object.__new__(globals()[name])

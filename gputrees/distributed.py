@@ -24,6 +24,7 @@ from .model.forest import join_trees
 __all__ = ["fit"]
 
 _TASKS_PER_THREAD = 4  # enough to even out the load, and to lose little with a worker
+_LEAST_TASKS = 128  # so that workers which join later find some
 _Estimator = TypeVar("_Estimator", bound=Bagged)
 
 
@@ -61,8 +62,8 @@ def _grow_on(client: Any, job: _Job, devices: set[str]) -> Iterator[Trees]:
         # As a task's result, unlike scattered data, the table outlives any loss of workers.
         warnings.filterwarnings("ignore", "Sending large graph")
         parcel = client.submit(_hold, _Parcel(job), pure=False)
-    numbers, n_threads = job.members.numbers, max(1, sum(client.nthreads().values()))
-    step = max(1, -(-len(numbers) // (_TASKS_PER_THREAD * n_threads)))
+    numbers, n_threads = job.members.numbers, sum(client.nthreads().values())
+    step = max(1, -(-len(numbers) // max(_TASKS_PER_THREAD * n_threads, _LEAST_TASKS)))
     waiting = deque(
         client.submit(_grow_range, parcel, first, min(first + step, numbers.stop), pure=False)
         for first in numbers[::step]
@@ -79,8 +80,9 @@ def fit(
 ) -> _Estimator:
     """Fit a forest or bagging ensemble of gputrees trees, and return it. It equals `fit`'s.
 
-    Without a `client`, a local cluster runs for the length of the fit, with a worker for each GPU
-    if there are several. The estimator's `device` applies to the workers.
+    `client` is a Dask client, a cluster or a scheduler's address. Without one, a local cluster runs
+    for the length of the fit, with a worker for each GPU if there are several. The estimator's
+    `device` applies to the workers.
     """
     if not (isinstance(estimator, Bagged) and isinstance(estimator._template(), Tree)):
         raise ValueError(
@@ -91,13 +93,14 @@ def fit(
     n_gpus = count_gpus() if client is None and estimator.device in ("auto", "cuda") else 0
     devices: set[str] = set()
     with ExitStack() as stack:
+        dask = require("distributed", "dask")
         if client is None:
-            dask = require("distributed", "dask")
             shape = {"n_workers": n_gpus, "threads_per_worker": 1} if n_gpus else {}
-            cluster = stack.enter_context(
+            client = stack.enter_context(
                 dask.LocalCluster(dashboard_address="127.0.0.1:0", **shape)
             )
-            client = stack.enter_context(dask.Client(cluster, set_as_default=False))
+        if not hasattr(client, "submit"):
+            client = stack.enter_context(dask.Client(client, set_as_default=False))
 
         def grower(backend: Backend, table: Table, plan: Plan, members: Members) -> Iterator[Trees]:
             table = table if plan.pruning else table._replace(X=table.X[:0])

@@ -3,8 +3,10 @@
 import hashlib
 import threading
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
+from pickle import UnpicklingError
 from types import FunctionType
 from typing import Any
 
@@ -15,6 +17,27 @@ Function = Callable[..., Any]
 def source_hash(variant: str) -> str:
     sources = [path.read_bytes() for path in sorted(Path(__file__).parent.rglob("*.py"))]
     return hashlib.sha256(b"".join([*sources, variant.encode()])).hexdigest()[:12]
+
+
+def forgiving(dispatcher: Any) -> Any:
+    """Let a damaged or full disk cache cost only a compile."""
+    cache = dispatcher._cache
+    load, save = cache.load_overload, cache.save_overload
+
+    def load_if_whole(*arguments: Any) -> Any:
+        try:
+            return load(*arguments)
+        except Exception:  # unpickling damaged bytes can raise anything
+            with suppress(OSError):
+                cache.flush()
+            return None
+
+    def save_if_possible(*arguments: Any) -> None:
+        with suppress(OSError, EOFError, UnpicklingError):
+            save(*arguments)
+
+    cache.load_overload, cache.save_overload = load_if_whole, save_if_possible
+    return dispatcher
 
 
 class Compiler:
@@ -44,7 +67,7 @@ class Compiler:
                 # file. The hash retires the cache when any rule changes.
                 bound.__qualname__ = f"{function.__name__}_{source_hash(self._variant)}"
                 try:
-                    self._entries[function] = self._jit(bound, cache=True, **options)
+                    self._entries[function] = forgiving(self._jit(bound, cache=True, **options))
                 except RuntimeError:  # no folder is writable
                     self._entries[function] = self._jit(bound, **options)
             return self._entries[function]

@@ -1,9 +1,11 @@
 """The command line, as a user runs it."""
 
 import io
+from decimal import Decimal
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
 from support import ORACLES, assert_same_model, needs_oracles, oracle, random_table
 
@@ -43,11 +45,14 @@ FIT = "--target label --set n_estimators=5 -o"
         (TABLE.to_csv(index=False, quoting=1).encode(), []),
         (
             TABLE.to_csv(index=False, sep=";", decimal=",").encode(),
-            ["--separator ;", "--decimal-comma"],
+            [],
         ),
-        (TABLE.to_csv(index=False, sep="\t").encode(), [r"--separator \t"]),
-        (f"Survey of 2024\n{CLEAN}".encode(), ["--skip-rows 1"]),
-        (f"Survey{',' * HEADER.count(',')}\n{CLEAN}".encode(), ["--skip-rows 1"]),
+        (TABLE.to_csv(index=False, sep="\t").encode(), []),
+        (f"Survey of 2024\n{CLEAN}".encode(), []),
+        (f"Survey{',' * HEADER.count(',')}\n{CLEAN}".encode(), []),
+        (f"Exported,2024\n{CLEAN}".encode(), ["--skip-rows 1"]),
+        (TABLE.to_csv(index_label=False).encode(), []),
+        (TABLE.to_csv().encode(), []),
         (CLEAN.encode("cp1252"), ["--encoding cp1252"]),
         (CLEAN.encode("utf-16"), ["--encoding utf-16"]),
         (TABLE.to_csv(index=False, na_rep="-").encode(), ["--missing -"]),
@@ -62,6 +67,9 @@ FIT = "--target label --set n_estimators=5 -o"
         "tabs",
         "title",
         "wide title",
+        "title of two cells",
+        "R's row names",
+        "pandas' index",
         "cp1252",
         "utf-16",
         "dashes",
@@ -82,14 +90,17 @@ def test_a_csv_gives_the_clean_model_or_names_the_flag(contents, flags, run, tmp
 
 
 @pytest.mark.parametrize("form", ["%d/%m/%Y", "%m/%d/%Y", "%d.%m.%Y", "%d-%b-%Y"])
-def test_the_order_of_a_date_is_never_guessed(form, run):
+def test_the_order_of_a_date_is_found_or_asked_for(form, run):
     table = TABLE.assign(day=pd.date_range("2024-01-01", periods=120))
     table.to_csv("iso.csv", index=False)
     table.to_csv("odd.csv", index=False, date_format=form)
-    assert "--date-format" in run(f"fit odd.csv {FIT} odd")[2]
-    run(f"fit odd.csv --date-format {form} {FIT} odd")
+    assert f"read as {form}" in run(f"fit odd.csv {FIT} odd")[2]
     run(f"fit iso.csv {FIT} iso")
     assert_same_model(gt.load("odd"), gt.load("iso"))
+    table[:12].to_csv("iso.csv", index=False)
+    table[:12].to_csv("odd.csv", index=False, date_format=form)
+    code, _, errors = run("predict iso odd.csv")
+    assert "%b" in form or (code == 1 and f"--date-format {form!r}" in errors)
     assert run(f"predict iso odd.csv --date-format {form}") == run("predict iso iso.csv")
 
 
@@ -199,9 +210,122 @@ def test_demo_and_info_name_the_device(run, monkeypatch):
     ],
 )
 def test_arff_files_give_j48s_tree(name, target, run):
-    pytest.importorskip("arff")
     path, about = ORACLES / "arff" / f"{name}.arff", oracle(f"c45/{name.replace('.', '-')}.json")
     assert run(f"fit {path} --target {target} --model c45")[0] == 0
     assert len(gt.load("model.gtrees").nodes_) == about["fits"]["pruned"]["size"]
     expected = [about["classes"][number] for number in about["fits"]["pruned"]["predicted"]]
     assert run(f"predict model.gtrees {path}")[1].splitlines()[1:] == expected
+
+
+def features_of(path="model.gtrees"):
+    return {own.name: own for own in gt.load(path)._fitted.schema.features}
+
+
+@pytest.mark.parametrize("columns", [["normal", "few", "label"], ["text5", "text2", "label"]])
+def test_a_file_with_no_header_is_asked_about(columns, run):
+    table = TABLE[columns].dropna()
+    table.to_csv("t.csv", index=False, header=False)
+    code, _, errors = run(f"fit t.csv --target {table['label'].iloc[0]}")
+    assert code == 1 and "--header no" in errors
+    assert main(["fit", "t.csv", "--header", "no", "--target", "column 3", "--model", "tree"]) == 0
+    assert gt.load("model.gtrees").nodes_["weight"][0] == len(table)
+    table.iloc[:, :2].to_csv("t.csv", index=False, header=False)
+    assert (
+        len(run("predict model.gtrees t.csv --header no -o p.csv")[2].split(f"Wrote {len(table)} "))
+        == 2
+    )
+
+
+def test_numerals_may_be_names(run, tmp_path):
+    (tmp_path / "t.csv").write_text("2020,2021\n" + "".join(f"{i},{i % 2}\n" for i in range(9)))
+    assert "--header yes" in run("fit t.csv --target 2021")[2]
+    assert (
+        run("fit t.csv --target 2021 --header yes")[0] == run("predict model.gtrees t.csv")[0] == 0
+    )
+
+
+@pytest.mark.parametrize(
+    ("cells", "message"),
+    [
+        ([f"1,{i:03}" for i in range(40)], "--decimal-comma"),
+        ([f"2024-01-{1 + i % 28:02}" for i in range(39)] + ["unknown"], "--missing 'unknown'"),
+        ([f"{1 + i % 12}/{1 + i % 5}/24" for i in range(40)], "--date-format"),
+        (["2024-01-01 10:00", "2024-01-01 11:00+09:00"] * 20, "time zone"),
+    ],
+)
+def test_a_real_doubt_names_its_way_out(cells, message, run):
+    pd.DataFrame({"x": cells, "y": [0, 1] * 20}).to_csv("t.csv", index=False, sep=";")
+    code, _, errors = run("fit t.csv --target y")
+    assert code == 1 and message in errors.splitlines()[-1]
+
+
+@pytest.mark.parametrize(("rows", "count"), [("a,b\n1,1\n,\n9,9\n,\n", 4), ("a\n1\n\n9\n\n", 3)])
+def test_predict_answers_every_row_of_cells(rows, count, run, tmp_path):
+    names = rows.split()[0].split(",")
+    pd.DataFrame(dict.fromkeys(names, (1, 9)) | {"y": ["lo", "hi"]}).to_csv("t.csv", index=False)
+    (tmp_path / "new.csv").write_text(rows)
+    run("fit t.csv --target y --model tree")
+    answers = run("predict model.gtrees new.csv")[1].split()[1:]
+    assert len(answers) == count and answers[::2] == ["lo", "hi"]
+
+
+def test_booleans_times_and_long_integers_survive_a_csv(run, tmp_path):
+    long = [str(9_100_000_000_000_000_001 + i) for i in range(4)]
+    table = pd.DataFrame(
+        {"flag": ["True", "False"] * 2, "clock": ["9:30", "9:30", "10:00", "10:00"], "y": long}
+    )
+    table.to_csv("t.csv", index=False)
+    table.assign(flag=["TRUE", "false"] * 2).to_csv("new.csv", index=False)
+    run("fit t.csv --target y --model tree")
+    assert features_of()["clock"].measure == "times of day"
+    assert run("predict model.gtrees new.csv")[1].split()[1:] == long
+    run("fit t.csv --target flag --drop clock --model tree --set categorical_features=['y']")
+    assert run("predict model.gtrees new.csv")[1].split()[1:] == ["True", "False"] * 2
+
+
+def test_levels_that_look_alike_get_a_note(run):
+    pd.DataFrame({"town": ["Malmö", "malmo\u0308"] * 4, "y": [0, 1] * 4}).to_csv(
+        "t.csv", index=False
+    )
+    assert "differ only in letter case" in run("fit t.csv --target y")[2]
+
+
+@pytest.mark.parametrize("is_arrow", [False, True])
+def test_every_parquet_type_is_taken_as_what_it_is(is_arrow, run):
+    steps = np.arange(40)
+    table = pd.DataFrame(
+        {
+            "price": [Decimal(int(i)) / 4 for i in steps],
+            "day": pd.date_range("2024", periods=40).date,
+            "wait": pd.to_timedelta(steps, "min"),
+            "clock": pd.date_range("2024", periods=40, freq="min").time,
+            "grade": pd.Categorical(["b", "a"] * 20, ["b", "a"], True),
+            "code": pd.array([None, *(2**62 + steps[1:] % 2)], "Int64"),
+            "y": steps % 2,
+        }
+    )
+    if is_arrow:
+        table = pa.table(table).to_pandas(types_mapper=pd.ArrowDtype)
+    table.set_index(pd.date_range("2024", periods=40, tz="UTC", name="when")).to_parquet(
+        "t.parquet"
+    )
+    assert run("fit t.parquet --target y --text code --model tree")[0] == 0
+    features = features_of()
+    assert [own.measure for own in features.values()][:5] == [
+        "dates with a time zone",
+        "numbers",
+        "dates",
+        "durations",
+        "times of day",
+    ]
+    assert features["grade"].levels == ("b", "a") and features["code"].levels == (
+        str(2**62),
+        str(2**62 + 1),
+    )
+    assert run("predict model.gtrees t.parquet")[1].split()[1:] == ["0", "1"] * 20
+    assert "Regressing" in run("fit t.parquet --target price --model tree")[2]
+
+
+def test_a_constant_model_has_an_auc_of_a_half(run):
+    pd.DataFrame({"x": np.ones(90), "y": ["well"] * 85 + ["ill"] * 5}).to_csv("t.csv", index=False)
+    assert run("compare t.csv --target y --models tree")[1].split()[-2] == "0.5000"

@@ -62,3 +62,18 @@ def test_a_local_cluster_is_the_default():
 def test_boosting_is_refused_by_name():
     with pytest.raises(ValueError, match="not AdaBoostClassifier"):
         gt.distributed.fit(gt.AdaBoostClassifier(), [[0], [1]], [0, 1])
+
+
+@pytest.mark.parametrize("as_given", [lambda own: own.cluster, lambda own: own.scheduler.address])
+def test_a_cluster_or_an_address_will_do(as_given, client):
+    assert_grows_alike(gt.RandomForestClassifier(20), as_given(client))
+
+
+def test_workers_that_join_later_find_tasks(client, monkeypatch):
+    submit, sent = client.submit, []
+    monkeypatch.setattr(client, "nthreads", dict)
+    monkeypatch.setattr(
+        client, "submit", lambda *given, **options: sent.append(1) or submit(*given, **options)
+    )
+    assert_grows_alike(gt.RandomForestClassifier(30), client)
+    assert len(sent) > 30

@@ -207,3 +207,30 @@ def test_plots_show_their_figures():
         == 3
     )
     plt.close("all")
+
+
+def test_onnx_names_its_outputs_as_promised():
+    numbers = gt.DecisionTreeClassifier().fit(pd.DataFrame({"label": [0.0, 1.0]}), [0, 1])
+    assert [own.name for own in gt.to_onnx(numbers).graph.output] == ["label", "probabilities"]
+    with pytest.raises(ValueError, match="input and an output 'label'"):
+        gt.to_onnx(gt.DecisionTreeClassifier().fit(pd.DataFrame({"label": ["a", "b"]}), [0, 1]))
+
+
+@pytest.mark.parametrize("n_levels", [3, 30])
+@pytest.mark.parametrize("kind", [gt.DecisionTreeClassifier, gt.RandomForestClassifier])
+def test_onnxs_own_evaluator_agrees_on_levels(kind, n_levels):
+    from onnx.reference import ReferenceEvaluator
+
+    codes = np.arange(300) % n_levels
+    X = pd.DataFrame({"v": [f"L{own}" for own in codes]})
+    model = kind(max_depth=3, random_state=0).fit(X, codes % 3 == 0)
+    X.iloc[0] = "unseen"
+    labels = ReferenceEvaluator(gt.to_onnx(model)).run(None, {"v": X[:40].to_numpy(object)})[0]
+    np.testing.assert_array_equal(labels, model.predict(X[:40]))
+
+
+def test_onnx_takes_long_levels_as_integers():
+    accounts = 9_100_000_000_000_000_001 + np.arange(20)[:, None] % 4
+    model = gt.DecisionTreeClassifier(categorical_features=[0]).fit(accounts, accounts[:, 0])
+    session = onnxruntime.InferenceSession(gt.to_onnx(model).SerializeToString())
+    np.testing.assert_array_equal(session.run(["label"], {"x0": accounts})[0], accounts[:, 0])

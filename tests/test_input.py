@@ -10,7 +10,7 @@ from scipy import sparse
 from support import assert_same_model, random_table
 
 import gputrees as gt
-from gputrees.data import schema
+from gputrees.data import columns
 
 pl = pytest.importorskip("polars")
 
@@ -145,8 +145,8 @@ def test_bad_data_is_refused_and_the_old_model_kept(arguments, message):
 
 
 def test_too_many_levels_and_extreme_targets_are_refused(monkeypatch):
-    monkeypatch.setattr(schema, "MOST_LEVELS", 3)
-    with pytest.raises(ValueError, match="'x0' has 4 levels, over the limit"):
+    monkeypatch.setattr(columns, "MOST_LEVELS", 3)
+    with pytest.raises(ValueError, match="4 levels in column 'x0', over the limit"):
         forest().fit([[own] for own in "abcd"], Y4)
     for y, message in (
         ([0, 1e60, 0, 0], "beyond 1e"),

@@ -1,7 +1,9 @@
 """Saved models come back whole, and damaged files never get as far as a kernel."""
 
+import datetime
 import json
 import pickle
+import pickletools
 import subprocess
 import sys
 import zipfile
@@ -15,9 +17,10 @@ from sklearn.neighbors import KNeighborsClassifier
 from support import assert_same_model
 
 import gputrees as gt
-from gputrees.export import archive
+from gputrees.storage import archive
 
 RELEASED = Path(__file__).parent / "saved"
+FILES = sorted(RELEASED.glob("*/*.gtrees"))
 WITH_NO_GPU_LIBRARY = """
 import pickle, sys
 sys.modules["cupy"] = sys.modules["numba_cuda"] = None
@@ -60,13 +63,85 @@ def test_models_predict_alike_in_a_process_with_no_gpu_library(device, tmp_path)
     assert result.returncode == 0, result.stderr
 
 
-@pytest.mark.parametrize(
-    "path", sorted(RELEASED.glob("*/*.gtrees")), ids=lambda path: f"{path.parent.name}/{path.stem}"
-)
+def name_of(path):
+    return f"{path.parent.name}/{path.stem}"
+
+
+@pytest.mark.parametrize("path", FILES, ids=name_of)
 def test_files_of_released_formats_open(path):
     rows = pd.read_parquet(path.parent / "rows.parquet")
     expected = np.load(path.parent / "answers.npz")[path.stem]
     np.testing.assert_array_equal(zoo.answers(gt.load(path), rows), expected)
+
+
+@pytest.mark.parametrize("path", FILES, ids=name_of)
+def test_pickles_of_released_formats_open_whole(path, tmp_path):
+    folder, name = path.parent, path.stem
+    rows, expected = pd.read_parquet(folder / "rows.parquet"), np.load(folder / "answers.npz")[name]
+    old, from_file = (
+        pickle.loads((folder / f"{name}.pickle").read_bytes()),
+        gt.load(folder / f"{name}.gtrees"),
+    )
+    old.save(tmp_path / "model")
+    for model in (old, pickle.loads(pickle.dumps(old)), gt.load(tmp_path / "model")):
+        np.testing.assert_array_equal(zoo.answers(model, rows), expected)
+        assert_same_model(model, from_file)
+        assert (repr(model), vars(model).keys()) == (repr(from_file), vars(from_file).keys())
+        np.testing.assert_equal(
+            list(getattr(model, "estimators_samples_", [])),
+            list(getattr(from_file, "estimators_samples_", [])),
+        )
+
+
+def test_a_first_release_model_skips_the_checks_that_it_lacks_facts_for():
+    model, expected = pickle.loads((RELEASED / "1" / "kinds.pickle").read_bytes())
+    i = np.arange(60)
+    X = pd.DataFrame(
+        {
+            "wait": pd.Series([datetime.timedelta(minutes=int(v % 4)) for v in i], dtype=object),
+            "clock": [datetime.time(int(v % 3)) for v in i],
+            "month": pd.period_range("2024-01", periods=5, freq="M")[i % 5],
+            "account": 9_100_000_000_000_000_001 + 4096 * (i % 7),
+            "stay": pd.to_timedelta(i % 11, "h"),
+        }
+    )
+    np.testing.assert_array_equal(model.predict(X), expected)
+    np.testing.assert_array_equal(model.predict(X.assign(stay=i % 11 * 3.6e9)), expected)
+    assert gt.oob_permutation_importance(model, X, expected).importances_mean.argmax() == 3
+
+
+def test_other_libraries_members_are_pickled_whole():
+    model, expected = pickle.loads((RELEASED / "1" / "foreign.pickle").read_bytes())
+    for own in (model, pickle.loads(pickle.dumps(model))):
+        np.testing.assert_array_equal(own.predict_proba(np.zeros((40, 2))), expected)
+
+
+class Subclass(gt.RandomForestClassifier):
+    pass
+
+
+def test_a_pickle_names_no_internal_class_and_keeps_the_rest():
+    model = Subclass(9, oob_score=np.array_equal).fit(np.arange(9.0)[:, None], np.arange(9) % 2)
+    model.note = "mine"
+    pickled = pickle.dumps(model)
+    words = {own for _, own, _ in pickletools.genops(pickled) if isinstance(own, str)}
+    assert {own for own in words if own.startswith("gputrees")} == {"gputrees"}
+    copy = pickle.loads(pickled)
+    assert (type(copy), copy.note, copy.oob_score) == (Subclass, "mine", np.array_equal)
+    assert_same_model(copy, model)
+
+
+def test_an_empty_array_cannot_declare_a_long_table(tmp_path):
+    def add_table(parts):
+        document = json.loads(parts["model.json"])
+        document["attributes"]["cp_table_"] = {"table": {"cp": {"array": len(document["arrays"])}}}
+        parts[str(len(document["arrays"]))] = b""
+        document["arrays"].append({"dtype": "<f8", "shape": [10**10, 0]})
+        parts["model.json"] = json.dumps(document)
+
+    zoo.fitted("tree").save(tmp_path / "model")
+    with pytest.raises(ValueError, match="declared size"):
+        gt.load(rewritten(tmp_path / "model", add_table))
 
 
 def test_a_failed_save_leaves_the_old_file(tmp_path, monkeypatch):
@@ -97,7 +172,7 @@ def test_foreign_newer_and_oversized_files_are_named(tmp_path):
     zoo.fitted("tree").save(path := tmp_path / "model")
     huge = [{"dtype": "<f8", "shape": [10**15]}]
     for edit, message in (
-        ({"version": 2}, "Upgrade"),
+        ({"version": 3}, "Upgrade"),
         ({"format": "x"}, "another program"),
         ({"arrays": huge}, "declared size"),
     ):

@@ -2,185 +2,253 @@
 
 import sys
 from argparse import Namespace
+from collections.abc import Callable
+from typing import Any, NamedTuple
 
+import narwhals.stable.v2 as nw
+import numpy as np
 import pandas as pd
-from pandas.api.types import is_bool_dtype, is_datetime64_any_dtype, is_numeric_dtype
 
-from ..data.schema import Feature, Schema
-from ..kernels.layout import NUMERIC
+from ..data.columns import Levels, as_levels, from_series, is_number
+from ..data.doubts import folded
+from ..data.feature import Feature
+from ..data.schema import Schema
+from ..data.times import ALL_DATES, DURATIONS, NUMBERS, TIMES
+from ..kernels.layout import NUMERIC, Array
+from . import cells
 from .files import is_delimited, read_file, require_columns
 
-NUMBER = (
-    r"[-+]?(?:(?:[0-9]+M?[0-9]*|M[0-9]+)(?:[eE][-+]?[0-9]+)?|[iI]nf(?:inity)?)"  # M: decimal mark
-)
-GROUPED_NUMBER = r"[-+]?[0-9][0-9.,' \xa0]*"
-CODE = r"0[0-9]+"
-WITH_UNIT = rf"-?[$€£¥] ?{GROUPED_NUMBER}|{GROUPED_NUMBER}(?:[%$€£¥]| [A-Za-z]{{1,3}})"
-DATE = (  # in any order that has a year of four digits at one end
-    r"(?:[0-9]{4}(?:[-/.][0-9]{1,2}){2}|(?:[0-9]{1,2}[-/.]){2}[0-9]{4}"
-    r"|(?:[0-9]{1,2}[- ][A-Za-z]{3,9}|[A-Za-z]{3,9} [0-9]{1,2},?)[- ][0-9]{4})(?:[T ].+)?"
-)
-GAPS_AMONG_NUMBERS = ["NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "null", "None", "?"]
 MOST_NUMERIC_CLASSES = 20
-ISO_DATES = "ISO8601"
+MOST_NAMED = 50  # columns in a note
+Parse = Callable[[list[str]], list[Any] | None]  # a value for each distinct text, if it is not text
+
+
+class Training(NamedTuple):
+    X: pd.DataFrame
+    y: pd.Series
+    weights: Array  # or None
+    classifies: bool
 
 
 def tell(message: str) -> None:
     print(message, file=sys.stderr)
 
 
-def match_numbers(cells: pd.Series, options: Namespace) -> pd.Series:
-    return cells.str.fullmatch(NUMBER.replace("M", "," if options.decimal_comma else r"\."))
+def parsed(column: Array, parse: Parse) -> Array:
+    """Each distinct text of an object array is parsed once. Marks such as NA become missing."""
+    codes, distinct = pd.factorize(column)
+    is_known = [text not in cells.GAPS for text in distinct]
+    values = parse([text for text in distinct if text not in cells.GAPS])
+    if values is None:
+        return column
+    are_floats = all(type(value) is float for value in values)
+    table = np.full(len(distinct) + 1, np.nan) if are_floats else np.full(len(distinct) + 1, None)
+    table[:-1][is_known] = values
+    return table[codes]
 
 
-def known_cells(cells: pd.Series) -> pd.Series:
-    return cells[cells.notna() & ~cells.isin(GAPS_AMONG_NUMBERS)]
-
-
-def as_numbers(cells: pd.Series, options: Namespace, way_out: str = "") -> pd.Series:
-    known = known_cells(cells)
-    if len(odd := known[~match_numbers(known, options)]):
-        hint = f"If that marks a missing value, pass --missing {odd.iloc[0]!r}"
-        if odd.str.fullmatch(GROUPED_NUMBER).all():
-            flag = (
-                "drop --decimal-comma for a decimal point"
-                if options.decimal_comma
-                else "pass --decimal-comma for a decimal comma"
-            )
-            hint = f"Remove any thousands separators, and {flag}"
-        elif odd.str.fullmatch(WITH_UNIT).all():
-            hint = "Remove the units"
-        raise ValueError(
-            f"Column {cells.name!r} should hold numbers, but has {odd.iloc[0]!r}. {hint}{way_out}."
-        )
-    return known.str.replace(",", ".").astype(float).reindex(cells.index)
-
-
-def parsed_dates(known: pd.Series, options: Namespace) -> pd.Series:
-    return pd.to_datetime(known, format=options.date_format, utc=True, errors="coerce")
-
-
-def as_dates(cells: pd.Series, options: Namespace, way_out: str = "") -> pd.Series:
-    known = known_cells(cells)
-    dates = parsed_dates(known, options)
-    if dates.isna().any():
-        raise ValueError(
-            f"Column {cells.name!r} should hold dates as in {options.date_format}, but has "
-            f"{known[dates.isna()].iloc[0]!r}. Correct it, or say how dates are written, as in "
-            f"--date-format %d/%m/%Y{way_out}."
-        )
-    return dates.reindex(cells.index)
-
-
-def are_dates(known: pd.Series, options: Namespace) -> bool:
-    if known.str.fullmatch(DATE).all():
+def is_mostly(pattern: Callable[[str], Any], texts: list[str], column: Array) -> bool:
+    """A stray word does not make a column text: that would be a silent misreading."""
+    words = {text for text in texts if not pattern(text)}
+    if len(words) < (len(texts) - len(words)) / 4 or not words:
         return True
-    if options.date_format == ISO_DATES:  # a bare year would pass for one
-        return False
-    return parsed_dates(known, options).notna().all()
+    known = [cell for cell in column if cell is not None and cell not in cells.GAPS]
+    return sum(cell in words for cell in known) < 0.1 * len(known)
 
 
-def infer_column(cells: pd.Series, options: Namespace) -> pd.Series:
-    """A column of dates, or mostly of numbers, is never silently taken as text."""
-    known = known_cells(cells)
-    way_out = f"; if the column is text, pass --text {cells.name!r}"
-    if len(known) and are_dates(known, options):
-        return as_dates(cells, options, way_out)
-    is_numeric = match_numbers(known, options) | known.str.fullmatch(GROUPED_NUMBER)
-    # A few sizes, such as "5 kg", do well as levels.
-    if not is_numeric.all() and known.nunique() > MOST_NUMERIC_CLASSES:
-        is_numeric |= known.str.fullmatch(WITH_UNIT)
-    has_few_words = known[~is_numeric].nunique() < known[is_numeric].nunique() / 4
-    if known.str.fullmatch(CODE).any() or not (
-        is_numeric.all() or is_numeric.mean() > 0.9 or has_few_words
+def inferred(column: Array, name: str, options: Namespace, mark: str) -> Array:
+    way_out = f"; if the column is text, pass --text {name!r}"
+
+    def is_amount(text: str, has_many: bool) -> Any:  # a few sizes, such as "5 kg", make levels
+        is_number = cells.NUMBER[mark].fullmatch(text) or cells.GROUPED_NUMBER.fullmatch(text)
+        return is_number or (has_many and cells.WITH_UNIT.fullmatch(text))
+
+    def parse(texts: list[str]) -> list[Any] | None:
+        if not texts:
+            return []
+        form, has_many = options.date_format, len(texts) > MOST_NUMERIC_CLASSES
+        has_form = form not in (None, "ISO8601")  # a bare year would pass for that one
+        if is_mostly(cells.DATE.fullmatch, texts, column) or (
+            has_form and pd.to_datetime(texts, format=form, utc=True, errors="coerce").notna().all()
+        ):
+            dates, found = cells.parse_dates(texts, name, form, way_out)
+            if found not in (form, "ISO8601"):
+                tell(f"Dates in {name!r} are read as {found} (overrule with --date-format).")
+            return dates
+        if all(map(cells.CLOCK.fullmatch, texts)) and name != options.target:
+            return cells.parse_clocks(texts, name)
+        if all(text.lower() in cells.BOOLEANS for text in texts) and name != options.target:
+            return [cells.BOOLEANS[text.lower()] for text in texts]
+        if any(map(cells.CODE.fullmatch, texts)):
+            return None
+        if is_mostly(lambda text: is_amount(text, has_many), texts, column):
+            return cells.parse_numbers(texts, name, mark, way_out)
+        return None
+
+    return parsed(column, parse)
+
+
+def as_text(column: Any) -> Any:
+    """An object array, or categories of text as they are."""
+    if isinstance(column.dtype, pd.CategoricalDtype) and all(
+        type(own) is str for own in column.cat.categories
     ):
-        return cells
-    return as_numbers(cells, options, way_out)
+        return column
+    codes, distinct = pd.factorize(column)
+    texts = [
+        str(own).removesuffix(".0") if is_number(own) else str(own) for own in distinct.tolist()
+    ]
+    return np.array([*texts, None], object)[codes]
 
 
-def as_text(column: pd.Series) -> pd.Series:
-    if is_numeric_dtype(column) and not is_bool_dtype(column):
-        return column.map(lambda value: repr(value).removesuffix(".0"), na_action="ignore").astype(
-            object
+def as_numbers(column: Any, name: str, mark: str) -> Array:
+    return parsed(
+        np.asarray(as_text(column), object), lambda texts: cells.parse_numbers(texts, name, mark)
+    )
+
+
+def read_cells(options: Namespace, expected: list[str]) -> tuple[pd.DataFrame, str]:
+    """The file, and its decimal mark."""
+    frame = read_file(options, expected)
+    if not is_delimited(options.data):
+        return frame.mask(frame.isin(["", *options.missing])) if options.missing else frame, "."
+    texts = (cell for cell in pd.unique(frame.to_numpy().ravel()) if cell is not None)
+    return frame, "," if options.decimal_comma else cells.decimal_mark(texts)
+
+
+def columns_of(frame: pd.DataFrame, options: Namespace) -> dict[str, Any]:
+    """Text cells are plain arrays, since pandas takes long over each column."""
+    if is_delimited(options.data):
+        return dict(zip(frame.columns, frame.to_numpy().T, strict=True))
+    return dict(frame.items())
+
+
+def note_kinds(X: pd.DataFrame) -> None:
+    kinds: dict[str, list[str]] = {}
+    for name, dtype in X.dtypes.items():
+        column = None if dtype == np.float64 else read_series(X[name])
+        kind = "text" if isinstance(column, Levels) else column.measure if column else NUMBERS
+        kinds.setdefault(kind, []).append(name)
+        if isinstance(column, Levels):
+            note_twins(name, column.levels)
+    for kind, names in kinds.items():
+        more = f" and {len(names) - MOST_NAMED:,} more" * (len(names) > MOST_NAMED)
+        flag = "--number" if kind == "text" else "--text"
+        tell(
+            f"Taken as {kind} (overrule with {flag} COLUMN): {', '.join(names[:MOST_NAMED])}{more}"
         )
-    return (
-        column
-        if isinstance(column.dtype, pd.CategoricalDtype)
-        else column.astype(object).map(str, na_action="ignore")
-    )
 
 
-def read_cells(options: Namespace) -> pd.DataFrame:
-    frame = read_file(options)
-    return (
-        frame.mask(frame.isin(["", *options.missing]))
-        if is_delimited(options.data) or options.missing
-        else frame
-    )
+def note_twins(name: str, levels: tuple[Any, ...]) -> None:
+    seen: dict[str, Any] = {}
+    for level in levels:
+        if seen.setdefault(folded(level), level) is not level:
+            tell(
+                f"Note: {name!r} has {seen[folded(level)]!a} and {level!a}, which differ only in "
+                "letter case, spacing or Unicode form, and are taken as different."
+            )
+            return
 
 
-def kind_of(column: pd.Series) -> str:
-    if is_datetime64_any_dtype(column):
-        return "dates"
-    return "numbers" if is_numeric_dtype(column) and not is_bool_dtype(column) else "text"
+def read_series(column: pd.Series) -> Any:
+    return from_series(nw.from_native(column, series_only=True), f"column {column.name!r}")
 
 
-def choose_task(y: pd.Series, options: Namespace) -> tuple[pd.Series, bool]:
+def choose_task(y: pd.Series, options: Namespace, mark: str) -> tuple[pd.Series, bool]:
     """The target as the task takes it, and whether the task is to classify."""
-    is_number = kind_of(y) == "numbers"
-    is_whole = is_number and bool((y % 1 == 0).all())
-    classifies = not is_number or (is_whole and y.nunique() <= MOST_NUMERIC_CLASSES)
+    column = read_series(y)
+    is_numeric = not isinstance(column, Levels) and column.measure == NUMBERS
+    is_whole = is_numeric and bool((column.values % 1 == 0).all())
+    classifies = not is_numeric or (is_whole and y.nunique() <= MOST_NUMERIC_CLASSES)
     if options.task:
         classifies = options.task == "classify"
-    if classifies:
+    if not classifies:
+        tell(f"Regressing on {y.name!r} (overrule with --task classify).")
+        return pd.Series(
+            column.values if is_numeric else as_numbers(y, str(y.name), mark), name=y.name
+        ), False
+    tell(f"Classifying {y.name!r}, which has {y.nunique()} classes (overrule with --task regress).")
+    if isinstance(column, Levels):
+        note_twins(str(y.name), column.levels)
+    if is_whole:
+        exact = as_levels(column, "the target")
+        return pd.Series(pd.Series(exact.levels).to_numpy()[exact.codes], name=y.name), True
+    return pd.Series(as_text(y), name=y.name) if is_numeric else y, True
+
+
+def read_training(options: Namespace) -> Training:
+    frame, mark = read_cells(options, [])
+    named = [options.target, *options.text, *options.number, *options.drop]
+    require_columns(frame, named, options)
+    dropped, columns = set(options.drop) - {options.target}, {}
+    if frame.attrs.get("has_row_names") and frame.columns[0] not in named and frame.shape[1] > 2:
+        dropped.add(frame.columns[0])
         tell(
-            f"Classifying {y.name!r}, which has {y.nunique()} classes (overrule with --task "
-            "regress)."
+            "The first column has no name, and is left out as row names (keep it with "
+            "--text 'column 1' or --number 'column 1')."
         )
-        return y.astype("int64") if is_whole else as_text(y) if is_number else y, True
-    tell(f"Regressing on {y.name!r} (overrule with --task classify).")
-    return y if is_number else as_numbers(as_text(y).astype(object), options), False
-
-
-def read_training(options: Namespace) -> tuple[pd.DataFrame, pd.Series, bool]:
-    frame = read_cells(options)
-    require_columns(frame, [options.target, *options.text, *options.number, *options.drop], options)
-    frame = frame.drop(columns=[name for name in options.drop if name != options.target])
-    for name in frame.columns:
+    for name, column in columns_of(frame, options).items():
+        if name in dropped:
+            continue
         if name in options.text:
-            frame[name] = as_text(frame[name])
+            column = as_text(column)
         elif name in options.number:
-            frame[name] = as_numbers(as_text(frame[name]).astype(object), options)
+            column = as_numbers(column, name, mark)
         elif is_delimited(options.data):
-            frame[name] = infer_column(frame[name], options)
-    X, y = frame.drop(columns=options.target), frame[options.target]
+            column = inferred(column, name, options, mark)
+        columns[name] = column
+    X = pd.DataFrame(columns)
+    y = X.pop(options.target)
     if y.isna().any():
         raise ValueError(
             f"The target {y.name!r} is missing in data row {y.isna().argmax() + 1}. Fill it in, "
             "or remove that row."
         )
-    for kind, flag in (("numbers", "--text"), ("text", "--number"), ("dates", "--text")):
-        if names := [name for name in X.columns if kind_of(X[name]) == kind]:
-            tell(f"Taken as {kind} (overrule with {flag} COLUMN): {', '.join(names)}")
-    return X, *choose_task(y, options)
+    note_kinds(X)
+    y, classifies = choose_task(y, options, mark)
+    return Training(X, y, getattr(frame.attrs.get("weights"), "values", None), classifies)
 
 
-def read_as_feature(column: pd.Series, feature: Feature, options: Namespace) -> pd.Series:
-    if any(isinstance(level, str) for level in feature.levels):
+def parse_as(feature: Feature, texts: list[str], options: Namespace, mark: str) -> list[Any]:
+    if feature.levels and isinstance(feature.levels[0], bool):
+        known = cells.BOOLEANS | {"1": True, "0": False}
+        if odd := [text for text in texts if text.lower() not in known]:
+            raise ValueError(
+                f"Column {feature.name!r} should hold true or false, but has {odd[0]!r}. Correct "
+                f"it, or pass --missing {odd[0]!r}."
+            )
+        return [known[text.lower()] for text in texts]
+    if feature.measure in ALL_DATES:
+        return cells.parse_dates(texts, feature.name, options.date_format)[0]
+    if feature.measure in (DURATIONS, TIMES):
+        return cells.parse_clocks(texts, feature.name, feature.measure == DURATIONS)
+    return cells.parse_numbers(texts, feature.name, mark)
+
+
+def read_as_feature(column: Any, feature: Feature, options: Namespace, mark: str) -> Any:
+    if feature.has_text:
+        spellings = {str(level).lower(): level for level in feature.levels[:3]}
+        if spellings.keys() <= cells.BOOLEANS.keys() and len(spellings) == len(feature.levels):
+            return np.array(
+                [spellings.get(str(own).lower(), own) for own in as_text(column)], object
+            )
         return as_text(column)
     if not is_delimited(options.data) or not (feature.kind == NUMERIC or feature.levels):
         return column
-    if feature.levels and isinstance(feature.levels[0], bool):
-        return column.str.lower().map({"true": 1.0, "false": 0.0, "1": 1.0, "0": 0.0})
-    return as_dates(column, options) if feature.is_date else as_numbers(column, options)
+    return parsed(column, lambda texts: parse_as(feature, texts, options, mark))
 
 
 def read_for_model(options: Namespace, schema: Schema) -> pd.DataFrame:
     """The model's columns, each read as in training."""
-    frame = read_cells(options)
-    if not schema.has_names and frame.shape[1] == len(schema.names):
+    frame, mark = read_cells(options, schema.names)
+    is_unnamed = not schema.has_names or options.header == "no"
+    if is_unnamed and frame.shape[1] == len(schema.names):
         frame = frame.set_axis(schema.names, axis=1)
     require_columns(frame, schema.names, options)
+    columns = columns_of(frame, options)
     return pd.DataFrame(
-        {own.name: read_as_feature(frame[own.name], own, options) for own in schema.features}
+        {
+            own.name: read_as_feature(columns[own.name], own, options, mark)
+            for own in schema.features
+        }
     )

@@ -7,6 +7,7 @@ from importlib import metadata
 
 import gputrees
 
+from ..data.targets import as_objects
 from ..device import count_threads, gpu_problem
 from ..model.wording import one_line, weight_text
 from .columns import read_for_model, read_training, tell
@@ -15,9 +16,9 @@ from .output import save_figure, write_csv
 
 
 def fit(options: Namespace) -> None:
-    X, y, classifies = read_training(options)
+    X, y, weights, classifies = read_training(options)
     (model,) = make_models([options.model], classifies, options.set, options.device)
-    model.fit(X, y).set_params(verbose=0).save(options.output)
+    model.fit(X, y, weights).set_params(verbose=0).save(options.output)
     trees = model._fitted.forest.trees
     print(
         f"{type(model).__name__} on {len(y):,} rows, fitted on {model.device_}: "
@@ -35,7 +36,7 @@ def predict(options: Namespace) -> None:
             f"--proba needs a classifier, but {options.model_file} holds a {type(model).__name__}."
         )
     X = read_for_model(options, model._fitted.schema)
-    header, columns = ["prediction"], [model.predict(X).tolist()]
+    header, columns = ["prediction"], [as_objects(model.predict(X))]
     if options.proba:
         header[:0], columns[:0] = (
             (f"p({label})" for label in model.classes_),
@@ -51,7 +52,7 @@ def show(options: Namespace) -> None:
     if options.plot:
         save_figure(gputrees.plot_tree(model, max_depth=depth, member=member or 0), options.plot)
     if options.format == "sql":
-        print(gputrees.export_sql(model))
+        print(gputrees.export_sql(model, dialect=options.dialect))
     elif options.format == "dot":
         print(gputrees.export_graphviz(model, max_depth=depth, member=member or 0), end="")
     elif options.format == "rules":

@@ -13,36 +13,58 @@ from sklearn.metrics import r2_score
 from sklearn.model_selection import KFold, StratifiedKFold
 from tqdm.auto import tqdm
 
-from ..evaluation.roc import roc_curve
+from ..evaluation.roc import RocCurve, roc_curve
 from ..export.plots import plot_roc
-from .columns import read_training, tell
+from .columns import Training, read_training, tell
 from .models import exists, make_models
 from .output import save_figure
 
 DEFAULT_MODELS = ("cart", "c45", "chaid", "bagging", "adaboost")
+FALSE_RATES = np.linspace(0, 1, 501)
 
 
 def held_out_answers(
-    model: Any, X: pd.DataFrame, y: pd.Series, folds: list[Any]
-) -> tuple[Any, pd.DataFrame, float]:
-    """Each row's held-out prediction and probabilities, and the seconds per fit."""
-    model = clone(model).set_params(verbose=0)
-    model.fit(X.iloc[folds[0][0]], y.iloc[folds[0][0]])  # compiling is not the model's time
-    predictions, shares, seconds = [], [pd.DataFrame()], 0.0
+    model: Any, table: Training, folds: list[Any]
+) -> tuple[Any, list[pd.DataFrame], float]:
+    """Each row's held-out prediction, each fold's probabilities, and the seconds per fit."""
+    model, (X, y, weights, _) = clone(model).set_params(verbose=0), table
+
+    def fit(rows: Any) -> None:
+        model.fit(X.iloc[rows], y.iloc[rows], None if weights is None else weights[rows])
+
+    fit(folds[0][0])  # compiling is not the model's time
+    predictions, shares, seconds = [], [], 0.0
     for training, test in tqdm(
         folds, type(model).__name__, leave=False, disable=not sys.stderr.isatty()
     ):
         start = time.perf_counter()
-        model.fit(X.iloc[training], y.iloc[training])
-        seconds += time.perf_counter() - start
-        predictions.append(pd.Series(model.predict(X.iloc[test]), test))
-        if hasattr(model, "classes_"):
-            shares.append(pd.DataFrame(model.predict_proba(X.iloc[test]), test, model.classes_))
-    return (
-        pd.concat(predictions).sort_index().to_numpy(),
-        pd.concat(shares).sort_index().fillna(0.0),
-        seconds / len(folds),
-    )
+        with warnings.catch_warnings(action="ignore"):  # the first fit has given them
+            fit(training)
+            seconds += time.perf_counter() - start
+            predictions.append(pd.Series(model.predict(X.iloc[test]), test))
+            if hasattr(model, "classes_"):
+                shares.append(pd.DataFrame(model.predict_proba(X.iloc[test]), test, model.classes_))
+    return pd.concat(predictions).sort_index().to_numpy(), shares, seconds / len(folds)
+
+
+def mean_curve(y: pd.Series, shares: list[pd.DataFrame], label: Any) -> RocCurve | None:
+    """The mean of the curves of the folds that have rows in and out of the class.
+
+    Each fold has a model of its own, so its scores are never ranked against another's.
+    """
+    truths = ((y.iloc[own.index] == label).to_numpy(bool) for own in shares)
+    curves = [
+        roc_curve(truth, own.get(label, np.zeros(len(own))))
+        for truth, own in zip(truths, shares, strict=True)
+        if 0 < truth.sum() < len(truth)
+    ]
+    if not curves:
+        return None
+    tpr = np.mean([np.interp(FALSE_RATES, own.fpr, own.tpr) for own in curves], axis=0)
+    aucs = np.array([own.auc for own in curves])
+    variance = aucs.var(ddof=1) / len(aucs) if len(aucs) > 1 else 0.25  # no narrower than 0 to 1
+    fpr, tpr = np.append(0.0, FALSE_RATES), np.append(0.0, tpr)
+    return RocCurve(fpr, tpr, np.full(len(fpr), np.nan), float(aucs.mean()), float(variance))
 
 
 def positive_class(y: pd.Series, name: str | None) -> Any:
@@ -55,7 +77,7 @@ def positive_class(y: pd.Series, name: str | None) -> Any:
 
 
 def compare(options: Namespace) -> None:
-    X, y, classifies = read_training(options)
+    X, y, weights, classifies = table = read_training(options)
     defaults = [name for name in DEFAULT_MODELS if exists(name, classifies)]
     names = [name.strip() for name in options.models.split(",")] if options.models else defaults
     models = make_models(names, classifies, options.set, options.device)
@@ -74,15 +96,16 @@ def compare(options: Namespace) -> None:
     positive, truth = positive_class(y, options.positive) if classifies else None, y.to_numpy()
     rows, curves = {}, {}
     for name, model in zip(names, models, strict=True):
-        predicted, shares, seconds = held_out_answers(model, X, y, folds)
+        predicted, shares, seconds = held_out_answers(model, table, folds)
         if classifies:
-            curves[name] = roc_curve(truth == positive, shares.get(positive, np.zeros(len(y))))
-            aucs = [roc_curve(truth == label, shares[label]).auc for label in shares.columns]
-            rows[name] = {"accuracy": np.mean(predicted == truth), "AUC": np.mean(aucs)}
+            by_class = {label: mean_curve(y, shares, label) for label in y.unique()}
+            curves[name], aucs = by_class[positive], [own.auc for own in by_class.values() if own]
+            accuracy = np.average(predicted == truth, weights=weights)
+            rows[name] = {"accuracy": accuracy, "AUC": np.mean(aucs) if aucs else np.nan}
         else:
             rows[name] = {
-                "R2": r2_score(truth, predicted),
-                "RMSE": np.sqrt(np.mean((predicted - truth) ** 2)),
+                "R2": r2_score(truth, predicted, sample_weight=weights),
+                "RMSE": np.sqrt(np.average((predicted - truth) ** 2, weights=weights)),
             }
         rows[name]["seconds"] = seconds
     print(
@@ -93,8 +116,10 @@ def compare(options: Namespace) -> None:
     )
     tell(
         f"{options.folds} folds; seconds per fit."
-        + " AUC is the mean of each class against the rest." * classifies
+        + " AUC is the mean over folds, and over each class against the rest." * classifies
     )
+    if options.plot and None in curves.values():
+        raise ValueError(f"No fold has rows both in and out of {positive!r}. Pass fewer --folds.")
     if options.plot:
         save_figure(plot_roc(curves), options.plot)
         tell(f"The curves are for the class {positive!r} (overrule with --positive).")

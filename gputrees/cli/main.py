@@ -9,8 +9,10 @@ from pathlib import Path
 from typing import Any, NoReturn
 
 from .. import __version__
+from ..data.doubts import TAKEN_AS_LEVELS
+from ..export.dialects import DIALECTS
 from . import commands
-from .columns import ISO_DATES, tell
+from .columns import tell
 from .compare import compare
 from .models import MODELS
 from .output import check_destination
@@ -30,10 +32,11 @@ def count(text: str) -> int:
 def add_reading(parser: ArgumentParser) -> None:
     add = parser.add_argument
     add("data", type=Path, help="a CSV, TSV, Parquet or ARFF file")
-    add("--separator", help="between cells; by default a comma, or a tab in .tsv files")
+    add("--separator", help="between cells; by default it is found from the file")
+    add("--header", choices=["yes", "no"], help="whether the first row names the columns")
     add("--decimal-comma", action="store_true", help="numbers are written as 1,5")
-    add("--date-format", default=ISO_DATES, metavar="FORMAT", help="such as %%d/%%m/%%Y")
-    add("--skip-rows", type=count, default=0, metavar="N", help="lines above the header")
+    add("--date-format", metavar="FORMAT", help="such as %%d/%%m/%%Y")
+    add("--skip-rows", type=count, metavar="N", help="lines above the header")
     add("--encoding", default="utf-8-sig", help="of a text file; by default UTF-8")
     add("--missing", action="append", default=[], metavar="TEXT", help="marks a missing value")
     add("--device", default="auto", help="auto, cpu, cuda, or like cuda:1")
@@ -89,6 +92,7 @@ def make_parser() -> Parser:
     own = command(commands.show, "print or draw a saved model")
     own.add_argument("model_file", type=Path)
     own.add_argument("--format", choices=["text", "rules", "dot", "sql"], help="by default text")
+    own.add_argument("--dialect", choices=DIALECTS, default="standard", help="the engine, for sql")
     own.add_argument("--plot", type=Path, metavar="FILE", help="draw the tree")
     own.add_argument("--max-depth", type=count, metavar="N", help="for text, dot and the plot")
     own.add_argument("--member", type=count, metavar="N", help="one tree of an ensemble, from 0")
@@ -123,6 +127,7 @@ def main(arguments: list[str] | None = None) -> int:
             warnings.showwarning = lambda message, *_, **__: tell(
                 f"gputrees: warning: {in_one_line(message)}"
             )
+            warnings.filterwarnings("ignore", f".*{TAKEN_AS_LEVELS}")  # our notes say that
             options.run(options)
         sys.stdout.flush()
     except BrokenPipeError:  # as when piped to `head`

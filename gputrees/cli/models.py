@@ -6,7 +6,7 @@ from typing import Any
 
 import gputrees
 
-from ..data.schema import suggest
+from ..data.doubts import suggest
 
 MODELS = {
     "forest": "RandomForest",

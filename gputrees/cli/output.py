@@ -8,7 +8,7 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
-from ..export.archive import replacing
+from ..storage.archive import replacing
 
 # What a spreadsheet would run. A lone sign or a signed number is an ordinary label.
 FORMULA = re.compile(r"[=@\t\r]|[-+](?![0-9.]*\Z)")
@@ -33,8 +33,6 @@ def write_csv(rows: Iterable[Iterable[Any]], path: Path | None) -> None:
     csv.writer(text, lineterminator="\n").writerows(map(inert, row) for row in rows)
     if path is None:
         sys.stdout.write(text.getvalue())
-    elif path.exists() and not path.is_file():  # a pipe or device cannot be replaced
-        path.write_bytes(text.getvalue().encode())
     else:
         with replacing(path) as file:
             file.write(text.getvalue().encode())

@@ -46,13 +46,15 @@ def sorted_bins(
         return distinct_values(backend, backend.sort_columns(columns))
     ends = xp.empty((n_columns, min(binning.max_bins, n_rows)), np.int64)
     bins = Bins(ends, xp.empty(n_columns, np.int64))
-    if binning.by_share:
+    if weights is None:
+        ordered, running = backend.sort_columns(columns), xp.empty((n_columns, 0), np.int64)
+    else:
         order = xp.argsort(columns, axis=1)
         ordered, running = xp.take_along_axis(columns, order, 1), xp.cumsum(weights[order], axis=1)
+    if binning.by_share:
         backend.run(choose_shares, n_columns, ordered, running, binning.max_bins, bins)
     else:
-        ordered = backend.sort_columns(columns)
-        backend.run(choose_quantiles, n_columns, ordered, bins)
+        backend.run(choose_quantiles, n_columns, ordered, running, bins)
     counts = backend.download(bins.count)
     start = starts_of(np, counts)
     least, greatest = xp.empty(int(start[-1])), xp.empty(int(start[-1]))
@@ -69,6 +71,9 @@ def numeric_bins(
         rows = xp.flatnonzero(weights)
     if binning.by_share:
         weights = xp.ones(len(X), np.int64) if weights is None else to_fixed(weights)[rows]
+    elif weights is not None:
+        is_even = binning.max_bins is None or bool(weights[rows].min() == weights.max())
+        weights = None if is_even else to_fixed(weights)[rows]
     step = max(1, (backend.room() // 64 if backend.wants_bulk else SORTED_CELLS) // len(X))
 
     def task(alone: Backend, first: int) -> tuple[Array, ...]:

@@ -1,9 +1,9 @@
 """One column of a user's table, as numbers or as levels."""
 
-import datetime
+import math
 import numbers
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 from decimal import Decimal
 from typing import Any
 
@@ -12,14 +12,18 @@ import numpy as np
 
 from ..device import array_module, to_host
 from ..kernels.layout import Array
+from .times import DATES, DURATIONS, NUMBERS, ZONED_DATES, measure_of, ticks_of, ticks_of_objects
 
 Level = str | int | float | bool
+MOST_LEVELS = 2**24  # a level's number must be exact in float32
+EXACT_INTEGERS = 2**53  # float64 holds every integer up to this
 
 
 @dataclass(frozen=True)
 class Numbers:
-    values: Array  # floats, NaN where missing; dates and durations in microseconds
-    is_date: bool = False
+    values: Array  # floats, NaN where missing; dates, times and durations in microseconds
+    measure: str = NUMBERS
+    as_given: Callable[[], "Levels"] | None = None  # the integers or objects behind them
 
 
 @dataclass(frozen=True)
@@ -39,12 +43,15 @@ def is_missing(value: Any) -> bool:
 
 
 def is_number(value: Any) -> bool:
-    return isinstance(value, numbers.Real | Decimal) and not isinstance(value, bool)
+    return isinstance(value, numbers.Real | Decimal) and not isinstance(
+        value, bool | np.timedelta64
+    )
 
 
 def plain_level(value: Any) -> Level:
     """A level that a model file can hold. Intervals, dates and the like go by their text."""
-    value = value.item() if isinstance(value, np.number | np.bool_ | np.str_) else value
+    if isinstance(value, np.number | np.bool_ | np.str_) and not isinstance(value, np.timedelta64):
+        return value.item()
     return value if isinstance(value, str | int | float) else str(value)
 
 
@@ -53,6 +60,28 @@ def sort_levels(levels: list[Any]) -> list[Any]:
         return sorted(levels)
     except TypeError:  # text among numbers
         return sorted(levels, key=lambda level: (type(level).__name__, str(level)))
+
+
+def check_levels(count: int, name: str) -> None:
+    if count > MOST_LEVELS:
+        raise ValueError(
+            f"There are {count:,} levels in {name}, over the limit of {MOST_LEVELS:,}. "
+            "Drop it, or group its levels."
+        )
+
+
+def distinct_numbers(values: Array, is_known: Array, name: str) -> Levels:
+    """Whole numbers become integers, with every digit that `values` has."""
+    xp = array_module(values)
+    ordered = xp.sort(values[is_known])
+    is_new = xp.ones(len(ordered), np.bool_)
+    is_new[1:] = ordered[1:] != ordered[:-1]
+    distinct = ordered[is_new]
+    check_levels(len(distinct), name)
+    codes = xp.where(is_known, xp.searchsorted(distinct, values), -1)
+    return Levels(
+        codes, tuple(own if own % 1 != 0 else int(own) for own in to_host(distinct).tolist())
+    )
 
 
 def factorize(
@@ -68,23 +97,12 @@ def factorize(
             f"Each cell in {name} of this argument must be a string, a number, a date or missing "
             f"({error}). Flatten that column or drop it."
         ) from None
+    check_levels(len(places), name)
     present = [value for value in places if not is_missing(value)]
     levels = sort_levels(present) if declared is None else list(declared)
     places.update((level, place) for place, level in enumerate(levels))
     codes = np.fromiter(map(places.__getitem__, values), np.int64, len(values))
     return Levels(codes, tuple(levels), declared is not None, is_ordered)
-
-
-def from_times(times: Array) -> Numbers:
-    is_date = times.dtype.kind == "M"
-    ticks = times.astype("datetime64[us]" if is_date else "timedelta64[us]").astype(np.int64)
-    return Numbers(np.where(np.isnat(times), np.nan, ticks), is_date)
-
-
-def as_utc(moment: Any) -> Any:
-    if getattr(moment, "tzinfo", None):
-        return moment.astimezone(datetime.UTC).replace(tzinfo=None)
-    return moment
 
 
 def spread_levels(column: Levels, per_level: Array) -> Array:
@@ -96,10 +114,17 @@ def from_objects(values: Sequence[Any], name: str) -> Column:
     column = factorize(values, name)
     levels = column.levels
     if all(map(is_number, levels)):
-        return Numbers(spread_levels(column, np.array(levels, np.float64)))
-    if all(isinstance(level, datetime.date | np.datetime64) for level in levels):
-        moments = from_times(np.array([as_utc(level) for level in levels], "datetime64[us]"))
-        return Numbers(spread_levels(column, moments.values), is_date=True)
+        per_level = np.array(levels, np.float64)
+        is_exact = not (abs(per_level) >= EXACT_INTEGERS).any()
+        return Numbers(
+            spread_levels(column, per_level), as_given=None if is_exact else lambda: column
+        )
+    measures = {measure_of(level) for level in levels}
+    if measures == {DATES, ZONED_DATES}:
+        raise ValueError(f"Only some dates in {name} have a time zone. Give all one, or none.")
+    if len(measures) == 1 and (measure := measures.pop()) != NUMBERS:
+        ticks = spread_levels(column, ticks_of_objects(levels, measure))
+        return Numbers(ticks, measure, lambda: column)
     return column
 
 
@@ -114,21 +139,44 @@ def from_array(array: Array, name: str) -> Column:
     if array.dtype.kind == "b":
         return Levels(array.astype(np.int64), (False, True))
     if array.dtype.kind in "mM":
-        return from_times(array)
-    if array.dtype.kind in "iufc":
+        return Numbers(ticks_of(array), DATES if array.dtype.kind == "M" else DURATIONS)
+    if array.dtype.kind in "iu":
+        return Numbers(
+            as_floats(array, name), as_given=lambda: distinct_numbers(array, array == array, name)
+        )
+    if array.dtype.kind in "fc":
         return Numbers(as_floats(array, name))
     return from_objects(array.tolist(), name)
 
 
+def from_categories(series: nw.Series[Any], name: str) -> Levels:
+    """pandas' own, or an Arrow dictionary in a pandas frame."""
+    native = series.to_native()
+    if not hasattr(native.dtype, "categories"):
+        native = native.array.__arrow_array__().to_pandas()
+    check_levels(len(native.cat.categories), name)
+    codes = np.asarray(native.cat.codes, np.int64)
+    return Levels(codes, tuple(native.cat.categories.to_list()), True, bool(native.cat.ordered))
+
+
 def from_series(series: nw.Series[Any], name: str) -> Column:
     dtype = series.dtype
-    if dtype.is_numeric():
+    if dtype.is_numeric() and dtype not in (nw.Decimal, nw.Int128, nw.UInt128):
         exact = series if dtype == nw.Float32 else series.cast(nw.Float64)
-        return Numbers(as_floats(exact.to_numpy(), name))
+
+        def integers() -> Levels:
+            is_known = ~series.is_null().to_numpy()
+            return distinct_numbers(series.fill_null(0).to_numpy(), is_known, name)
+
+        as_given = integers if dtype.is_integer() else None
+        return Numbers(as_floats(exact.to_numpy(), name), as_given=as_given)
     if dtype == nw.Datetime and dtype.time_zone:  # type: ignore[attr-defined]
         series = series.dt.convert_time_zone("UTC").dt.replace_time_zone(None)
+        return Numbers(ticks_of(series.to_numpy()), ZONED_DATES)
     if dtype in (nw.Datetime, nw.Date, nw.Duration):
         return from_array(series.to_numpy(), name)
+    if series.implementation.is_pandas() and dtype in (nw.Categorical, nw.Enum):
+        return from_categories(series, name)
     if isinstance(dtype, nw.Enum):
         return factorize(series.to_list(), name, dtype.categories, is_ordered=True)
     if dtype == nw.Categorical and series.implementation.is_pandas_like():
@@ -137,13 +185,29 @@ def from_series(series: nw.Series[Any], name: str) -> Column:
     return from_objects(series.to_list(), name)
 
 
-def as_levels(column: Column) -> Levels:
-    """Take each distinct number as a level."""
+def as_numbers(column: Levels, name: str) -> Column:
+    """Categories of numbers or times as those; anything else stays as it is."""
+    per_level = from_objects(column.levels, name)
+    if isinstance(per_level, Levels):
+        return column
+    return Numbers(spread_levels(column, per_level.values), per_level.measure)
+
+
+def as_levels(column: Column, name: str) -> Levels:
+    """Take each distinct number, or each time's microseconds, as a level."""
     if isinstance(column, Levels):
         return column
-    xp, values = array_module(column.values), column.values
-    is_known = ~xp.isnan(values)
-    distinct = xp.unique(values[is_known])
-    codes = xp.where(is_known, xp.searchsorted(distinct, values), -1)
-    listed = to_host(distinct).tolist()
-    return Levels(codes, tuple(int(value) if value.is_integer() else value for value in listed))
+    if column.as_given and column.measure == NUMBERS:
+        given = column.as_given()
+        return replace(given, levels=tuple(map(number_level, given.levels)))
+    return distinct_numbers(column.values, ~array_module(column.values).isnan(column.values), name)
+
+
+def number_level(number: Any) -> int | float:
+    return int(number) if abs(number) < math.inf and number == int(number) else float(number)
+
+
+def measure_in(column: Column) -> str:
+    if isinstance(column, Numbers):
+        return column.measure
+    return measure_of(column.levels[0]) if column.levels else NUMBERS

@@ -1,8 +1,7 @@
 """What a model knows of its columns, and how it turns a table into one matrix of floats."""
 
-import difflib
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -10,57 +9,18 @@ import numpy as np
 
 from ..device import array_module, is_on_gpu, move_to, to_host
 from ..kernels.layout import NOMINAL, NUMERIC, ORDINAL, Array
-from .columns import Column, Level, Numbers, as_floats, as_levels, plain_level, spread_levels
+from .columns import Column, Levels, Numbers, as_floats, as_levels, measure_in, plain_level
+from .doubts import doubt_text, suggest
+from .feature import Feature, Strangers
 from .source import Source
 
 MOST_ROWS = 2**31 - 1
 MOST_COLUMNS = 1_000_000
-MOST_LEVELS = 2**24  # a level's number must be exact in float32
 CHECKED_CELLS = 1 << 22
 
+__all__ = ["Feature", "Schema"]  # pickles of version 1 look for both here
 
-def suggest(word: str, choices: Iterable[str]) -> str:
-    by_lower = {choice.lower(): choice for choice in choices}
-    close = difflib.get_close_matches(word.lower(), by_lower, n=1)
-    return f" Did you mean {by_lower[close[0]]!r}?" if close else ""
-
-
-@dataclass(frozen=True)
-class Feature:
-    name: str
-    kind: int = NUMERIC
-    levels: tuple[Level, ...] = ()
-    is_date: bool = False
-
-    @cached_property
-    def _places(self) -> dict[Level, int]:
-        return {level: place for place, level in enumerate(self.levels)}
-
-    def read(self, column: Column) -> Array:
-        """The column as floats: a level as its number, and NaN if it is missing or unknown."""
-        if self.kind == NUMERIC:
-            return self._read_numbers(column)
-        column = as_levels(column)
-        given = [plain_level(level) for level in column.levels]
-        kinds = {isinstance(level, str) for level in given}
-        if kinds and self.levels and kinds.isdisjoint(isinstance(own, str) for own in self.levels):
-            raise ValueError(
-                f"Column {self.name!r} had levels like {self.levels[0]!r} in training, but now has "
-                f"values like {given[0]!r}. Convert it to the type it had."
-            )
-        return spread_levels(column, np.array([self._places.get(own, np.nan) for own in given]))
-
-    def _read_numbers(self, column: Column) -> Array:
-        if isinstance(column, Numbers):
-            return column.values
-        text = [level for level in column.levels if isinstance(plain_level(level), str)]
-        if text:
-            had = "dates" if self.is_date else "numbers"
-            raise ValueError(
-                f"Column {self.name!r} held {had} in training, but now has the value {text[-1]!r}. "
-                f"Convert it to {had}, leaving unknown values missing."
-            )
-        return spread_levels(column, np.array(column.levels, np.float64))
+OnStrangers = Callable[[int, Strangers], None]  # hears of a column's unknown levels
 
 
 @dataclass(frozen=True)
@@ -76,6 +36,14 @@ class Schema:
     @cached_property
     def is_numeric(self) -> bool:
         return all(feature.kind == NUMERIC for feature in self.features)
+
+    @cached_property
+    def kinds(self) -> Array:
+        return np.array([feature.kind for feature in self.features], np.int8)
+
+    @cached_property
+    def _takes_any_numbers(self) -> bool:
+        return self.is_numeric and not any(feature.is_time for feature in self.features)
 
     def places_in(self, source: Source, owner: str) -> Sequence[int]:
         """Where each of the model's columns is: by name in a frame, otherwise by position."""
@@ -97,16 +65,19 @@ class Schema:
             )
         return range(n_columns)
 
-    def read(self, source: Source, owner: str) -> Array:
+    def read(self, source: Source, owner: str, on_strangers: OnStrangers | None = None) -> Array:
         places = self.places_in(source, owner)
-        if source.is_numeric_array and self.is_numeric:
+        if source.is_numeric_array and self._takes_any_numbers:
             return self.checked(as_floats(source.table, "X"))
-        return self.join([source.column(place) for place in places])
+        return self.join([source.column(place) for place in places], on_strangers)
 
-    def join(self, columns: list[Column]) -> Array:
-        read = [
-            feature.read(column) for feature, column in zip(self.features, columns, strict=True)
-        ]
+    def join(self, columns: list[Column], on_strangers: OnStrangers | None = None) -> Array:
+        read = []
+        for index, (feature, column) in enumerate(zip(self.features, columns, strict=True)):
+            values, strangers = feature.read(column)
+            read.append(values)
+            if strangers and on_strangers:
+                on_strangers(index, strangers)
         return self.checked(array_module(read[0]).stack(read).T)
 
     def checked(self, matrix: Array) -> Array:
@@ -156,17 +127,14 @@ def chosen_columns(source: Source, chosen: Any) -> set[int]:
 
 def describe_column(name: str, column: Column, is_used: Array, keeps_unused: bool) -> Feature:
     if isinstance(column, Numbers):
-        return Feature(name, is_date=column.is_date)
+        return Feature(
+            name,
+        )
     levels = column.levels
     if not (column.is_ordered or (column.is_declared and keeps_unused)):
         xp = array_module(column.codes)
         used = column.codes if is_used is None else column.codes[move_to(xp, is_used)]
         levels = tuple(levels[code] for code in to_host(xp.unique(used)).tolist() if code >= 0)
-    if len(levels) > MOST_LEVELS:
-        raise ValueError(
-            f"Column {name!r} has {len(levels):,} levels, over the limit of {MOST_LEVELS:,}. "
-            "Drop it, or group its levels."
-        )
     plain = tuple(dict.fromkeys(map(plain_level, levels)))
     return Feature(name, ORDINAL if column.is_ordered else NOMINAL, plain)
 
@@ -180,11 +148,14 @@ def learn_schema(
         schema = Schema(tuple(Feature(source.name(index)) for index in indices))
         return schema, schema.read(source, "")
     columns: list[Column] = [source.column(index) for index in indices]
-    for index in chosen:
-        columns[index] = as_levels(columns[index])
-    features = tuple(
-        describe_column(source.name(index), columns[index], is_used, keeps_unused)
-        for index in indices
-    )
-    schema = Schema(features, source.labels is not None, source.has_names)
+    features = []
+    for index, column in enumerate(columns):
+        name, measure = source.name(index), measure_in(column)
+        if index in chosen:
+            column = as_levels(column, f"column {name!r}")
+        elif isinstance(column, Levels) and not column.is_declared:
+            doubt_text(name, column)
+        feature = describe_column(name, column, is_used, keeps_unused)
+        features.append(replace(feature, measure=measure))
+    schema = Schema(tuple(features), source.labels is not None, source.has_names)
     return schema, schema.join(columns)

@@ -10,7 +10,7 @@ from scipy.sparse import issparse
 
 from ..device import as_gpu_array, is_on_gpu, to_host
 from ..kernels.layout import Array
-from .columns import Column, from_array, from_series
+from .columns import EXACT_INTEGERS, Column, from_array, from_series
 
 
 @dataclass(frozen=True)
@@ -44,6 +44,9 @@ class Source:
             table = table[rows]
         return table if self.labels is None else table.to_native()
 
+    def rows(self, rows: slice) -> "Source":
+        return Source(self.table[rows], self.labels)
+
     def arranged(self, places: Sequence[int]) -> "Source":
         return self if places == range(self.shape[1]) else open_source(self.native(None, places))
 
@@ -70,8 +73,13 @@ def as_array(values: Any, name: str) -> Array:
         array = np.asarray(values)
     except ValueError as error:
         raise ValueError(f"The rows of {name} must all have the same length: {error}") from None
-    is_text_list = array.dtype.kind in "US" and isinstance(values, list | tuple)
-    return np.array(values, object) if is_text_list else array
+    is_list = isinstance(values, list | tuple)
+    may_be_rounded = is_list and array.dtype.kind == "f" and (abs(array) >= EXACT_INTEGERS).any()
+    return (
+        np.array(values, object)
+        if (is_list and array.dtype.kind in "US") or may_be_rounded
+        else array
+    )
 
 
 def open_source(X: Any) -> Source:

@@ -6,9 +6,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..device import array_module, move_to
+from ..device import array_module, move_to, to_host
 from ..kernels.backend import Backend
 from ..kernels.layout import Array, Codes, RankedColumns
+from .feature import Strangers
 from .schema import Schema, check_size, learn_schema
 from .source import Source, open_source
 from .targets import (
@@ -31,6 +32,7 @@ class Data:
     classes: Classes | None  # None for regression
     y: Array  # int32 class numbers, or float64 targets
     weights: Array  # float64; None if they are all 1
+    class_weights: Array = None  # (classes,) on the host, if they are kept out of `weights`
 
     @property
     def n_used(self) -> int:
@@ -53,15 +55,30 @@ class Data:
             factors = factors * move_to(array_module(factors), self.weights)
         return replace(self, weights=require_weight(factors.astype(np.float64), name))
 
-    def class_factors(self, class_weight: Any) -> Array:
-        """Each row's factor under `class_weight`; None if it has none."""
-        if self.classes is None or class_weight is None:
+    def by_class(self, class_weight: Any) -> Array:
+        """Each class's factor under `class_weight`, on the host; None if it has none."""
+        if self.classes is None or class_weight is None or class_weight == "balanced_subsample":
             return None
-        xp = array_module(self.y)
         if isinstance(class_weight, Mapping):
-            return xp.asarray(weights_by_class(class_weight, self.classes))[self.y]
+            return weights_by_class(class_weight, self.classes)
+        xp = array_module(self.y)
         weights = xp.ones(len(self.y)) if self.weights is None else move_to(xp, self.weights)
-        return balancing_factors(to_fixed(weights)[None], self.y, len(self.classes))[0][self.y]
+        return to_host(balancing_factors(to_fixed(weights)[None], self.y, len(self.classes))[0])
+
+    def with_class_weight(self, class_weight: Any, keeps_counts: bool) -> "Data":
+        """A statistical test must see the real counts, so for one the factors are kept apart."""
+        factors = self.by_class(class_weight)
+        if factors is None:
+            return self
+        if not keeps_counts:
+            return self.reweighted(array_module(self.y).asarray(factors)[self.y], "class_weight")
+        data = self
+        if not factors.all():
+            data = self.reweighted(
+                array_module(self.y).asarray(factors > 0)[self.y], "class_weight"
+            )
+        earlier = 1.0 if self.class_weights is None else self.class_weights
+        return replace(data, class_weights=earlier * np.where(factors > 0, factors, 1.0))
 
     def without_empty_rows(self) -> "Data":
         """rpart and SPSS leave out rows with no predictor value, unless that leaves none."""
@@ -98,6 +115,7 @@ def read_data(
     categorical_features: Any = None,
     keeps_unused: bool = False,
     known: tuple[Schema, Classes | None] | None = None,
+    refuses_new_levels: bool = False,
 ) -> Data:
     """With `known`, columns and classes are read as a fitted model reads them."""
     if y is None:
@@ -114,4 +132,15 @@ def read_data(
     if classes and known[1]:
         y = number_as(known[1], classes, y)
     source = source.arranged(known[0].places_in(source, owner))
-    return Data(source, known[0], known[0].read(source, owner), known[1], y, weights)
+
+    def refuse(index: int, strangers: Strangers) -> None:
+        is_new = to_host(strangers.is_unknown) & (weights is None or to_host(weights > 0))
+        if is_new.any():
+            level = strangers.column.levels[int(strangers.column.codes[int(is_new.argmax())])]
+            raise ValueError(
+                f"Column {known[0].names[index]!r} has the new level {level!r}, which a warm start "
+                "cannot learn. Fit afresh with warm_start=False, or make that level missing."
+            )
+
+    matrix = known[0].read(source, owner, refuse if refuses_new_levels else None)
+    return Data(source, known[0], matrix, known[1], y, weights)

@@ -1,22 +1,30 @@
 """Check and read y and the weights."""
 
+import math
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import narwhals.stable.v2 as nw
 import numpy as np
+import pandas as pd
 from sklearn.exceptions import DataConversionWarning
 
 from ..alerts import warn
 from ..device import array_module, move_to, to_host
 from ..kernels.layout import Array
-from .columns import Levels, Numbers, factorize, from_array, from_series, is_number
+from .columns import Column, Levels, Numbers, factorize, from_array, from_series, is_number
 from .source import as_array
+from .times import NUMBERS
 
 MOST_CLASSES = 10_000
 # Weighted fourth powers, which cross-validation adds up, must neither overflow nor vanish.
 LARGEST_NUMBER, LEAST_SCALE = 1e50, 1e-50
+
+
+def as_objects(labels: Array) -> list[Any]:
+    """NumPy would give times in nanoseconds as integers."""
+    return list(pd.Index(labels)) if labels.dtype.kind in "mM" else labels.tolist()
 
 
 @dataclass(frozen=True)
@@ -34,6 +42,15 @@ class Classes:
         """Text cannot live on a GPU, so only numeric labels stay there."""
         xp = array_module(numbers) if self.sorted.dtype.kind in "biuf" else np
         return xp.asarray(self.sorted[self.places])[move_to(xp, numbers)]
+
+    def listed(self) -> list[Any]:
+        """The labels by class number, as Python objects."""
+        return as_objects(self.sorted[self.places])
+
+    def numbers_of(self, labels: Array) -> Array:
+        """The class number of each of some distinct labels; -1 for a stranger."""
+        numbers = {label: number for number, label in enumerate(self.listed())}
+        return np.array([numbers.get(own, -1) for own in as_objects(labels)], np.int32)
 
     def in_sorted_order(self, columns: Array) -> Array:
         if (np.diff(self.places) > 0).all():
@@ -67,11 +84,22 @@ def first_true(mask: Array) -> int | None:
     return int(mask.argmax()) if mask.any() else None
 
 
-def read_numbers(
-    values: Any, name: str, n_rows: int | None, largest: float = LARGEST_NUMBER
-) -> Array:
+def read_column(values: Any, name: str, n_rows: int | None) -> Column:
     given = one_column(values, name, n_rows)
-    column = from_series(given, name) if isinstance(given, nw.Series) else from_array(given, name)
+    return from_series(given, name) if isinstance(given, nw.Series) else from_array(given, name)
+
+
+def read_score(score: Any, name: str) -> Array:
+    """Ordered categories score by their places, unless they are ascending numbers anyway."""
+    column = read_column(score, name, None)
+    if isinstance(column, Levels) and column.is_ordered:
+        levels = list(column.levels)
+        if not (all(map(is_number, levels)) and levels == sorted(levels)):
+            column = replace(column, levels=tuple(range(len(levels))))
+    return finite_numbers(column, name, math.inf)
+
+
+def finite_numbers(column: Column, name: str, largest: float = LARGEST_NUMBER) -> Array:
     if isinstance(column, Levels):
         text = [own for own in column.levels if not (is_number(own) or isinstance(own, bool))]
         if text:
@@ -92,7 +120,13 @@ def read_numbers(
 
 
 def read_target(y: Any, n_rows: int) -> Array:
-    target = read_numbers(y, "y", n_rows)
+    column = read_column(y, "y", n_rows)
+    if isinstance(column, Numbers) and column.measure != NUMBERS:
+        warn(
+            f"y holds {column.measure}, so predictions are in microseconds. Convert y to numbers "
+            "in the unit that you want."
+        )
+    target = finite_numbers(column, "y")
     if 0 < (span := float(target.max() - target.min())) < LEAST_SCALE:
         raise ValueError(f"y spans only {span:g}, under the limit of {LEAST_SCALE:g}. Rescale it.")
     return target
@@ -115,6 +149,10 @@ def distinct_labels(array: Array) -> tuple[Array, Array]:
             raise ValueError("y mixes text with other labels. Convert them all to one type.")
         labels = np.fromiter(column.levels, object, len(column.levels))
         is_plain = all(isinstance(level, int | float | np.number | np.bool_) for level in labels)
+        if (
+            is_plain and np.array(labels.tolist()).tolist() != labels.tolist()
+        ):  # digits would be lost
+            is_plain = False
         return np.array(labels.tolist()) if is_plain else labels, column.codes
     if array.dtype.kind in "fmM":
         refuse_missing_label(first_true(xp.isnan(array)))
@@ -124,7 +162,7 @@ def distinct_labels(array: Array) -> tuple[Array, Array]:
     return to_host(distinct), xp.searchsorted(distinct, array)
 
 
-def read_labels(y: Any, n_rows: int | None) -> tuple[Classes, Array]:
+def read_labels(y: Any, n_rows: int | None, most: int = MOST_CLASSES) -> tuple[Classes, Array]:
     """The classes, and each row's class number."""
     given, declared = one_column(y, "y", n_rows), None
     if isinstance(given, nw.Series):
@@ -132,7 +170,8 @@ def read_labels(y: Any, n_rows: int | None) -> tuple[Classes, Array]:
             column = from_series(given, "y")
             declared = column.levels if isinstance(column, Levels) and column.is_declared else None
         refuse_missing_label(first_true(given.is_null().to_numpy()))
-        given = given.to_numpy()
+        is_zoned = given.dtype == nw.Datetime and given.dtype.time_zone  # type: ignore[attr-defined]
+        given = np.fromiter(given.to_list(), object, len(given)) if is_zoned else given.to_numpy()
     elif isinstance(y, list | tuple) and all(isinstance(label, str) for label in y):
         given = given.astype(str)
     labels, places = distinct_labels(given)
@@ -143,29 +182,43 @@ def read_labels(y: Any, n_rows: int | None) -> tuple[Classes, Array]:
                 f"Unknown label type: y is continuous, with values such as {odd[0]}. "
                 "Use a regressor, or turn the labels into text or integers."
             )
-    if len(labels) > MOST_CLASSES:
+    if len(labels) > most:
         raise ValueError(
-            f"y has {len(labels):,} classes, over the limit of {MOST_CLASSES:,}. "
+            f"y has {len(labels):,} classes, over the limit of {most:,}. "
             "Group the classes, or use a regressor if they are quantities."
         )
     order = np.arange(len(labels))
     if declared is not None:
         position = {level: place for place, level in enumerate(declared)}
-        order = np.argsort([position[label] for label in labels])
+        order = np.argsort([position[label] for label in as_objects(labels)])
         places = np.argsort(order)[places]
     return Classes(labels, order, len(declared or labels)), places.astype(np.int32)
 
 
 def number_as(known: Classes, classes: Classes, labels: Array) -> Array:
     """Renumber `labels` from `classes` to a fitted model's."""
-    numbers = {label: number for number, label in enumerate(known.sorted[known.places].tolist())}
-    given = classes.sorted[classes.places].tolist()
-    unknown = [label for label in given if label not in numbers]
-    if unknown:
+    numbers = known.numbers_of(classes.sorted[classes.places])
+    if (numbers < 0).any():
         raise ValueError(
-            f"y has the class {unknown[0]!r}, which the model was not fitted on. Fit afresh."
+            f"y has the class {classes.listed()[numbers.argmin()]!r}, which the model was not "
+            "fitted on. Fit afresh."
         )
-    return array_module(labels).asarray(np.array([numbers[own] for own in given], np.int32))[labels]
+    return array_module(labels).asarray(numbers)[labels]
+
+
+def true_numbers(known: Classes, y: Any, n_rows: int) -> Array:
+    """Each row's class number in a fitted model, on the host; -1 for a class that it lacks."""
+    classes, labels = read_labels(y, n_rows, most=n_rows)
+    numbers, given, own = (
+        known.numbers_of(classes.sorted[classes.places]),
+        classes.listed(),
+        known.listed(),
+    )
+    if isinstance(given[0], str) != isinstance(own[0], str):
+        raise ValueError(
+            f"y has labels like {given[0]!r}, but the model's are like {own[0]!r}. Convert y."
+        )
+    return numbers[to_host(labels)]
 
 
 def read_weights(sample_weight: Any, n_rows: int) -> Array:
@@ -174,7 +227,7 @@ def read_weights(sample_weight: Any, n_rows: int) -> Array:
         return None
     if is_number(sample_weight):
         sample_weight = np.full(n_rows, sample_weight)
-    weights = read_numbers(sample_weight, "sample_weight", n_rows)
+    weights = finite_numbers(read_column(sample_weight, "sample_weight", n_rows), "sample_weight")
     row = first_true(weights < 0)
     if row is not None:
         raise ValueError(
@@ -192,7 +245,7 @@ def require_weight(weights: Array, name: str) -> Array:
 
 def weights_by_class(class_weight: Mapping[Any, float], classes: Classes) -> Array:
     """As in scikit-learn, a class that is not named weighs 1."""
-    labels = classes.sorted[classes.places].tolist()
+    labels = classes.listed()
     strangers = [label for label in class_weight if label not in labels]
     if strangers and any(label not in class_weight for label in labels):
         raise ValueError(

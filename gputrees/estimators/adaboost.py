@@ -56,9 +56,9 @@ class AdaBoostClassifier(Classifier, Boosted):
         n_classes = 2 if self.algorithm == "M1" else max(2, len(data.classes or ()))
         return Classifying(1.0 - 1.0 / n_classes)
 
-    def _margins(self, X: Any, is_staged: bool) -> Iterator[Array]:
+    def _margins(self, query: Query, is_staged: bool) -> Iterator[Array]:
         """A member's say counts for its class, and is shared out against all the others."""
-        query, fitted = self._query(X), self._fitted
+        fitted = self._fitted
         n_members, n_others = len(fitted.members), max(1, fitted.width - 1)
         votes, step = fitted.no_votes(query.X), 1 if is_staged else n_members
         for end in range(step, n_members + 1, step):
@@ -78,23 +78,23 @@ class AdaBoostClassifier(Classifier, Boosted):
         margins = self._classes.in_sorted_order(margins)
         return margins[:, 1] - margins[:, 0] if margins.shape[1] == 2 else margins
 
-    def _votes(self, X: Any) -> Array:
-        return self._probabilities(next(self._margins(X, False)))
+    def _votes(self, query: Query) -> Array:
+        return self._probabilities(next(self._margins(query, False)))
 
     @runs_beside_its_data
     def decision_function(self, X: Any) -> Array:
         """(rows, classes) margins; with two classes, one column that is positive for the second."""
-        return self._decision(next(self._margins(X, False)))
+        return self._decision(next(self._margins(self._query(X), False)))
 
     @runs_beside_its_data
     def staged_decision_function(self, X: Any) -> Iterator[Array]:
-        return map(self._decision, self._margins(X, True))
+        return map(self._decision, self._margins(self._query(X), True))
 
     @runs_beside_its_data
     def staged_predict_proba(self, X: Any) -> Iterator[Array]:
         return (
             self._classes.in_sorted_order(self._probabilities(own))
-            for own in self._margins(X, True)
+            for own in self._margins(self._query(X), True)
         )
 
     @runs_beside_its_data
@@ -102,7 +102,7 @@ class AdaBoostClassifier(Classifier, Boosted):
         """The prediction after each round."""
         return (
             self._classes.labels(self._probabilities(own).argmax(axis=1))
-            for own in self._margins(X, True)
+            for own in self._margins(self._query(X), True)
         )
 
 
@@ -158,8 +158,8 @@ class AdaBoostRegressor(Regressor, Boosted):
             fitted.add_votes(CpuBackend(), query, range(number, number + 1), votes)
         return xp.hstack(answers)
 
-    def _votes(self, X: Any) -> Array:
-        return weighted_median(self._answers(self._query(X)), self._fitted.says)
+    def _votes(self, query: Query) -> Array:
+        return weighted_median(self._answers(query), self._fitted.says)
 
     @runs_beside_its_data
     def staged_predict(self, X: Any) -> Iterator[Array]:

@@ -9,14 +9,16 @@ from sklearn.utils.validation import check_is_fitted
 from tqdm.auto import tqdm
 
 from ..alerts import warn
+from ..data.doubts import doubt_frequencies
 from ..data.levels import warn_of_identifiers
 from ..data.splits import training_sets
 from ..data.table import Data, Table
 from ..device import THREADED_WORK, choose_backend
+from ..growth.bags import Bags, fingerprint, were_drawn_from, with_bags
 from ..growth.engine import grow
 from ..growth.foreign import fit_foreign
 from ..growth.members import Members, Sampling, chances_of
-from ..growth.plan import Plan
+from ..growth.plan import Extent, Plan
 from ..kernels.backend import Backend
 from ..kernels.cpu.backend import CpuBackend
 from ..kernels.layout import NO_LIMIT, Array, Trees
@@ -36,7 +38,7 @@ class Earlier(NamedTuple):
     """The members that a warm start keeps."""
 
     fitted: Fitted
-    sampling: Sampling
+    bags: tuple[Bags, ...]
 
 
 class Order(NamedTuple):
@@ -55,9 +57,10 @@ def layout_of(trees: Trees) -> tuple[bool, int]:
 
 def fit_committee(template: Any, order: Order) -> Fitted:
     backend, data, members, kept, advance = order
+    takes_all = not members.sampling.training_sets
     pairs = list(zip(kept.members, kept.features, strict=True)) if kept else []
     for pair in backend.map(
-        lambda own, n: fit_foreign(own, template, data, members, n), members.numbers
+        lambda own, n: fit_foreign(own, template, data, members, n, takes_all), members.numbers
     ):
         pairs.append(pair)
         advance(1)
@@ -69,7 +72,7 @@ class Bagged(Ensemble):
     max_samples: float | None
     oob_score: Any
     warm_start: bool
-    _sampling: Sampling
+    _bags: tuple[Bags, ...]
 
     def _check_parameters(self) -> None:
         super()._check_parameters()
@@ -79,11 +82,14 @@ class Bagged(Ensemble):
     def _sample(self, data: Data, seed: int) -> Sampling:
         n_rows, sampler = len(data.y), getattr(self, "sampler", None)
         if sampler is not None:
-            return Sampling(seed, n_rows, training_sets=training_sets(sampler, data))
+            sets = training_sets(sampler, data)
+            return Sampling(seed, n_rows, chances=chances_of(data.weights), training_sets=sets)
         n_draws = available = n_rows if self.bootstrap else data.n_used
         if is_integer(self.max_samples):
             n_draws = int(self.max_samples)  # type: ignore[arg-type]
         elif self.max_samples is not None:
+            if self.bootstrap:
+                doubt_frequencies(data.total_weight, data.n_used, "a fraction in max_samples")
             n_draws = max(
                 1, int(self.max_samples * (data.total_weight if self.bootstrap else available))
             )
@@ -96,9 +102,16 @@ class Bagged(Ensemble):
             return Sampling(seed, n_rows)
         return Sampling(seed, n_rows, n_draws, bool(self.bootstrap), chances_of(data.weights))
 
-    def _plan(self, member: Tree, data: Data, n_offered: int) -> Plan:
+    def _plan(self, member: Tree, data: Data, sampling: Sampling) -> Plan:
         """Our default members are forest trees. A tree that the user gives keeps its own ways."""
-        plan = member._plan(data, n_offered)
+        n_rows = sampling.most_rows if sampling.n_draws or sampling.training_sets else data.n_used
+        row_weight = 1.0 if sampling.replaces else data.total_weight / data.n_used
+        weight = (
+            data.total_weight
+            if n_rows == data.n_used and not sampling.replaces
+            else n_rows * row_weight
+        )
+        plan = self._member_plan(member, data, Extent(n_rows, weight))
         if getattr(self, "estimator", None) is not None:
             warn_of_identifiers(data.schema, data.n_used)
             return plan
@@ -111,7 +124,7 @@ class Bagged(Ensemble):
             raise ValueError(
                 "A warm start cannot change the kind of estimator. Set warm_start=False."
             )
-        return Earlier(self._fitted, self._sampling)
+        return Earlier(self._fitted, self._bags)
 
     def _new_numbers(self, n_kept: int, sampling: Sampling) -> range:
         total = len(sampling.training_sets) or int(self.n_estimators)
@@ -127,14 +140,17 @@ class Bagged(Ensemble):
     def _learn(self, X: Any, y: Any, sample_weight: Any, grower: Grower = grow) -> Attributes:
         member, earlier = self._template(), self._earlier()
         known = earlier and (earlier.fitted.schema, earlier.fitted.classes)
-        data, is_ours = (
-            self._read_as(member, X, y, sample_weight, known=known),
-            isinstance(member, Tree),
-        )
+        data = self._read_as(member, X, y, sample_weight, known=known, refuses_new_levels=True)
+        is_ours, kept_bags = isinstance(member, Tree), earlier.bags if earlier else ()
+        if self.oob_score and not were_drawn_from(kept_bags, data):
+            raise ValueError(
+                "oob_score needs the rows that the kept members were fitted on, in their order, "
+                "before any new ones. Pass them so, or set oob_score=False."
+            )
         work = data.X.size * int(self.n_estimators) * is_ours / 4
         with choose_backend(self.device, self.n_jobs, max(work, THREADED_WORK), data.X) as backend:
             data = data.on(backend)
-            sampling = self._sample(data, earlier.sampling.seed if earlier else self._seed())
+            sampling = self._sample(data, kept_bags[0].sampling.seed if earlier else self._seed())
             numbers = self._new_numbers(len(earlier.fitted.members) if earlier else 0, sampling)
             members = self._members(member, data, sampling, numbers)
             with tqdm(total=len(numbers), unit="member", disable=not self.verbose) as bar:
@@ -147,15 +163,18 @@ class Bagged(Ensemble):
                     else fit_committee(member, work_order)
                 )
             fitted = replace(fitted, is_hard=getattr(self, "voting", None) == "hard")
-            attributes = {"_fitted": fitted, "_sampling": sampling.on_host(), "estimator_": member}
+            bags = with_bags(
+                kept_bags, Bags(numbers, sampling.on_host(), fingerprint(data, len(data.y)))
+            )
+            attributes = {"_fitted": fitted, "_bags": bags, "estimator_": member}
             if self.oob_score:
-                votes = out_of_bag_votes(backend, fitted, data, sampling)
+                votes = out_of_bag_votes(backend, fitted, data, bags)
                 attributes |= report_out_of_bag(data, *votes, self.oob_score)
         return attributes | {"device_": backend.name}
 
     def _grow(self, member: Tree, order: Order, grower: Grower) -> Fitted:
         backend, data, members, kept, advance = order
-        plan = self._plan(member, data, members.n_offered)
+        plan = self._plan(member, data, members.sampling)
 
         def batches() -> Iterator[Trees]:
             if kept:
@@ -175,9 +194,10 @@ class Bagged(Ensemble):
     def estimators_samples_(self) -> Sequence[Array]:
         """The rows that each member drew, ascending, with repeats."""
         check_is_fitted(self)
-        sampling = self._sampling
+        all_bags = self._bags
 
         def rows_of(number: int) -> Array:
+            sampling = next(own.sampling for own in all_bags if number in own.members)
             counts = sampling.counts(CpuBackend(), range(number, number + 1))[0]
             return np.repeat(np.arange(sampling.n_rows), counts)
 

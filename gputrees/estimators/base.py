@@ -5,16 +5,15 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
-from sklearn.metrics import accuracy_score, r2_score
+from sklearn.metrics import r2_score
 from sklearn.utils import Tags, check_random_state
 from sklearn.utils.validation import check_is_fitted
 
 from ..data.source import open_source
 from ..data.table import Data, read_data
-from ..data.targets import Classes
+from ..data.targets import Classes, finite_numbers, read_column, read_weights, true_numbers
 from ..device import (
     array_module,
-    as_gpu_array,
     choose_backend,
     is_on_gpu,
     runs_beside_its_data,
@@ -22,7 +21,7 @@ from ..device import (
 )
 from ..kernels.backend import Backend
 from ..kernels.layout import Array
-from ..model.committee import Committee
+from ..model.committee import Committee, class_numbers
 from ..model.fitted import Fitted, Query
 from ..model.voting import find_leaves
 from .parameters import COMMON, Allowed, check, is_integer
@@ -30,8 +29,7 @@ from .parameters import COMMON, Allowed, check, is_integer
 Attributes = dict[str, Any]
 
 
-def on_host(values: Any) -> Any:
-    return to_host(as_gpu_array(values)) if is_on_gpu(values) else values
+VOTES_AT_ONCE = 1 << 22
 
 
 class Model(BaseEstimator):
@@ -50,6 +48,25 @@ class Model(BaseEstimator):
         tags.input_tags.allow_nan = True
         return tags
 
+    def __reduce_ex__(self, protocol: Any) -> Any:
+        """Our own estimators go by their public names, so that their modules may move."""
+        import gputrees
+
+        name = type(self).__name__
+        if getattr(gputrees, name, None) is type(self):
+            return gputrees._blank, (name,), self.__getstate__()
+        return super().__reduce_ex__(protocol)
+
+    def __getstate__(self) -> dict[str, Any]:
+        from ..storage.pickles import pack
+
+        return pack(super().__getstate__())
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        from ..storage.pickles import unpack
+
+        super().__setstate__(unpack(state))
+
     def _keep(self, arguments: dict[str, Any]) -> None:
         """Store a constructor's arguments unchanged, as scikit-learn requires."""
         self.__dict__.update({name: value for name, value in arguments.items() if name != "self"})
@@ -64,14 +81,13 @@ class Model(BaseEstimator):
             return int(self.random_state)
         return int(check_random_state(self.random_state).randint(2**63, dtype=np.int64))
 
-    def _read(self, X: Any, y: Any, sample_weight: Any, **options: Any) -> Data:
+    def _read(
+        self, X: Any, y: Any, sample_weight: Any, keeps_counts: bool = False, **options: Any
+    ) -> Data:
         options.setdefault("categorical_features", self.categorical_features)
         owner = type(self).__name__
         data = read_data(X, y, sample_weight, classifies=self._classifies, owner=owner, **options)
-        class_weight = getattr(self, "class_weight", None)
-        if class_weight == "balanced_subsample":
-            return data
-        return data.reweighted(data.class_factors(class_weight), "class_weight")
+        return data.with_class_weight(getattr(self, "class_weight", None), keeps_counts)
 
     def _learn(self, X: Any, y: Any, sample_weight: Any) -> Attributes:
         """Fit without changing `self`. The result has `_fitted` and `device_`."""
@@ -82,6 +98,7 @@ class Model(BaseEstimator):
         for name in [name for name in vars(self) if name.endswith("_") and name not in parameters]:
             delattr(self, name)
         self.__dict__.update(attributes, n_features_in_=len(fitted.schema.features))
+        self.n_outputs_ = 1
         if fitted.schema.has_names:
             self.feature_names_in_ = np.array(fitted.schema.names, object)
         if fitted.classes:
@@ -99,16 +116,16 @@ class Model(BaseEstimator):
         source, schema, owner = open_source(X), self._fitted.schema, type(self).__name__
         if isinstance(self._fitted.members, Committee):
             source = source.arranged(schema.places_in(source, owner))
-        return Query(schema.read(source, owner), source)
+        return Query(schema.read(source, owner, self._fitted.doubt_strangers), source)
 
     def _predicting_backend(self, matrix: Array) -> Backend:
         """A model that was fitted on a GPU must predict where there is none, too."""
         work = 4 * len(matrix) * len(self._fitted.members)
         return choose_backend(self.device, self.n_jobs, work, matrix, may_fall_back=True)
 
-    def _votes(self, X: Any) -> Array:
+    def _votes(self, query: Query) -> Array:
         """(rows, classes or 1): the members' mean vote, the classes in the order of ties."""
-        query, fitted = self._query(X), self._fitted
+        fitted = self._fitted
         votes = fitted.no_votes(query.X)
         with self._predicting_backend(query.X) as backend:
             fitted.add_votes(backend, query, range(len(fitted.members)), votes)
@@ -121,12 +138,17 @@ class Model(BaseEstimator):
             return find_leaves(backend, self._fitted.forest, matrix)
 
     def _score_of(self, y: Any, predicted: Array, sample_weight: Any) -> float:
-        metric = accuracy_score if self._classifies else r2_score
-        return float(metric(on_host(y), to_host(predicted), sample_weight=on_host(sample_weight)))
+        classes, predicted = self._fitted.classes, to_host(predicted)
+        weights = read_weights(sample_weight, len(predicted))
+        if classes is None:
+            truth = finite_numbers(read_column(y, "y", len(predicted)), "y")
+            return float(r2_score(to_host(truth), predicted, sample_weight=to_host(weights)))
+        is_right = true_numbers(classes, y, len(predicted)) == class_numbers(classes, predicted)
+        return float(np.average(is_right, weights=to_host(weights)))
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write one file for `gputrees.load`. A failed save leaves an old file whole."""
-        from .saving import save  # which needs every estimator class
+        from ..storage.files import save  # which needs every estimator class
 
         save(self, path)
 
@@ -149,7 +171,7 @@ class Classifier(ClassifierMixin, Model):
     @runs_beside_its_data
     def predict_proba(self, X: Any) -> Array:
         """(rows, classes) probabilities, in the order of `classes_`."""
-        votes = self._votes(X)
+        votes = self._votes(self._query(X))
         return self._classes.in_sorted_order(votes)
 
     @runs_beside_its_data
@@ -161,8 +183,12 @@ class Classifier(ClassifierMixin, Model):
     @runs_beside_its_data
     def predict(self, X: Any) -> Array:
         """Each row's most probable class."""
-        winners = self._votes(X).argmax(axis=1)
-        return self._classes.labels(winners)
+        query = self._query(X)
+        step = max(1, VOTES_AT_ONCE * (16 if is_on_gpu(query.X) else 1) // len(self._classes))
+        winners = [self._votes(part).argmax(axis=1) for part in query.parts(step)]
+        if len(winners) > 1:
+            winners = [array_module(query.X).concatenate(winners)]
+        return self._classes.labels(winners[0])
 
     @runs_beside_its_data
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
@@ -176,7 +202,7 @@ class Regressor(RegressorMixin, Model):
     @runs_beside_its_data
     def predict(self, X: Any) -> Array:
         """Each row's estimate."""
-        return self._votes(X)[:, 0]
+        return self._votes(self._query(X))[:, 0]
 
     @runs_beside_its_data
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:

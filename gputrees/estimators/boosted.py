@@ -15,7 +15,7 @@ from ..growth.boosting import Rule, boost
 from ..growth.engine import grow, grow_cross_fitted
 from ..growth.foreign import fit_foreign, takes_weights
 from ..growth.members import Members, Sampling, chances_of
-from ..growth.plan import Plan
+from ..growth.plan import Extent, Plan
 from ..kernels.backend import Backend
 from ..kernels.layout import Array
 from ..model.committee import Committee, answers_of
@@ -51,7 +51,7 @@ def tree_fitter(backend: Backend, plan: Plan, data: Data) -> tuple[FitMember, As
 
 def foreign_fitter(backend: Backend, template: Any, data: Data) -> tuple[FitMember, Assemble]:
     def fit_member(members: Members) -> tuple[Any, Array]:
-        member, features = fit_foreign(backend, template, data, members, members.numbers[0])
+        member, features = fit_foreign(backend, template, data, members, members.numbers[0], False)
         return (member, features), backend.xp.asarray(
             answers_of(member, data.source.native(), data.classes)
         )
@@ -71,7 +71,7 @@ class Boosted(Ensemble):
     def _plan(self, member: Tree, data: Data) -> Plan:
         """Our default members rank levels as a forest's do, if some column has many."""
         columns = range(data.X.shape[1])
-        plan = member._plan(data, len(columns))
+        plan = self._member_plan(member, data, Extent(data.n_used, data.n_used))
         if self.estimator is not None:
             warn_of_identifiers(data.schema, data.n_used)
             return plan
@@ -81,7 +81,9 @@ class Boosted(Ensemble):
 
     def _learn(self, X: Any, y: Any, sample_weight: Any) -> Attributes:
         template, seed = self._template(), self._seed()
-        data, is_ours = self._read_as(template, X, y, sample_weight), isinstance(template, Tree)
+        # Boosting's own class weights are only where its row weights start.
+        data = self._read_as(template, X, y, sample_weight, keeps_counts=False)
+        is_ours = isinstance(template, Tree)
         retries = bool(getattr(self, "resample", False)) or not (is_ours or takes_weights(template))
         resamples, n_rows, n_used = retries or not self._classifies, len(data.y), data.n_used
         with choose_backend(

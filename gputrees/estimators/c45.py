@@ -4,7 +4,7 @@ from typing import Any
 
 from ..data.table import Data
 from ..growth.c45_pruning import C45Pruning
-from ..growth.plan import Plan
+from ..growth.plan import Extent, Plan
 from ..kernels.layout import ABOVE_AVERAGE_GAIN, DATA_VALUE, FRACTIONS, GAIN_RATIO, MULTIWAY
 from ..kernels.rules.cuts import J48_TOLERANCE
 from .base import Classifier
@@ -45,8 +45,8 @@ class C45Classifier(Classifier, Tree):
     ) -> None:
         self._keep(locals())
 
-    def _plan(self, data: Data, n_features: int) -> Plan:
-        least = as_count(self.min_samples_leaf, data.total_weight, 1)
+    def _plan(self, data: Data, n_features: int, extent: Extent) -> Plan:
+        least = as_count(self.min_samples_leaf, extent.weight, 1)
         recipe = self._recipe(data, n_features)._replace(
             criterion=GAIN_RATIO,
             branching=MULTIWAY,

@@ -5,7 +5,7 @@ from typing import Any
 from ..data.splits import read_splits
 from ..data.table import Data
 from ..growth.cart_pruning import CartPruning
-from ..growth.plan import Plan
+from ..growth.plan import Extent, Plan
 from ..kernels.layout import BELOW_MIDPOINT, GINI, SQUARED_ERROR, SURROGATES
 from .base import Attributes, Classifier, Regressor
 from .parameters import COMMON, NONE, as_count, is_integer, one_of
@@ -24,7 +24,7 @@ class CART(Tree):
     cv: Any
     validation_fraction: float
 
-    def _plan(self, data: Data, n_features: int) -> Plan:
+    def _plan(self, data: Data, n_features: int, extent: Extent) -> Plan:
         recipe = self._recipe(data, n_features)._replace(
             criterion=GINI if self._classifies else SQUARED_ERROR,
             placement=BELOW_MIDPOINT,
@@ -36,7 +36,12 @@ class CART(Tree):
         folds = read_splits(self.cv, data, "cv") if is_given else ()
         n_folds = min(int(self.cv), data.n_used) if is_integer(self.cv) else 1
         pruning = CartPruning(
-            float(self.cp), self.pruning, n_folds, folds, float(self.validation_fraction)
+            float(self.cp),
+            self.pruning,
+            n_folds,
+            folds,
+            float(self.validation_fraction),
+            extent.weight / extent.n_rows,
         )
         return Plan(recipe, pruning=pruning)
 

@@ -6,7 +6,7 @@ from sklearn.utils import Tags
 
 from ..data.binning import Binning
 from ..data.table import Data
-from ..growth.plan import Plan
+from ..growth.plan import Extent, Plan
 from ..kernels.layout import BIN_END, FLOATING, MERGE, SIGNIFICANCE
 from .base import Classifier, Regressor
 from .parameters import COMMON, CRITERIA, NONE, as_count, integer, one_of
@@ -28,14 +28,18 @@ class CHAID(Tree):
     max_bins: int | None
     exhaustive: bool
 
-    def _plan(self, data: Data, n_features: int) -> Plan:
+    @property
+    def _tests_counts(self) -> bool:
+        return True
+
+    def _plan(self, data: Data, n_features: int, extent: Extent) -> Plan:
         recipe = self._recipe(data, n_features)._replace(
             criterion=CRITERIA[getattr(self, "criterion", "f_test")],
             branching=MERGE,
             placement=BIN_END,
             selection=SIGNIFICANCE,
-            min_weight_split=float(as_count(self.min_samples_split, data.total_weight, 2)),
-            min_weight_leaf=float(as_count(self.min_samples_leaf, data.total_weight, 1)),
+            min_weight_split=float(as_count(self.min_samples_split, extent.weight, 2)),
+            min_weight_leaf=float(as_count(self.min_samples_leaf, extent.weight, 1)),
             alpha_merge=float(self.alpha_merge),
             alpha_split=float(self.alpha_split or 1.0),
             reports_p=True,

@@ -5,7 +5,7 @@ from typing import Any
 from ..data.binning import Binning
 from ..data.table import Data
 from ..growth.impurity_pruning import ImpurityPruning
-from ..growth.plan import Plan
+from ..growth.plan import Extent, Plan
 from ..kernels.layout import CHI2, F_TEST, LEARNED_SIDE, MERGE, TSCHUPROW
 from .base import Classifier, Regressor
 from .parameters import (
@@ -37,14 +37,23 @@ class DecisionTree(Tree):
     alpha_split: float | None
     max_bins: int | None
 
-    def _plan(self, data: Data, n_features: int) -> Plan:
+    @property
+    def _tests_counts(self) -> bool:
+        is_a_test = CRITERIA[self.criterion] in (CHI2, TSCHUPROW, F_TEST)
+        return is_a_test or self.branching == "merge" or self.alpha_split is not None
+
+    @property
+    def max_features_(self) -> int:
+        """How many columns a node draws."""
+        return count_features(self.max_features, self.n_features_in_)
+
+    def _plan(self, data: Data, n_features: int, extent: Extent) -> Plan:
         criterion, branching = CRITERIA[self.criterion], BRANCHINGS[self.branching]
         recipe, n_drawn = (
             self._recipe(data, n_features),
             count_features(self.max_features, n_features),
         )
         min_rows_leaf = as_count(self.min_samples_leaf, data.n_used, 1)
-        is_a_test = criterion in (CHI2, TSCHUPROW, F_TEST) or branching == MERGE
         recipe = recipe._replace(
             criterion=criterion,
             branching=branching,
@@ -58,7 +67,7 @@ class DecisionTree(Tree):
             max_purity=float(getattr(self, "max_purity", 1.0)),
             alpha_merge=float(self.alpha_merge),
             alpha_split=float(self.alpha_split or 1.0),
-            reports_p=is_a_test or self.alpha_split is not None,
+            reports_p=self._tests_counts,
             bonferroni=branching == MERGE,
         )
         prunes = self.max_leaf_nodes or self.ccp_alpha

@@ -10,6 +10,7 @@ from sklearn.utils.validation import check_is_fitted
 from ..data.table import Data
 from ..device import runs_beside_its_data
 from ..growth.members import Members, Sampling, plan_members
+from ..growth.plan import Extent, Plan
 from ..kernels.layout import FRACTIONS, Array
 from ..model.committee import Committee
 from .base import Model
@@ -28,6 +29,9 @@ class LazyList(Sequence[Any]):
     def __getitem__(self, index: Any) -> Any:
         chosen = self._numbers[index]
         return list(map(self._make, chosen)) if isinstance(chosen, range) else self._make(chosen)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return list, (list(self),)
 
     def __repr__(self) -> str:
         return f"<{len(self)} items, each made when it is asked for>"
@@ -63,15 +67,30 @@ class Ensemble(Model):
             return member._read_for(self, X, y, sample_weight, **options)
         return self._read(X, y, sample_weight, **options)
 
+    def _balances(self, member: Any) -> bool:
+        """Whether each member gives its classes equal weight."""
+        own = getattr(member, "class_weight", None) if isinstance(member, Tree) else None
+        return own == "balanced" or getattr(self, "class_weight", None) == "balanced_subsample"
+
+    def _with_class_weight_of(self, member: Any, data: Data) -> Data:
+        own = getattr(member, "class_weight", None) if isinstance(member, Tree) else None
+        return (
+            data if own in (None, "balanced") else data.with_class_weight(own, member._tests_counts)
+        )
+
+    def _member_plan(self, member: Tree, data: Data, extent: Extent) -> Plan:
+        if member._tests_counts:
+            data = self._with_class_weight_of(member, data)
+        n_offered = self._n_offered(data.X.shape[1])
+        return member._checked_plan(data, n_offered, extent, self._balances(member))
+
     def _members(self, member: Any, data: Data, sampling: Sampling, numbers: range) -> Members:
         """Draws with replacement have spent the weights; other samples keep them."""
         is_ours = isinstance(member, Tree)
-        own = getattr(member, "class_weight", None) if is_ours else None
-        balances = own == "balanced" or getattr(self, "class_weight", None) == "balanced_subsample"
         if sampling.replaces:
             data = replace(data, weights=None)
-        if own != "balanced":
-            data = data.reweighted(data.class_factors(own), "class_weight")
+        data = self._with_class_weight_of(member, data)
+        balances = self._balances(member) and not (is_ours and member._tests_counts)
         n_offered, n_balanced = self._n_offered(data.X.shape[1]), len(data.classes or ()) * balances
         splits_rows = is_ours and member._missing == FRACTIONS
         return plan_members(numbers, sampling, data.weights, n_offered, splits_rows, n_balanced)

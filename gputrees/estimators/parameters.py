@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..data.schema import suggest
+from ..data.doubts import suggest
 from ..device import DEVICE_NAME
 from ..kernels.layout import (
     BINARY,

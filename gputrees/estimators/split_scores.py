@@ -11,6 +11,7 @@ from ..device import choose_backend, runs_beside_its_data
 from ..evaluation.tables import score_counts
 from ..growth.grouping import Grouped, Grouper, branching_grouper, group_chunk, group_jobs, rules_of
 from ..growth.members import Sampling, plan_members
+from ..growth.plan import Extent
 from ..growth.roots import plant, sum_level
 from ..kernels.backend import Backend
 from ..kernels.layout import BINARY, NO_SPLIT, Array, Jobs, Search
@@ -136,7 +137,7 @@ def score_splits(
     tree._check_parameters()
     data = tree._read(X, y, sample_weight)
     (n_rows, n_features), about = data.X.shape, Fitted(data.schema, data.classes, Committee((), ()))
-    plan = tree._plan(data, n_features)
+    plan = tree._plan(data, n_features, Extent(data.n_used, data.total_weight))
     with choose_backend(device, None, data.X.size, data.X) as backend:
         data = data.on(backend)
         table = encode_table(backend, data, plan)

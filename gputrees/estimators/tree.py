@@ -9,12 +9,14 @@ from sklearn.utils.validation import check_is_fitted
 from tqdm.auto import tqdm
 
 from ..data.binning import encode
+from ..data.doubts import doubt_frequencies
 from ..data.levels import ranked_columns, warn_of_identifiers
 from ..data.table import Data, Table, make_table
 from ..device import choose_backend, runs_beside_its_data, to_host
+from ..growth.class_weights import ClassWeights
 from ..growth.engine import grow
 from ..growth.members import Sampling, plan_members
-from ..growth.plan import Plan
+from ..growth.plan import Extent, Plan
 from ..kernels.backend import Backend
 from ..kernels.layout import FLOATING, FRACTIONS, NO_LIMIT, SURROGATES, Array, Recipe
 from ..model.draft import levels_of, parents_of, unpack
@@ -38,9 +40,25 @@ def fitted_trees(data: Data, plan: Plan, forest: Forest) -> Fitted:
 class Tree(Model):
     _missing: ClassVar[int]
 
-    def _plan(self, data: Data, n_features: int) -> Plan:
+    def _plan(self, data: Data, n_features: int, extent: Extent) -> Plan:
         """How to grow on `data`, given that many of its features."""
         raise NotImplementedError
+
+    @property
+    def _tests_counts(self) -> bool:
+        """Whether it makes statistical tests, to which class weights are not observations."""
+        return False
+
+    def _checked_plan(
+        self, data: Data, n_features: int, extent: Extent, balances: bool = False
+    ) -> Plan:
+        """`balances` gives the classes of each tree equal weight."""
+        if self._tests_counts or self._missing == FRACTIONS:
+            doubt_frequencies(extent.weight, extent.n_rows, type(self).__name__)
+        plan = self._plan(data, n_features, extent)
+        if self._tests_counts and (balances or data.class_weights is not None):
+            return replace(plan, class_weights=ClassWeights(data.class_weights, balances))
+        return plan
 
     def _recipe(self, data: Data, n_features: int) -> Recipe:
         return Recipe(
@@ -55,6 +73,7 @@ class Tree(Model):
         """The owner's training data, as this kind of tree takes it."""
         if owner.categorical_features is None or isinstance(owner.categorical_features, str):
             options["categorical_features"] = self.categorical_features
+        options.setdefault("keeps_counts", self._tests_counts)
         data = owner._read(X, y, sample_weight, keeps_unused=self._missing == FRACTIONS, **options)
         return data.without_empty_rows() if self._missing in (SURROGATES, FLOATING) else data
 
@@ -64,7 +83,7 @@ class Tree(Model):
     def _learn(self, X: Any, y: Any, sample_weight: Any) -> Attributes:
         data, notes = self._read_for(self, X, y, sample_weight), list[Any]()
         n_rows, n_features = data.X.shape
-        plan = self._plan(data, n_features)
+        plan = self._checked_plan(data, n_features, Extent(data.n_used, data.total_weight))
         warn_of_identifiers(data.schema, data.n_used)
         with choose_backend(self.device, self.n_jobs, 4 * data.X.size, data.X) as backend:
             data = data.on(backend)

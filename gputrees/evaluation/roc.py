@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..data.targets import read_labels, read_numbers
+from ..data.targets import read_labels, read_score
 from ..device import array_module, move_to, runs_beside_its_data
 from ..kernels.backend import starts_of
 from ..kernels.layout import Array
@@ -66,7 +66,7 @@ class Ranking(NamedTuple):
 
 def read_truth(y: Any, pos_label: Any) -> Array:
     classes, numbers = read_labels(y, None)
-    labels = classes.sorted[classes.places].tolist()
+    labels = classes.listed()
     if len(labels) < 2:
         raise ValueError(
             f"y has only one class, or none ({labels}). "
@@ -83,7 +83,7 @@ def read_truth(y: Any, pos_label: Any) -> Array:
 
 
 def rank(is_positive: Array, score: Any, name: str) -> Ranking:
-    scores = read_numbers(score, name, None, largest=math.inf)
+    scores = read_score(score, name)
     if len(scores) != len(is_positive):
         raise ValueError(
             f"y has {len(is_positive)} rows but {name} has {len(scores)}. Give each row one score."

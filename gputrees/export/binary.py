@@ -1,6 +1,7 @@
 """A tree as yes-or-no tests, which is all that ONNX and Treelite know."""
 
 import math
+from collections.abc import Mapping
 from typing import NamedTuple
 
 from ..kernels.layout import NUMERIC, STOP, Array
@@ -45,8 +46,10 @@ def questions_of(fitted: Fitted, node: Node) -> tuple[list[tuple[Question, int]]
     ], final
 
 
-def binary_steps(fitted: Fitted, member: int, target: str) -> list[Step]:
-    """Step 0 is the root."""
+def binary_steps(
+    fitted: Fitted, member: int, target: str, rank_columns: Mapping[int, int] | None = None
+) -> list[Step]:
+    """Step 0 is the root. `rank_columns` says where the member finds a feature's ranks."""
     nodes = read_tree(fitted, member)
     if nodes[0].spreads:
         raise ValueError(f"{target} cannot express C4.5's fractional rows. Use export_sql or save.")
@@ -61,7 +64,11 @@ def binary_steps(fitted: Fitted, member: int, target: str) -> list[Step]:
         if stops or not node.children:
             steps[place] = Step(None, vote=vote_of(fitted, member, node))
             continue
-        questions, final = questions_of(fitted, node)
+        if rank_columns and node.feature in rank_columns:
+            cut = Question(rank_columns[node.feature], node.rank_threshold, (), node.fallback == 0)
+            questions, final = [(cut, 0)], 1
+        else:
+            questions, final = questions_of(fitted, node)
         targets = []
         for question, branch in questions:
             steps[place] = Step(question, len(steps), len(steps) + 1)

@@ -49,4 +49,4 @@ def softmax_scale(fitted: Fitted) -> float:
 
 def labels_by_number(fitted: Fitted) -> list[Any]:
     assert fitted.classes is not None
-    return fitted.classes.sorted[fitted.classes.places].tolist()
+    return fitted.classes.listed()

@@ -16,6 +16,7 @@ from .members import fitted_of, labels_by_number, softmax_scale, takes_median
 
 ML = "ai.onnx.ml"
 BRANCH_LEQ, BRANCH_MEMBER = 0, 6
+MOST_LISTED = 8  # levels
 
 
 class Graph:
@@ -51,24 +52,33 @@ class Graph:
         return outputs if n_outputs > 1 else outputs[0]
 
     def give(self, value: str, name: str, dtype: Any, shape: list[int | None]) -> None:
-        name = self.declare(self.outputs, self.fresh(name), dtype, shape)
+        if name in (own.name for own in self.inputs):
+            raise ValueError(
+                f"ONNX cannot name both an input and an output {name!r}. Rename that column and "
+                "refit."
+            )
+        self.declare(self.outputs, name, dtype, shape)
         self.nodes.append(self.onnx.helper.make_node("Identity", [value], [name]))
 
 
 def column_input(graph: Graph, feature: Feature) -> str:
-    is_text = any(isinstance(level, str) for level in feature.levels)
-    name = graph.declare(graph.inputs, feature.name, object if is_text else np.float64, [None, 1])
+    """A level becomes its number plus one, since ONNX's own evaluator ends a set at a zero."""
+    dtype = object if feature.has_text else np.int64 if feature.has_long_levels else np.float64
+    name = graph.declare(graph.inputs, feature.name, dtype, [None, 1])
     if feature.kind == NUMERIC or not feature.levels:
         return name
-    keys = (
-        graph.tensor(list(map(str, feature.levels)), object)
-        if is_text
-        else graph.tensor(feature.levels, np.float64)
+    if dtype is np.int64 and not all(
+        type(own) is int and abs(own) < 2**63 for own in feature.levels
+    ):
+        raise ValueError(
+            f"Column {feature.name!r} has levels that fit neither int64 nor float64. Convert it to "
+            "text and refit."
+        )
+    keys = graph.tensor(
+        list(map(str, feature.levels)) if feature.has_text else feature.levels, dtype
     )
-    numbers, unknown = (
-        graph.tensor(np.arange(len(feature.levels), dtype=np.int64)),
-        graph.tensor([-1], np.int64),
-    )
+    numbers = graph.tensor(np.arange(1, len(feature.levels) + 1, dtype=np.int64))
+    unknown = graph.tensor([-1], np.int64)
     codes = graph.add(
         "LabelEncoder",
         name,
@@ -80,12 +90,34 @@ def column_input(graph: Graph, feature: Feature) -> str:
     return graph.add("Cast", codes, to=graph.onnx.TensorProto.DOUBLE)
 
 
+def add_ranks(graph: Graph, fitted: Fitted, X: str) -> tuple[str, dict[int, int]]:
+    """X with a column for each tree's order of each long list of levels, and where those begin.
+
+    A cut of that column is one number, where a set of levels would grow with the list.
+    """
+    trees, parts, starts = fitted.forest.trees, [X], dict[int, int]()
+    for index, feature in enumerate(fitted.schema.features):
+        if (first := trees.rank_start[index]) >= 0 and len(feature.levels) > MOST_LISTED:
+            table = np.full((len(feature.levels) + 2, len(trees.ranks)), np.nan)  # -1 is the last
+            table[1:-1] = trees.ranks[:, first : first + len(feature.levels)].T
+            codes = graph.add("Gather", X, index, axis=1)
+            parts.append(
+                graph.add(
+                    "Gather", table, graph.add("Cast", codes, to=graph.onnx.TensorProto.INT64)
+                )
+            )
+            starts[index] = len(fitted.schema.features) + len(starts) * len(trees.ranks)
+    return graph.add("Concat", *parts, axis=1) if starts else X, starts
+
+
 def add_trees(graph: Graph, fitted: Fitted, X: str) -> str:
     """(rows, members, classes or 1) votes."""
     lists: dict[str, Any] = defaultdict(list)
     modes, splits, members, votes = list[int](), list[float](), list[float](), list[Array]()
+    X, starts = add_ranks(graph, fitted, X)
     for member in range(len(fitted.forest)):
-        steps = binary_steps(fitted, member, "ONNX")
+        rank_columns = {index: start + member for index, start in starts.items()}
+        steps = binary_steps(fitted, member, "ONNX", rank_columns)
         if len(steps) == 1:
             steps = [Step(ALWAYS, 1, 2), steps[0], steps[0]]
         is_leaf = np.array([step.question is None for step in steps])
@@ -100,7 +132,9 @@ def add_trees(graph: Graph, fitted: Fitted, X: str) -> str:
                 continue
             modes.append(BRANCH_MEMBER if question.levels else BRANCH_LEQ)
             splits.append(question.threshold)
-            members += [*question.levels, math.nan] if question.levels else []
+            members += (
+                [*(level + 1 for level in question.levels), math.nan] if question.levels else []
+            )
             lists["nodes_featureids"].append(question.feature)
             lists["nodes_missing_value_tracks_true"].append(int(question.missing_says_yes))
             for way, step in (("true", yes), ("false", no)):
@@ -155,7 +189,8 @@ def to_onnx(model: Any) -> Any:
     """An `onnx.ModelProto` with the outputs `label` and `probabilities`, or `prediction`.
 
     A model of numbers alone takes one float64 matrix, `X`. Any other takes a (rows, 1) input named
-    after each column: text for text levels, where an unknown one is missing, and otherwise float64.
+    after each column: text for text levels, where an unknown one is missing; int64 for levels
+    that are integers too long for a float; and otherwise float64.
     """
     fitted = fitted_of(model)
     graph, features = Graph([*fitted.schema.names, "X"]), fitted.schema.features

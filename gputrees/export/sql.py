@@ -7,95 +7,23 @@ from typing import Any
 
 import numpy as np
 
+from ..data.doubts import suggest
+from ..data.times import ALL_TIMES
 from ..data.weights import to_fixed
 from ..kernels.layout import NUMERIC, STOP
 from ..model.fitted import Fitted
 from ..model.reading import Condition, Node, read_tree
 from ..model.wording import comparisons, shown_bound
+from .dialects import DIALECTS, Standard
 from .members import branch_order, fitted_of, labels_by_number, takes_median, vote_of
 
 MOST_MEMBERS = 500  # also the most classes in a vote: SQLite takes no longer UNION
 MOST_NODES = 1_000_000  # times the classes, in a vote
 MOST_NESTED = 6  # deeper subtrees are listed flat, since parsers have small stacks
+MOST_REPEATED = 8  # levels; what depends on a list of more is worked out once for each row
+MOST_FLAGS = 1000  # engines limit the columns of a SELECT
 
 Answer = Callable[[Node], str]
-
-
-def quoted(text: str, mark: str) -> str:
-    if "\0" in text:
-        raise ValueError(f"SQL cannot hold the NUL character in {text!r}. Rename it and refit.")
-    return mark + text.replace(mark, 2 * mark) + mark
-
-
-def literal(value: Any) -> str:
-    if isinstance(value, bool):
-        return "TRUE" if value else "FALSE"
-    if isinstance(value, float):  # the exponent makes it a double in every dialect
-        return repr(float(value)) + "e0" * ("e" not in repr(float(value)))
-    return str(value) if isinstance(value, int) else quoted(str(value), "'")
-
-
-def comparison(fitted: Fitted, index: int, threshold: float, side: int) -> str:
-    feature = fitted.schema.features[index]
-    name = quoted(feature.name, '"')
-    if feature.is_date:
-        moment = str(np.datetime64(math.floor(threshold), "us")).replace("T", " ")
-        return f"{name} {('<=', '>')[side]} '{moment}'"
-    return f"{name} {comparisons(fitted)[side]} {literal(shown_bound(fitted, threshold))}"
-
-
-def predicate(fitted: Fitted, condition: Condition) -> str:
-    """True for the condition's values. For a missing one it is NULL, which WHEN takes as false."""
-    feature, parts = fitted.schema.features[condition.feature], []
-    name = quoted(feature.name, '"')
-    if condition.levels:
-        return f"{name} IN ({', '.join(literal(feature.levels[own]) for own in condition.levels)})"
-    for low, high in condition.ranges:
-        bounds = [
-            comparison(fitted, condition.feature, own, side)
-            for side, own in ((1, low), (0, high))
-            if math.isfinite(own)
-        ]
-        parts.append(" AND ".join(bounds) or f"{name} IS NOT NULL")
-    return f"({' OR '.join(parts)})" if len(parts) > 1 else parts[0] if parts else "1 = 0"
-
-
-def takes(fitted: Fitted, node: Node, branch: int) -> str:
-    """True for rows that the node's tests send down a branch."""
-    if len(node.tests) == 1:
-        return predicate(fitted, node.tests[0].conditions[branch])
-    cases = (
-        f"WHEN {predicate(fitted, own)} THEN {b}"
-        for test in node.tests
-        for b, own in enumerate(test.conditions)
-    )
-    return f"CASE {' '.join(cases)} END = {branch}"
-
-
-def ways_on(
-    fitted: Fitted, nodes: list[Node], node: Node
-) -> Iterator[tuple[list[str], Node, bool]]:
-    """Each way's test, which the last does not need, its node, and whether the row ends there."""
-    order = branch_order(node)
-    for branch in order:
-        target = node if branch == STOP else nodes[node.children[branch]]
-        tests = [] if branch == order[-1] else [takes(fitted, node, branch)]
-        yield tests, target, branch == STOP or not target.children
-
-
-def whole_row_case(fitted: Fitted, nodes: list[Node], node: Node, answer: Answer) -> str:
-    if not node.children:
-        return answer(node)
-    cases, waiting = [], list(ways_on(fitted, nodes, node))[::-1]
-    while waiting:
-        tests, target, ends = waiting.pop()
-        if ends or target.depth < MOST_NESTED:
-            result = answer(target) if ends else whole_row_case(fitted, nodes, target, answer)
-            cases.append(f"WHEN {' AND '.join(tests)} THEN {result}" if tests else f"ELSE {result}")
-        else:
-            ways = reversed(list(ways_on(fitted, nodes, target)))
-            waiting += [(tests + more, below, is_last) for more, below, is_last in ways]
-    return f"CASE {' '.join(cases)} END"
 
 
 def balanced_sum(terms: list[str]) -> str:
@@ -107,83 +35,206 @@ def balanced_sum(terms: list[str]) -> str:
     )
 
 
-def fraction_terms(fitted: Fitted, nodes: list[Node]) -> list[tuple[list[str], Node]]:
-    """For C4.5: each place where part of a row can end, and the factors that give that part."""
-    terms, waiting = [], [(list[str](), nodes[0])]
-    while waiting:
-        factors, node = waiting.pop()
-        if not node.children:
-            terms.append((factors, node))
-            continue
-        feature, conditions = fitted.schema.features[node.feature], node.tests[0].conditions
-        every = Condition(node.feature, ((-math.inf, math.inf),), tuple(range(len(feature.levels))))
-        is_known = predicate(fitted, every)
-        for child, condition in zip(node.children, conditions, strict=True):
-            share = literal(nodes[child].weight / node.weight)
-            is_taken = predicate(fitted, condition)
-            factor = f"CASE WHEN {is_taken} THEN 1e0 WHEN {is_known} THEN 0e0 ELSE {share} END"
-            waiting.append(([*factors, factor], nodes[child]))
-        stray = set(every.levels).difference(*(own.levels for own in conditions))
-        if feature.kind != NUMERIC and stray:
-            stops = predicate(fitted, Condition(node.feature, levels=tuple(sorted(stray))))
-            terms.append(([*factors, f"CASE WHEN {stops} THEN 1e0 ELSE 0e0 END"], node))
-    return terms
+def is_first_greatest(terms: list[str], place: int) -> str:
+    """With no subquery, since MySQL lets none see the columns from two levels up."""
+    tests = (
+        f"{terms[place]} {'>' if other < place else '>='} {term}"
+        for other, term in enumerate(terms)
+        if other != place
+    )
+    return " AND ".join(tests) or "1 = 1"
 
 
-def fraction_shares(fitted: Fitted, nodes: list[Node]) -> list[str]:
-    terms = fraction_terms(fitted, nodes)
-    return [
-        balanced_sum(
-            [
-                " * ".join([*factors, literal(float(own.answer[k]))])
-                for factors, own in terms
-                if own.answer[k]
+class Writer:
+    def __init__(self, fitted: Fitted, dialect: Standard) -> None:
+        self.fitted, self.dialect = fitted, dialect
+        self.flags: dict[str, str] = {}  # expressions that the whole one refers to by name
+        self.member = 0  # the one being written
+
+    def comparison(self, index: int, threshold: float, side: int) -> str:
+        feature = self.fitted.schema.features[index]
+        if feature.is_time:
+            sign, bound = ("<=", ">")[side], self.dialect.time(math.floor(threshold), feature)
+        else:
+            sign = comparisons(self.fitted)[side]
+            bound = self.dialect.double(shown_bound(self.fitted, threshold))
+        return f"{self.dialect.operand(feature)} {sign} {bound}"
+
+    def predicate(self, condition: Condition) -> str:
+        """True for the condition's values. For a missing one it is NULL, false to a WHEN."""
+        feature, parts = self.fitted.schema.features[condition.feature], []
+        operand = self.dialect.operand(feature)
+        if condition.levels and feature.measure in ALL_TIMES:
+            raise ValueError(
+                f"Column {feature.name!r} has {feature.measure} as levels, which SQL engines write "
+                "each in its own way. Fit on them as ordered values, or convert them to text."
+            )
+        if condition.levels:
+            levels = (self.dialect.literal(feature.levels[own]) for own in condition.levels)
+            return f"{operand} IN ({', '.join(levels)})"
+        for low, high in condition.ranges:
+            bounds = [
+                self.comparison(condition.feature, own, side)
+                for side, own in ((1, low), (0, high))
+                if math.isfinite(own)
             ]
+            parts.append(" AND ".join(bounds) or f"{operand} IS NOT NULL")
+        return f"({' OR '.join(parts)})" if len(parts) > 1 else parts[0] if parts else "1 = 0"
+
+    def rank_of(self, node: Node) -> str | None:
+        """The name of a row's place in the order that the node cuts, if that order is long."""
+        name = f"gt_rank_{self.member}_{node.feature}"
+        if name in self.flags:
+            return name
+        if len(node.ranks) <= MOST_REPEATED or len(self.flags) >= MOST_FLAGS:
+            return None
+        order = np.argsort(node.ranks, kind="stable")
+        groups = np.split(order, np.flatnonzero(np.diff(node.ranks[order])) + 1)
+        cases = (
+            f"WHEN {self.predicate(Condition(node.feature, levels=tuple(own.tolist())))} "
+            f"THEN {node.ranks[own[0]]}"
+            for own in groups
         )
-        for k in range(fitted.width)
-    ]
+        self.flags[name] = f"CASE {' '.join(cases)} END"
+        return name
 
+    def takes(self, node: Node, branch: int) -> str:
+        """True for rows that the node's tests send down a branch."""
+        is_forests = node.ranks is not None and self.fitted.forest.trees.ranks.shape[1] > 0
+        if is_forests and (rank := self.rank_of(node)):
+            return f"{rank} {('<=', '>')[branch]} {math.floor(min(node.rank_threshold, 2**31))}"
+        if len(node.tests) == 1:
+            return self.predicate(node.tests[0].conditions[branch])
+        cases = (
+            f"WHEN {self.predicate(own)} THEN {b}"
+            for test in node.tests
+            for b, own in enumerate(test.conditions)
+        )
+        return f"CASE {' '.join(cases)} END = {branch}"
 
-def union(rows: list[dict[str, str]]) -> str:
-    selects = (
-        "SELECT " + ", ".join(f"{value} AS {name}" for name, value in row.items()) for row in rows
-    )
-    return "(" + "\nUNION ALL ".join(selects) + ") AS gputrees_votes"
+    def ways_on(self, nodes: list[Node], node: Node) -> Iterator[tuple[list[str], Node, bool]]:
+        """Each way's test, which the last lacks, its node, and whether the row ends there."""
+        order = branch_order(node)
+        for branch in order:
+            target = node if branch == STOP else nodes[node.children[branch]]
+            tests = [] if branch == order[-1] else [self.takes(node, branch)]
+            yield tests, target, branch == STOP or not target.children
 
+    def whole_row_case(self, nodes: list[Node], node: Node, answer: Answer) -> str:
+        if not node.children:
+            return answer(node)
+        cases, waiting = [], list(self.ways_on(nodes, node))[::-1]
+        while waiting:
+            tests, target, ends = waiting.pop()
+            if ends or target.depth < MOST_NESTED:
+                result = answer(target) if ends else self.whole_row_case(nodes, target, answer)
+                cases.append(
+                    f"WHEN {' AND '.join(tests)} THEN {result}" if tests else f"ELSE {result}"
+                )
+            else:
+                ways = reversed(list(self.ways_on(nodes, target)))
+                waiting += [(tests + more, below, is_last) for more, below, is_last in ways]
+        return f"CASE {' '.join(cases)} END"
 
-def winner(labels: list[str], votes: list[str]) -> str:
-    rows = [
-        {"gt_label": own, "gt_place": str(k), "gt_vote": votes[k]} for k, own in enumerate(labels)
-    ]
-    return f"(SELECT gt_label FROM {union(rows)} ORDER BY gt_vote DESC, gt_place LIMIT 1)"
+    def is_known(self, index: int) -> str:
+        n_levels, name = len(self.fitted.schema.features[index].levels), f"gt_known_{index}"
+        if name not in self.flags:
+            test = self.predicate(
+                Condition(index, ((-math.inf, math.inf),), tuple(range(n_levels)))
+            )
+            if n_levels <= MOST_REPEATED:
+                return test
+            self.flags[name] = f"CASE WHEN {test} THEN 1 ELSE 0 END"
+        return f"{name} = 1"
 
+    def fraction_terms(self, nodes: list[Node]) -> list[tuple[list[str], Node]]:
+        """For C4.5: each place where part of a row can end, and the factors that give that part."""
+        terms, waiting = [], [(list[str](), nodes[0])]
+        while waiting:
+            factors, node = waiting.pop()
+            if not node.children:
+                terms.append((factors, node))
+                continue
+            feature, conditions = (
+                self.fitted.schema.features[node.feature],
+                node.tests[0].conditions,
+            )
+            is_known = self.is_known(node.feature)
+            for child, condition in zip(node.children, conditions, strict=True):
+                share = self.dialect.double(nodes[child].weight / node.weight)
+                is_taken = self.predicate(condition)
+                factor = f"CASE WHEN {is_taken} THEN 1e0 WHEN {is_known} THEN 0e0 ELSE {share} END"
+                waiting.append(([*factors, factor], nodes[child]))
+            listed = tuple(level for own in conditions for level in own.levels)
+            if feature.kind != NUMERIC and len(listed) < len(feature.levels):
+                goes_on = self.predicate(Condition(node.feature, levels=listed))
+                stops = f"CASE WHEN {goes_on} THEN 0e0 WHEN {is_known} THEN 1e0 ELSE 0e0 END"
+                terms.append(([*factors, stops], node))
+        return terms
 
-def member_votes(fitted: Fitted, member: int) -> list[str]:
-    nodes, columns = read_tree(fitted, member), range(fitted.width)
-    if not nodes[0].spreads:
+    def fraction_shares(self, nodes: list[Node]) -> list[str]:
+        terms = self.fraction_terms(nodes)
+        return [
+            balanced_sum(
+                [
+                    " * ".join([*factors, self.dialect.double(own.answer[k])])
+                    for factors, own in terms
+                    if own.answer[k]
+                ]
+            )
+            for k in range(self.fitted.width)
+        ]
 
-        def vote(label: int, node: Node) -> str:
-            return literal(float(vote_of(fitted, member, node)[label]))
+    def winner(self, votes: list[str]) -> str:
+        """The number of the class with the most."""
+        rows = [{"gt_place": str(k), "gt_vote": vote} for k, vote in enumerate(votes)]
+        table = self.dialect.table(rows, "gputrees_votes")
+        return f"(SELECT gt_place FROM {table} ORDER BY gt_vote DESC, gt_place LIMIT 1)"
 
-        return [whole_row_case(fitted, nodes, nodes[0], partial(vote, k)) for k in columns]
-    shares = fraction_shares(fitted, nodes)
-    if not fitted.is_hard:
-        return shares
-    choice, say = winner(list(map(str, columns)), shares), literal(float(fitted.all_says()[member]))
-    return [f"CASE {choice} WHEN {k} THEN {say} ELSE 0e0 END" for k in columns]
+    def member_votes(self, member: int) -> list[str]:
+        fitted, self.member = self.fitted, member
+        nodes, columns = read_tree(fitted, member), range(fitted.width)
+        if not nodes[0].spreads:
 
+            def vote(label: int, node: Node) -> str:
+                return self.dialect.double(vote_of(fitted, member, node)[label])
 
-def median(fitted: Fitted, answers: list[str]) -> str:
-    says = to_fixed(fitted.says).tolist()
-    rows = [
-        {"gt_answer": answer, "gt_say": str(say)} for answer, say in zip(answers, says, strict=True)
-    ]
-    running = (
-        f"SELECT gt_answer, SUM(gt_say) OVER (ORDER BY gt_answer) AS gt_sum FROM {union(rows)}"
-    )
-    return (
-        f"(SELECT MIN(gt_answer) FROM ({running}) AS gputrees_sums WHERE 2 * gt_sum >= {sum(says)})"
-    )
+            return [self.whole_row_case(nodes, nodes[0], partial(vote, k)) for k in columns]
+        shares = self.fraction_shares(nodes)
+        if not fitted.is_hard:
+            return shares
+        say = self.dialect.double(fitted.all_says()[member])
+        return [
+            f"CASE WHEN {is_first_greatest(shares, k)} THEN {say} ELSE 0e0 END" for k in columns
+        ]
+
+    def median(self, answers: list[str]) -> str:
+        says = to_fixed(self.fitted.says).tolist()
+        rows = [
+            {"gt_answer": own, "gt_say": str(say)} for own, say in zip(answers, says, strict=True)
+        ]
+        is_past = f"2 * SUM(gt_say) OVER (ORDER BY gt_answer) >= {sum(says)}"
+        return (
+            f"(SELECT gt_answer FROM {self.dialect.table(rows, 'gputrees_votes')} "
+            f"ORDER BY CASE WHEN {is_past} THEN 0 ELSE 1 END, gt_answer LIMIT 1)"
+        )
+
+    def combined(self) -> str:
+        """The members' mean or median, or the number of the class that they vote for."""
+        fitted, n_members = self.fitted, len(self.fitted.forest)
+        votes = list(zip(*map(self.member_votes, range(n_members)), strict=True))
+        if takes_median(fitted):
+            return self.median(list(votes[0]))
+        divisor = self.dialect.double(n_members)
+        means = [
+            "(" + "\n+ ".join(own) + f") / {divisor}" if n_members > 1 else own[0] for own in votes
+        ]
+        return self.winner(means) if fitted.classes else means[0]
+
+    def with_flags(self, expression: str) -> str:
+        if not self.flags:
+            return expression
+        return f"(SELECT {expression} FROM {self.dialect.table([self.flags], 'gputrees_row')})"
 
 
 def check_size(fitted: Fitted, is_a_vote: bool) -> None:
@@ -204,23 +255,28 @@ def check_size(fitted: Fitted, is_a_vote: bool) -> None:
             )
 
 
-def export_sql(model: Any) -> str:
+def export_sql(model: Any, *, dialect: str = "standard") -> str:
     """One expression for the prediction, as in `SELECT <expression> FROM rows`.
 
     Columns are named as in training, or x0, x1 and so on. NULL and unknown levels are missing.
+    Name the engine in `dialect`: "sqlite", "duckdb", "postgres" or "mysql". MySQL misreads the
+    "standard" one.
     """
+    if not isinstance(dialect, str) or dialect not in DIALECTS:
+        raise ValueError(
+            f"dialect must be one of {', '.join(map(repr, DIALECTS))}, not {dialect!r}."
+            + suggest(str(dialect), DIALECTS)
+        )
     fitted = fitted_of(model)
-    n_members, first = len(fitted.forest), read_tree(fitted)
-    is_a_vote = n_members > 1 or first[0].spreads
+    is_a_vote = len(fitted.forest) > 1 or fitted.forest.spreads
     check_size(fitted, is_a_vote)
-    labels = [literal(label) for label in labels_by_number(fitted)] if fitted.classes else []
-    if labels and not is_a_vote:
-        return whole_row_case(fitted, first, first[0], lambda node: labels[node.answer.argmax()])
-    votes = list(zip(*(member_votes(fitted, member) for member in range(n_members)), strict=True))
-    if takes_median(fitted):
-        return median(fitted, list(votes[0]))
-    means = [
-        "(" + "\n+ ".join(own) + f") / {literal(float(n_members))}" if n_members > 1 else own[0]
-        for own in votes
-    ]
-    return winner(labels, means) if labels else means[0]
+    writer = Writer(fitted, DIALECTS[dialect])
+    if not fitted.classes:
+        return writer.with_flags(writer.combined())
+    labels = [writer.dialect.literal(label) for label in labels_by_number(fitted)]
+    if not is_a_vote:
+        nodes = read_tree(fitted)
+        case = writer.whole_row_case(nodes, nodes[0], lambda node: labels[node.answer.argmax()])
+        return writer.with_flags(case)
+    cases = " ".join(f"WHEN {number} THEN {label}" for number, label in enumerate(labels))
+    return f"CASE {writer.with_flags(writer.combined())} {cases} END"

@@ -3,6 +3,7 @@
 import math
 from typing import Any
 
+from ..data.targets import as_objects
 from ..model.fitted import Fitted
 from ..model.reading import Condition, Node, branch_into, depth_first, meet, read_tree
 from ..model.wording import (
@@ -70,7 +71,9 @@ def leaf_rule(fitted: Fitted, nodes: list[Node], leaf: Node) -> dict[str, Any]:
     routes: dict[int, set[str]] = {}
     for node, branch in reversed(path):
         condition = node.tests[0].conditions[branch]
-        merged[node.feature] = meet(merged.get(node.feature, condition), condition)
+        if node.feature in merged and node.ranks is None:  # a cut of levels is narrowed already
+            condition = meet(merged[node.feature], condition)
+        merged[node.feature] = condition
         route = "in part" if node.spreads else "included" if node.fallback == branch else "excluded"
         routes.setdefault(node.feature, set()).add(
             "by surrogates" if len(node.tests) > 1 else route
@@ -79,8 +82,7 @@ def leaf_rule(fitted: Fitted, nodes: list[Node], leaf: Node) -> dict[str, Any]:
     missing = {feature: min(own, key=strictest.index) for feature, own in routes.items()}
     rule = {
         "conditions": [
-            condition_text(fitted, own, missing[f] == "included") or "never"
-            for f, own in merged.items()
+            condition_text(fitted, own, missing[f] == "included") for f, own in merged.items()
         ],
         "missing": {fitted.schema.names[feature]: route for feature, route in missing.items()},
         "prediction": prediction_of(fitted, leaf),
@@ -88,7 +90,7 @@ def leaf_rule(fitted: Fitted, nodes: list[Node], leaf: Node) -> dict[str, Any]:
     }
     if fitted.classes:
         shares = fitted.classes.in_sorted_order(leaf.answer).tolist()
-        rule["shares"] = dict(zip(fitted.classes.sorted.tolist(), shares, strict=True))
+        rule["shares"] = dict(zip(as_objects(fitted.classes.sorted), shares, strict=True))
     return rule
 
 

@@ -108,6 +108,7 @@ class CartPruning:
     n_folds: int
     given_folds: tuple[tuple[Array, Array], ...]  # training and held-out rows, in place of n_folds
     validation_fraction: float
+    row_weight: float  # of an average row, so that the weights' scale cannot change the error bars
 
     @property
     def trees_per_member(self) -> int:
@@ -186,6 +187,7 @@ class CartPruning:
                 held = sum(int(fold.held_out.sum()) for fold in folds)
                 spread = np.sqrt(
                     np.maximum(squares - losses * losses / (held * context.recipe.unit), 0.0)
+                    * self.row_weight
                 )
                 table["xerror"], table["xstd"] = np.stack([losses, spread]) * (own[0].sum() / held)
             prices[final] = table["cp"][self.choose_row(table)]

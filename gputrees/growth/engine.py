@@ -1,6 +1,7 @@
 """The one engine: `grow(table, plan, members)` gives the trees of any recipe, in batches."""
 
 from collections.abc import Iterator
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -8,6 +9,7 @@ import numpy as np
 from ..data.table import Table
 from ..kernels.backend import Backend
 from ..kernels.layout import MOST_SAMPLES, Array, Recipe, Search, Trees
+from .class_weights import Grow
 from .levels import grow_levels, has_plain_cuts
 from .members import Draw, Members
 from .plan import Context, Plan
@@ -40,13 +42,19 @@ def grow_batch(
     recipe = plan.recipe._replace(unit=members.unit)
     draw = members.draw(backend, numbers, table.labels)
     dtype = values_type(recipe, members)
-    if plan.pruning is None:
+    if plan.pruning is None and plan.class_weights is None:
         return grow_unpruned(backend, table, recipe, draw, dtype)
 
     def grow_to_host(own_recipe: Recipe, own_draw: Draw) -> Trees:
-        return backend.download(grow_unpruned(backend, table, own_recipe, own_draw, dtype))
+        own_dtype = dtype if plan.class_weights is None else np.float64
+        return backend.download(grow_unpruned(backend, table, own_recipe, own_draw, own_dtype))
 
-    return plan.pruning.grow_pruned(Context(backend, table, recipe, draw, grow_to_host, notes))
+    grow_draw: Grow = grow_to_host
+    if plan.class_weights is not None:
+        grow_draw = partial(plan.class_weights.grow, grow_to_host, table.labels, members.total)
+    if plan.pruning is None:
+        return grow_draw(recipe, draw)
+    return plan.pruning.grow_pruned(Context(backend, table, recipe, draw, grow_draw, notes))
 
 
 def grow_cross_fitted(

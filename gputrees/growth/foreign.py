@@ -18,14 +18,22 @@ def takes_weights(member: Any) -> bool:
 
 
 def fit_foreign(
-    backend: Backend, template: Any, data: Data, members: Members, number: int
+    backend: Backend, template: Any, data: Data, members: Members, number: int, takes_all: bool
 ) -> tuple[Any, Array]:
-    """The member and its columns. It gets drawn rows as repeats, with any weights."""
+    """The member and its columns.
+
+    It gets drawn rows as repeats, with any weights. With `takes_all`, one that takes weights gets
+    every row instead, weighted by its draws, and so knows every class.
+    """
     numbers, n_features = range(number, number + 1), data.X.shape[1]
     draw, counts = members.draw(backend, numbers, data.y), members.sampling.counts(backend, numbers)
     counts, weights = to_host(counts)[0], to_host(draw.weights)[0] * members.unit
     rows = np.repeat(np.arange(len(counts)), counts * (weights > 0))
-    weights, options = weights[rows] / counts[rows], {}
+    if takes_all and takes_weights(template):
+        rows = np.arange(len(counts))
+    else:
+        weights = weights[rows] / counts[rows]
+    options = {}
     if takes_weights(template) and (weights != 1.0).any():
         options["sample_weight"] = weights
     elif (weights != weights[0]).any():

@@ -13,6 +13,7 @@ from ..kernels.rules.randomness import draw_rows, mix
 
 # Each use of a member's key gets its own stream.
 ROW_STREAM, FEATURE_STREAM, NODE_STREAM, FOLD_STREAM, SHUFFLE_STREAM = range(5)
+CHANCE_STEP = 2.0**-30  # of the greatest weight: coarse enough to hide a scaling's rounding
 FEW_HASHES = 10_000
 
 
@@ -86,10 +87,10 @@ class Sampling:
 
 
 def chances_of(weights: Array) -> Array:
-    """For `Sampling`. Equal weights draw just as no weights do."""
+    """For `Sampling`. Equal weights draw just as no weights do, and scaled ones as before."""
     if weights is None or bool((weights == weights[0]).all()):
         return None
-    return array_module(weights).cumsum(to_fixed(weights))
+    return array_module(weights).cumsum(to_fixed(weights / weights.max(), CHANCE_STEP))
 
 
 class Draw(NamedTuple):

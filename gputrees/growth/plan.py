@@ -8,6 +8,7 @@ from ..data.binning import Binning
 from ..data.table import Table
 from ..kernels.backend import Backend
 from ..kernels.layout import Recipe, Trees
+from .class_weights import ClassWeights
 from .members import Draw
 
 
@@ -22,6 +23,13 @@ class Context(NamedTuple):
     notes: list[Any]  # it may append a report on each member
 
 
+class Extent(NamedTuple):
+    """The size of the sample that one tree grows on."""
+
+    n_rows: int  # with repeats
+    weight: float
+
+
 class Pruning(Protocol):
     @property
     def trees_per_member(self) -> int: ...
@@ -34,3 +42,4 @@ class Plan:
     recipe: Recipe
     binning: Binning = field(default_factory=Binning)
     pruning: Pruning | None = None
+    class_weights: ClassWeights | None = None  # those that the rows' weights do not include

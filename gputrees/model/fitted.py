@@ -5,6 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ..alerts import warn
+from ..data.columns import plain_level
+from ..data.doubts import nearest_level
+from ..data.feature import Strangers
 from ..data.schema import Schema
 from ..data.source import Source
 from ..data.targets import Classes
@@ -16,12 +20,20 @@ from .committee import Committee
 from .forest import Forest
 from .voting import Ballot, count_votes
 
+MOST_UNKNOWN_SHARE = 0.1
+
 
 class Query(NamedTuple):
     """Rows to vote on: as our trees read them, and as the user gave them."""
 
     X: Array
     source: Source
+
+    def parts(self, n_rows: int) -> list["Query"]:
+        if len(self.X) <= n_rows:
+            return [self]
+        spans = (slice(first, first + n_rows) for first in range(0, len(self.X), n_rows))
+        return [Query(self.X[rows], self.source.rows(rows)) for rows in spans]
 
 
 @dataclass(frozen=True)
@@ -55,6 +67,21 @@ class Fitted:
         if isinstance(self.members, Committee):
             return self.members.importances(len(self.schema.features), self.all_says())
         return self.members.importances(self.criterion, self.all_says())
+
+    def doubt_strangers(self, index: int, strangers: Strangers) -> None:
+        """Warn if many rows have an unknown level in a column that the trees ask about."""
+        feature, is_unknown = self.schema.features[index], strangers.is_unknown
+        count = int(is_unknown.sum())
+        if count <= MOST_UNKNOWN_SHARE * len(is_unknown) or not feature.levels:
+            return
+        if isinstance(self.members, Forest) and index in self.members.used_features:
+            codes = to_host(strangers.column.codes[is_unknown])
+            level = plain_level(strangers.column.levels[np.bincount(codes).argmax()])
+            warn(
+                f"In column {feature.name!r}, {count:,} of {len(is_unknown):,} rows have a level "
+                f"that the model does not know, such as {level!r}, and count as missing. The "
+                f"nearest known level is {nearest_level(level, feature.levels)!r}."
+            )
 
     def no_votes(self, X: Array) -> Array:
         return array_module(X).zeros((len(X), self.width))

@@ -51,6 +51,13 @@ class Forest:
         """Whether a row may go down several branches, as under C4.5."""
         return len(self.trees.parent) > 0 and bool((self.trees.fallback == SPREAD).any())
 
+    @cached_property
+    def used_features(self) -> set[int]:
+        trees = self.trees
+        is_split = trees.n_branches > 0 if len(trees.parent) else slice(None)
+        used = np.concatenate([trees.feature[is_split], trees.rules.rule_feature])
+        return set(np.flatnonzero(np.bincount(used)).tolist())
+
     def on(self, backend: Backend) -> Trees:
         """The arrays on a device, where they stay for the next prediction."""
         if backend.xp is np:

@@ -41,6 +41,8 @@ class Node:
     tests: list[Test] = field(default_factory=list)  # the split, then its surrogates
     fallback: int = STOP  # for a row that no test routes: a branch, STOP or SPREAD
     threshold: float = math.nan
+    ranks: Array = None  # of all its feature's levels, if the split is a cut of their order
+    rank_threshold: float = math.nan
     score: float = math.nan
     p_value: float = math.nan
 
@@ -72,26 +74,52 @@ def conditions_from(
     return [Condition(index, **{name: tuple(part)}) for part in parts]
 
 
-def cut_conditions(fitted: Fitted, tree: int, index: int, threshold: float) -> list[Condition]:
-    feature, trees = fitted.schema.features[index], fitted.forest.trees
-    if feature.kind != NOMINAL:
-        return conditions_from(index, feature, [threshold, math.inf], [0, 1], 2)
-    ranks, start = np.arange(len(feature.levels)), trees.rank_start[index]
-    if start >= 0:
-        ranks = trees.ranks[tree, start + ranks]
-    sides = ranks <= threshold, ranks > threshold
-    return [Condition(index, levels=tuple(np.flatnonzero(side).tolist())) for side in sides]
+class LevelOrders:
+    """One tree's cuts of levels. A split lists only those levels that can reach its node."""
+
+    def __init__(self, fitted: Fitted, tree: int) -> None:
+        self._fitted, self._tree = fitted, tree
+        self._orders: dict[int, tuple[Array, Array, Array]] = {}
+        self._spans: dict[int, dict[int, tuple[int, int]]] = {}  # by node, then feature
+
+    def _order(self, index: int) -> tuple[Array, Array, Array]:
+        """The levels by ascending rank, those ranks, and the ranks by level."""
+        if index not in self._orders:
+            trees = self._fitted.forest.trees
+            ranks = np.arange(len(self._fitted.schema.features[index].levels))
+            if trees.rank_start[index] >= 0:
+                ranks = trees.ranks[self._tree, trees.rank_start[index] + ranks]
+            order = np.argsort(ranks, kind="stable")
+            self._orders[index] = order, ranks[order], ranks
+        return self._orders[index]
+
+    def pass_on(self, node: Node) -> None:
+        self._spans.update(dict.fromkeys(node.children, self._spans.get(node.number, {})))
+
+    def cut(self, node: Node, index: int, threshold: float) -> list[Condition]:
+        (order, ranks, node.ranks), spans = self._order(index), self._spans.get(node.number, {})
+        node.rank_threshold = threshold
+        first, end = spans.get(index, (0, len(order)))
+        middle = first + int(np.count_nonzero(ranks[first:end] <= threshold))
+        sides = (first, middle), (middle, end)
+        for child, side in zip(node.children, sides, strict=False):
+            self._spans[child] = spans | {index: side}
+        return [Condition(index, levels=tuple(np.sort(order[a:b]).tolist())) for a, b in sides]
 
 
-def add_split(fitted: Fitted, tree: int, draft: Draft, node: Node) -> None:
+def add_split(fitted: Fitted, orders: LevelOrders, draft: Draft, node: Node) -> None:
     number, splits, rules = node.number, draft.splits, draft.rules
     n_branches, index = int(splits.n_branches[number]), int(splits.feature[number])
     node.children = range(draft.child[number], draft.child[number] + n_branches)
     node.fallback, node.p_value = int(splits.fallback[number]), math.exp(splits.log_p[number])
-    if not math.isnan(threshold := float(splits.threshold[number])):
-        node.tests.append(Test(cut_conditions(fitted, tree, index, threshold), 1.0))
-        if fitted.schema.features[index].kind == NUMERIC:
-            node.threshold = threshold
+    feature, threshold = fitted.schema.features[index], float(splits.threshold[number])
+    orders.pass_on(node)
+    if not math.isnan(threshold) and feature.kind == NUMERIC:
+        conditions = conditions_from(index, feature, [threshold, math.inf], [0, 1], 2)
+        node.tests.append(Test(conditions, 1.0))
+        node.threshold = threshold
+    elif not math.isnan(threshold):
+        node.tests.append(Test(orders.cut(node, index, threshold), 1.0))
     for rule in range(*rules.rule_start[number : number + 2]):
         index, entries = int(rules.rule_feature[rule]), slice(*rules.entry_start[rule : rule + 2])
         keys, branches = rules.entry_key[entries].tolist(), rules.entry_branch[entries].tolist()
@@ -108,7 +136,7 @@ def add_split(fitted: Fitted, tree: int, draft: Draft, node: Node) -> None:
 def read_tree(fitted: Fitted, tree: int = 0) -> list[Node]:
     """The nodes in their numbered order, which is breadth first."""
     trees = fitted.forest.part(tree, tree + 1).trees
-    draft, nodes = unpack(trees), list[Node]()
+    draft, nodes, orders = unpack(trees), list[Node](), LevelOrders(fitted, tree)
     weights = np.cumsum(draft.values, axis=1)[:, -1] if fitted.classes else draft.values[:, 0]
     scores = (
         draft.splits.score if len(trees.score) else split_gains(draft, fitted.criterion) / weights
@@ -124,7 +152,7 @@ def read_tree(fitted: Fitted, tree: int = 0) -> list[Node]:
         )
         if draft.splits.n_branches[number]:
             nodes[-1].score = float(scores[number])
-            add_split(fitted, tree, draft, nodes[-1])
+            add_split(fitted, orders, draft, nodes[-1])
     return nodes
 
 

@@ -112,7 +112,7 @@ def check_splits(fitted: Fitted, trees: Trees, draft: Draft) -> None:
     n_levels = np.array([len(feature.levels) for feature in fitted.schema.features])
     require(trees.kind == [feature.kind for feature in fitted.schema.features], "columns")
     require(~(splits.log_p > 0), "p-values")
-    is_date = np.array([bool(feature.is_date) for feature in fitted.schema.features])
+    is_date = np.array([feature.is_time for feature in fitted.schema.features])
     require(np.isin(trees.kind, (NUMERIC, ORDINAL, NOMINAL)), "columns")
     has_ranks = (trees.kind == NOMINAL) & within(
         trees.rank_start, 0, trees.ranks.shape[1] - n_levels + 1
@@ -122,6 +122,7 @@ def check_splits(fitted: Fitted, trees: Trees, draft: Draft) -> None:
     least = SPREAD if fitted.classes and len(trees.parent) else STOP if len(trees.parent) else 0
     require(within(splits.fallback, least, 2), "splits")
     require(~(is_split & np.isnan(splits.threshold)) | (np.diff(rules.rule_start) > 0), "splits")
+    require((splits.n_branches <= 2) | np.isnan(splits.threshold), "splits")
     require(~(is_split & is_date[splits.feature]) | is_a_time(splits.threshold), "dates")
     n_branches = np.repeat(splits.n_branches, np.diff(rules.rule_start))
     require(

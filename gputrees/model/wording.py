@@ -2,12 +2,14 @@
 
 import math
 
-import numpy as np
-
 from ..data.schema import Feature
+from ..data.targets import as_objects
+from ..data.times import ALL_TIMES, time_text
 from ..kernels.layout import BELOW_MIDPOINT, NUMERIC, SPREAD, STOP
 from .fitted import Fitted
 from .reading import Condition, Node, Range, branch_into
+
+MOST_SPELLED = 20  # levels on the bigger side of a cut, whose sibling names the rest
 
 
 def one_line(text: object) -> str:
@@ -27,10 +29,17 @@ def comparisons(fitted: Fitted) -> tuple[str, str]:
 
 def number_text(fitted: Fitted, feature: Feature, threshold: float) -> str:
     bound = shown_bound(fitted, threshold) + 0.0
-    if feature.is_date:
+    if feature.is_time:
         tick = math.ceil(bound) if fitted.placement == BELOW_MIDPOINT else math.floor(bound)
-        return str(np.datetime_as_string(np.datetime64(tick, "us"), unit="auto"))
+        return time_text(tick, feature.measure)
     return repr(bound).removesuffix(".0")
+
+
+def level_text(feature: Feature, number: int) -> str:
+    level = feature.levels[number]
+    if feature.measure in ALL_TIMES and isinstance(level, int):
+        return time_text(level, feature.measure)
+    return one_line(level)
 
 
 def range_text(fitted: Fitted, feature: Feature, span: Range) -> str:
@@ -56,13 +65,13 @@ def condition_text(
     elif condition.levels:
         if len(condition.levels) - 1 == most_levels:  # "and 1 more" would save nothing
             most_levels = None
-        shown = [one_line(feature.levels[level]) for level in condition.levels[:most_levels]]
+        shown = [level_text(feature, level) for level in condition.levels[:most_levels]]
         if len(shown) < len(condition.levels):
             shown.append(f"and {len(condition.levels) - len(shown)} more")
         parts = [f"{name} = {shown[0]}" if len(shown) == 1 else f"{name} in {{{', '.join(shown)}}}"]
     if takes_missing:
         parts.append("missing" if parts else f"{name} is missing")
-    return " or ".join(parts) or f"{name} in {{}}"  # a cross-fitted cut may part only folds
+    return " or ".join(parts) or "never"  # as where a cross-fitted cut parts only folds
 
 
 def branch_text(
@@ -73,7 +82,11 @@ def branch_text(
         return "root"
     parent, branch = branch_into(nodes, node)
     takes_missing = parent.fallback == branch and len(parent.tests) == 1
-    return condition_text(fitted, parent.tests[0].conditions[branch], takes_missing, most_levels)
+    own, other = (parent.tests[0].conditions[side] for side in (branch, branch == 0))
+    if parent.ranks is not None and len(own.levels) > max(len(other.levels), MOST_SPELLED):
+        rest = f"{one_line(fitted.schema.names[own.feature])} in the other {len(own.levels)} levels"
+        return rest + " or missing" * takes_missing
+    return condition_text(fitted, own, takes_missing, most_levels)
 
 
 def surrogate_texts(fitted: Fitted, node: Node, most_levels: int | None = None) -> list[str]:
@@ -98,8 +111,8 @@ def missing_route(fitted: Fitted, node: Node) -> str:
 def prediction_of(fitted: Fitted, node: Node) -> object:
     if fitted.classes is None:
         return float(node.answer[0])
-    label = fitted.classes.sorted[fitted.classes.places[node.answer.argmax()]]
-    return label.item() if isinstance(label, np.number | np.bool_ | np.str_) else label
+    place = fitted.classes.places[node.answer.argmax()]
+    return as_objects(fitted.classes.sorted[place : place + 1])[0]
 
 
 def weight_text(weight: float) -> str:

@@ -17,6 +17,7 @@ from . import compiler, depth_first, encode, node_search, predict, tabulate
 
 LEAST_SHARED = 40_000  # steps of work; less than this is done before a second thread could start
 PIECES_PER_THREAD = 16
+LEAST_INTERRUPTED = 1000  # rows; a smaller tree is grown before Ctrl-C would seem slow
 LEAST_SHARED_CELLS = 200_000  # a lone tree smaller than this is not worth spreading over threads
 
 
@@ -109,9 +110,14 @@ class CpuBackend(Backend):
 
         self._share(task, len(X), X.size)
 
-    def _scratch(self, search: Search, dtype: Any = np.int64) -> tabulate.Scratch:
-        n_codes = int(search.codes.n_values.max()) + 1
-        return self._keep(tabulate.new_scratch, n_codes, search.level.totals.shape[1], dtype)
+    def _scratch(
+        self, search: Search, dtype: Any = np.int64, may_stream: bool = False
+    ) -> tabulate.Scratch:
+        n_codes, n_columns = int(search.codes.n_values.max()) + 1, search.level.totals.shape[1]
+        n_streamed = 0
+        if may_stream and tabulate.is_too_big(n_codes, n_columns):
+            n_streamed = 1 << int(np.diff(search.level.start).max()).bit_length()
+        return self._keep(tabulate.new_scratch, n_codes, n_columns, dtype, n_streamed)
 
     def tabulate(self, search: Search, jobs: Jobs) -> Tables:
         rows, n_codes = self.job_sizes(search, jobs)
@@ -132,7 +138,7 @@ class CpuBackend(Backend):
             return new_tables(np.zeros(1, np.int64), size, n_columns)
 
         def task(first: int, end: int) -> None:
-            scratch = self._scratch(search)
+            scratch = self._scratch(search, may_stream=scores_plainly(search.recipe))
             arguments, n_codes = (first, end, search, jobs, scratch), len(scratch.cell_of)
             if scores_plainly(search.recipe):
                 listing, spare = (
@@ -171,7 +177,7 @@ class CpuBackend(Backend):
             np.empty(most_nodes.max(), np.int32),
         )
         dtype = np.int32 if values.dtype == np.float32 else np.int64
-        scratch = self._scratch(search, dtype)
+        scratch = self._scratch(search, dtype, may_stream=True)
         listing = self._keep(node_search.new_listing, len(scratch.cell_of), n_columns, dtype)
         draft, out = (
             plain_trees(
@@ -185,7 +191,11 @@ class CpuBackend(Backend):
             for size in (most_nodes.max(), most_nodes.sum())
         )
         kernel = compiler.compiled(depth_first.grow_trees)
-        kernel(search, target, scratch, listing, stack, draft, out, self._stop)
+        arguments = search, target, scratch, listing, stack, draft, out, self._stop
+        if threading.current_thread() is threading.main_thread() and n_rows >= LEAST_INTERRUPTED:
+            next(self.map_in_threads(lambda _, own: kernel(*own), [arguments]))
+        else:
+            kernel(*arguments)
         self.check_stop()
         nodes, slots = slice(out.node_start[-1]), slice(out.slot_start[-1])
         return out._replace(

@@ -33,7 +33,11 @@ from .tabulate import (
     Scratch,
     count_codes,
     count_together,
+    is_too_big,
+    list_runs,
     list_seen,
+    sort_samples,
+    sum_runs,
     take_cell,
 )
 
@@ -270,19 +274,29 @@ def best_node_cut(
             n_listed, n_counted = 0, count_next(search, node, rest, most, width, scratch, listing)
         feature, place = features[np.uint64(place)], step(place, walk.stride, len(features))
         missing, first_code, code = search.codes.n_values[feature], used, listing.code[used:]
+        streams, keys = is_too_big(missing + 1, len(node.totals)), scratch.keys[0]
         if n_counted:
             count = list_seen(scratch, n_listed * NARROW_CODES, missing + 1, width, code)
         else:
             column = tree_column(search, node.tree, feature)
-            count = count_codes(
-                column, search.samples, node.first, node.end, width, adds_all, scratch, code
-            )
+            if streams:
+                row = sort_samples(column, search.samples, node.first, node.end, scratch)
+                keys = scratch.keys[row][: node.end - node.first]
+                count = list_runs(keys, scratch, code)
+            else:
+                count = count_codes(
+                    column, search.samples, node.first, node.end, width, adds_all, scratch, code
+                )
         saw_missing, n_listed = code[np.uint64(count - 1)] == missing, n_listed + 1
         n_known, first = count - saw_missing, 0
+        if streams:
+            sum_runs(search.samples, keys, n_known, count, width, adds_all, scratch)
         for own in summed[: len(summed) * saw_missing]:
             listing.carried[1, own] = take_cell(scratch, n_known, own)
         while True:  # a wide feature takes several segments
             size = min(FLUSH, n_known - first)
+            if streams:
+                sum_runs(search.samples, keys, first, first + size, width, adds_all, scratch)
             list_entries(scratch, listing, summed, first, size, saw_missing, used)
             segment = listing.segments[n_segments]
             segment[0], segment[1], segment[2], segment[3] = (

@@ -25,6 +25,7 @@ from ..rules.primitives import outlined
 from .intrinsics import lowest_bit, prefetch, take_flags
 
 CACHED_CODES = 4096
+FEW_COLUMNS = 32
 SPARSEST = 16  # a histogram has at most this many codes per sample; beyond that, sorting wins
 MOST_INSERTED = 40
 DIGIT_BITS = 8
@@ -41,16 +42,24 @@ class Scratch(NamedTuple):
     cell_of: Array  # uint64, where each entry's row of `cells` starts
     keys: Array  # (2, samples) int64, code << 32 | sample
     digits: Array  # int64
+    run_start: Array  # int64, where each entry's sorted samples begin, if they are streamed
 
 
-def new_scratch(n_codes: int, n_columns: int, dtype: Any) -> Scratch:
-    n_places = max(n_codes, MOST_TOGETHER * NARROW_CODES)
+def is_too_big(n_codes: int, n_columns: int) -> bool:
+    """Whether a histogram of many classes is better summed a few entries at a time."""
+    return n_columns > FEW_COLUMNS and n_codes > MOST_TOGETHER * NARROW_CODES
+
+
+def new_scratch(n_codes: int, n_columns: int, dtype: Any, n_streamed: int) -> Scratch:
+    """With `n_streamed`, the most samples in a node, no histogram that `is_too_big` fits."""
+    n_places = max(0 if n_streamed else n_codes, MOST_TOGETHER * NARROW_CODES)
     return Scratch(
         np.zeros(n_places * n_columns, dtype),
         np.zeros(n_places + 64, np.uint8),
         np.empty(n_codes, np.uint64),
-        np.empty((2, n_codes // SPARSEST + 1), np.int64),
+        np.empty((2, max(n_codes // SPARSEST + 1, n_streamed)), np.int64),
         np.empty(1 << DIGIT_BITS, np.int64),
+        np.empty(n_streamed + 1, np.int64),
     )
 
 
@@ -106,6 +115,43 @@ def sort_keys(both: Array, digits: Array, count: int, n_codes: int) -> int:
     return (shift - 32) // DIGIT_BITS & 1
 
 
+@outlined
+def sort_samples(column: Column, samples: Samples, first: int, end: int, scratch: Scratch) -> int:
+    """By code. Returns the row of `scratch.keys` that holds them."""
+    for i in range(end - first):
+        scratch.keys[0, i] = code_in(column, samples.row[first + i]) << 32 | first + i
+    return sort_keys(scratch.keys, scratch.digits, end - first, column.missing + 1)
+
+
+def list_runs(keys: Array, scratch: Scratch, code: Array) -> int:
+    """`count_codes` for sorted samples, leaving the sums to `sum_runs`."""
+    count = 0
+    for i in range(len(keys)):
+        if i == 0 or keys[i] >> 32 != keys[i - 1] >> 32:
+            code[count], scratch.run_start[count] = keys[i] >> 32, i
+            count += 1
+    scratch.run_start[count] = len(keys)
+    return count
+
+
+@outlined
+def sum_runs(
+    samples: Samples,
+    keys: Array,
+    first: int,
+    end: int,
+    n_summed: int,
+    adds_all: bool,
+    scratch: Scratch,
+) -> None:
+    """Fill the cells of entries first:end. The objective is classes, as it has many columns."""
+    for entry in range(first, end):
+        scratch.cell_of[entry] = cell = np.uint64((entry - first) * n_summed)
+        for i in range(scratch.run_start[entry], scratch.run_start[entry + 1]):
+            sample = read_sample(samples, np.uint32(keys[i]), False, adds_all)
+            add_sample(scratch.cells, cell, sample, False, adds_all)
+
+
 def count_codes(
     column: Column,
     samples: Samples,
@@ -124,12 +170,7 @@ def count_codes(
     cells, seen, cell_of, width = scratch.cells, scratch.seen, scratch.cell_of, np.uint64(n_summed)
     n_codes, adds_amount, count = column.missing + 1, len(samples.amount) > 0, 0
     if n_codes > max(NARROW_CODES, SPARSEST * (end - first)):
-        for i in range(end - first):
-            scratch.keys[0, i] = code_in(column, samples.row[first + i]) << 32 | first + i
-        keys, previous = (
-            scratch.keys[sort_keys(scratch.keys, scratch.digits, end - first, n_codes)],
-            -1,
-        )
+        keys, previous = scratch.keys[sort_samples(column, samples, first, end, scratch)], -1
         for i in range(end - first):
             count += keys[i] >> 32 != previous
             previous, entry = keys[i] >> 32, np.uint64(count - 1)

@@ -7,11 +7,21 @@ import numpy as np
 
 from ..layout import Array
 from .maths import count_below, count_through
+from .primitives import product
+
+WIDENING = 51.0  # over the number of bins: at 255, a tail's bins widen by a fifth of their rank
 
 
 class Bins(NamedTuple):
     ends: Array  # (columns, most bins) int64: where each bin ends among the sorted values
     count: Array  # (columns,) int64
+
+
+class Sorted(NamedTuple):
+    """One column. A weight acts as repeats, whatever the scale of all weights."""
+
+    values: Array
+    running: Array  # int64 running sum of the weights; empty if they are equal
 
 
 def count_known(values: Array) -> int:
@@ -33,6 +43,21 @@ def run_start(values: Array, first: int, at: int) -> int:
     return count_below(values, max(at - reach + 1, first), at - reach // 2, values[at])
 
 
+def weight_before(column: Sorted, place: int) -> float:
+    return float(column.running[place - 1] if len(column.running) and place else place)
+
+
+def weight_within(column: Sorted, first: int, end: int) -> float:
+    return weight_before(column, end) - weight_before(column, first)
+
+
+def place_reaching(column: Sorted, weight: float, first: int, end: int) -> int:
+    """The first place in first:end by whose end that much weight has passed, or else the last."""
+    if len(column.running):
+        return count_below(column.running, first, end - 1, weight)
+    return max(first, min(end, math.ceil(weight)) - 1)
+
+
 def list_runs(values: Array, first: int, end: int, ends: Array) -> int:
     """Give each value a bin while `ends` has room. Returns how many."""
     count = 0
@@ -42,53 +67,96 @@ def list_runs(values: Array, first: int, end: int, ends: Array) -> int:
     return count
 
 
-def list_quantiles(values: Array, first: int, end: int, ends: Array) -> int:
-    """A value that would fill a bin gets its own, and the rest share the other bins evenly."""
-    n_bins, count = len(ends), 0
-    heavy = max(2, -((first - end) // n_bins))
-    n_heavy, heavy_rows, at = 0, 0, first
-    while at < end:  # a heavy value cannot fit between two probes
-        after = run_end(values, at, end)
-        size = after - run_start(values, first, at)
-        if size >= heavy:
-            n_heavy, heavy_rows = n_heavy + 1, heavy_rows + size
-        at = after + heavy - 1
+def next_heavy(column: Sorted, first: int, end: int, heavy: float) -> tuple[int, int]:
+    """The first run in first:end of that weight or more, which cannot fit between two probes."""
     while first < end:
-        light_bins = max(1, n_bins - 2 * n_heavy)  # a heavy value may cut a bin short, too
-        last = min(end, first + max(1, (end - first - heavy_rows) // light_bins)) - 1
-        for probe in range(first, last, heavy):
-            if probe + heavy <= last and values[probe] == values[probe + heavy // 2]:
-                last = probe
-                break
-        before, after = run_start(values, first, last), run_end(values, last, end)
-        if after - before >= heavy and before > first:
-            after = before
-        elif after - before >= heavy:
-            n_heavy, heavy_rows = n_heavy - 1, heavy_rows - (after - before)
-        first, n_bins = (after if n_bins > 1 else end), n_bins - 1
-        ends[count] = first
+        probe = place_reaching(column, weight_before(column, first) + heavy, first, end)
+        start, first = run_start(column.values, first, probe), run_end(column.values, probe, end)
+        if weight_within(column, start, first) >= heavy:
+            return start, first
+    return end, end
+
+
+def count_heavy(column: Sorted, first: int, end: int, heavy: float) -> tuple[int, float]:
+    """The heavy runs, and the weight of all others."""
+    count, light = 0, weight_within(column, first, end)
+    while first < end:
+        start, first = next_heavy(column, first, end, heavy)
+        count, light = count + (start < first), light - weight_within(column, start, first)
+    return count, light
+
+
+def list_quantiles(column: Sorted, first: int, end: int, ends: Array) -> int:
+    """A value that would fill a bin gets its own, and the rest share the other bins evenly.
+
+    A heavy value may cut the bin before it short, so it is allowed two.
+    """
+    n_bins, count = len(ends), 0
+    heavy = weight_within(column, first, end) / n_bins
+    n_heavy, light = count_heavy(column, first, end, heavy)
+    if n_heavy and light:  # the others' bins are smaller, so a lighter value fills one too
+        other = light / (n_bins - 2 * n_heavy) if 2 * n_heavy < n_bins else 2.0 * heavy
+        n_others, other_light = count_heavy(column, first, end, other)
+        if other > heavy or 2 * n_others < n_bins:
+            heavy, n_heavy, light = other, n_others, other_light
+    heavy_start, heavy_end = next_heavy(column, first, end, heavy) if n_heavy else (end, end)
+    while first < end:
+        if first == heavy_start:
+            after, n_heavy = heavy_end, n_heavy - 1
+            heavy_start, heavy_end = next_heavy(column, after, end, heavy)
+        else:
+            goal = weight_before(column, first) + light / max(1, n_bins - count - 2 * n_heavy)
+            last = place_reaching(column, goal, first, heavy_start)
+            after = run_end(column.values, last, heavy_start)
+            light -= weight_within(column, first, after)
+        ends[count] = first = after if count + 1 < n_bins else end
         count += 1
     return count
 
 
-def choose_quantiles(column: int, ordered: Array, bins: Bins) -> None:
-    """A bin for each value if there is room. Else the rarest values at both ends keep one each.
+def list_with_tails(column: Sorted, known: int, ends: Array) -> int:
+    """The least and greatest values stand alone. From there bins widen to meet the quantiles."""
+    values, n_bins, total = column.values, len(ends), weight_before(column, known)
+    n_alone, growth = (n_bins + 1) // 16, WIDENING / n_bins
+    most_tail = n_alone + n_bins // 5 * (n_alone > 0)
+    first, end, n_low, n_high = 0, known, 0, 0  # the high tail's ends go to the back of `ends`
+    for step in range(most_tail):
+        quantile = weight_within(column, first, end) / (n_bins - n_low - n_high)
+        width = product(growth, weight_before(column, first)) if step >= n_alone else 0.0
+        if width < quantile and first < end:
+            last = place_reaching(column, weight_before(column, first) + width, first, end)
+            start, after = run_start(values, first, last), run_end(values, last, end)
+            is_frequent = start > first and weight_within(column, start, after) >= quantile
+            ends[n_low] = first = start if is_frequent else after
+            n_low += 1
+        width = product(growth, total - weight_before(column, end)) if step >= n_alone else 0.0
+        if width < quantile and first < end:
+            n_high += 1
+            ends[n_bins - n_high] = end
+            last = place_reaching(column, weight_before(column, end) - width, first, end)
+            start, after = run_start(values, first, last), run_end(values, last, end)
+            is_frequent = after < end and weight_within(column, start, after) >= quantile
+            end = after if is_frequent else start
+    count = n_low + list_quantiles(column, first, end, ends[n_low : n_bins - n_high])
+    for high in range(n_high):
+        ends[count + high] = ends[n_bins - n_high + high]
+    return count + n_high
 
-    ordered  (columns, rows)  in
+
+def choose_quantiles(index: int, ordered: Array, running: Array, bins: Bins) -> None:
+    """A bin for each value if there is room, and else weighted quantiles.
+
+    ordered  (columns, rows)             in
+    running  (columns, rows or 0) int64  in  as in `Sorted`
 
     One thread per column.
     """
-    values, ends = ordered[column], bins.ends[column]
+    values, ends = ordered[index], bins.ends[index]
     known = count_known(values)
     count = list_runs(values, 0, known, ends)
     if count and ends[count - 1] < known:
-        n_tail, top = (len(ends) + 1) // 16, known
-        for _ in range(n_tail):
-            top = run_start(values, 0, top - 1)
-        first = ends[n_tail - 1] if n_tail else 0
-        count = n_tail + list_quantiles(values, first, top, ends[n_tail : len(ends) - n_tail])
-        count += list_runs(values, top, known, ends[count:])
-    bins.count[column] = count
+        count = list_with_tails(Sorted(values, running[index]), known, ends)
+    bins.count[index] = count
 
 
 def choose_shares(column: int, ordered: Array, running: Array, n_bins: int, bins: Bins) -> None:
@@ -96,7 +164,7 @@ def choose_shares(column: int, ordered: Array, running: Array, n_bins: int, bins
 
     running  (columns, rows) int64  in  running sum of the weights, in sorted order
 
-    One thread per column.
+    One thread per column. A least value so common that it would leave one bin stands apart.
     """
     values, ends = ordered[column], bins.ends[column]
     known, count, previous = count_known(values), 0, 0
@@ -108,6 +176,8 @@ def choose_shares(column: int, ordered: Array, running: Array, n_bins: int, bins
         if end > previous:
             ends[count] = previous = end
             count += 1
+    if count == 1 and values[0] < values[known - 1]:
+        ends[0], ends[1], count = run_end(values, 0, known), known, 2
     bins.count[column] = count
 
 
@@ -121,8 +191,6 @@ def bound_bins(
     """
     column, own = item // bins.ends.shape[1], item % bins.ends.shape[1]
     if own < bins.count[column]:
-        first = bins.ends[column, own - 1] if own else 0
+        first, end = bins.ends[column, own - 1] if own else 0, bins.ends[column, own]
         least[start[column] + own] = np.float64(ordered[column, first]) + 0.0
-        greatest[start[column] + own] = (
-            np.float64(ordered[column, bins.ends[column, own] - 1]) + 0.0
-        )
+        greatest[start[column] + own] = np.float64(ordered[column, end - 1]) + 0.0

@@ -1,7 +1,8 @@
 """Measures of fitted nodes, from their stored values."""
 
-from ..layout import Array
-from .criteria import branch_purity, cell_term, impurity_behind, in_user_units, is_regression
+from ..layout import CHI2, Array, Sums
+from .criteria import Scale, branch_purity, cell_term, impurity_behind, in_user_units, is_regression
+from .grouping import table_log_p
 from .maths import power_of_two_above
 
 STEPS = 2.0**40  # the criteria expect fixed point
@@ -38,3 +39,12 @@ def measure_gain(
         gain += class_purity(impurity, values, own, own + 1, scale)
     gain -= class_purity(impurity, values, first, end, scale)
     gains[node] = in_user_units(impurity, max(gain, 0.0), scale, 1.0)
+
+
+def find_log_p(
+    node: int, child: Array, n_branches: Array, sums: Sums, unit: float, log_p: Array
+) -> None:
+    """log_p (nodes,) float64, out. `sums` has an entry for each node. One thread per node."""
+    first, end = child[node], child[node] + n_branches[node]
+    if first < end:
+        log_p[node] = table_log_p(CHI2, sums, first, end, Scale(unit, 1.0))

@@ -15,29 +15,33 @@ class Trials(NamedTuple):
     donor: Array
 
 
-def measure_losses(
-    item: int,
-    trees: Trees,
-    X: Array,
-    y: Array,
-    trials: Trials,
-    first_feature: int,
-    scratch: Array,
-    losses: Array,
-) -> None:
-    """One thread per feature and pair. Feature -1 borrows nothing.
+class Part(NamedTuple):
+    """The losses that one launch measures."""
 
-    y        (rows,) float64                       in   class numbers or targets
-    scratch  (features * pairs, classes) float64        no columns for regression
-    losses   (features, pairs) float64             out  an error, or a squared one
+    first_item: int
+    first_feature: int  # feature -1 borrows nothing
+    classifies: bool
+    shares: Array  # (items, classes) float64 scratch; no columns unless the trees spread rows
+
+
+def measure_losses(
+    item: int, trees: Trees, X: Array, y: Array, trials: Trials, part: Part, losses: Array
+) -> None:
+    """One thread per feature and pair.
+
+    y       (rows,) float64            in   class numbers or targets
+    losses  (features, pairs) float64  out  an error, or a squared one
     """
-    feature, pair = item // losses.shape[1], item % losses.shape[1]
+    place = part.first_item + item
+    feature, pair = place // losses.shape[1], place % losses.shape[1]
     tree, row = trials.tree[pair], trials.row[pair]
-    probe = Probe(X, row, first_feature + feature, trials.donor[pair])
+    probe = Probe(X, row, part.first_feature + feature, trials.donor[pair])
     node = descend(trees, tree, 0, probe)[0]
-    if scratch.shape[1]:
-        find_shares(trees, tree, node, probe, scratch[item])
-        losses[feature, pair] = winner_of(scratch[item]) != y[row]
+    values = trees.values[trees.node_start[tree] + node]
+    if part.shares.shape[1]:
+        find_shares(trees, tree, node, probe, part.shares[item])
+        losses[feature, pair] = winner_of(part.shares[item]) != y[row]
+    elif part.classifies:
+        losses[feature, pair] = winner_of(values) != y[row]
     else:
-        miss = trees.values[trees.node_start[tree] + node, 1] - y[row]
-        losses[feature, pair] = miss * miss
+        losses[feature, pair] = (values[1] - y[row]) * (values[1] - y[row])

@@ -14,19 +14,23 @@ from typing import Any, BinaryIO
 import numpy as np
 
 from ..kernels.layout import Array
+from .document import VERSION
+from .upgrades import require_known
 
-FORMAT, VERSION = "gputrees", 1
+FORMAT = "gputrees"
 DOCUMENT = "model.json"
 MOST_INFLATION = 1100  # deflate cannot pack tighter than 1032 to 1
 
 
-class NewerFileError(ValueError):
-    pass
-
-
 @contextmanager
 def replacing(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
-    """Write a file whole or not at all."""
+    """Write a file whole or not at all. A pipe or device is written to, never replaced."""
+    given = Path(path).absolute()
+    is_stream = given.parent.resolve() == Path("/dev/fd").resolve() or given.parent == Path("/dev")
+    if given.exists() and not given.is_dir() and (is_stream or not given.is_file()):
+        with given.open("wb") as stream:
+            yield stream
+        return
     target = Path(path).resolve()
     draft = target.with_name(f".{uuid.uuid4().hex}.tmp")
     try:
@@ -72,13 +76,15 @@ def read_archive(file: BinaryIO) -> tuple[dict[str, Any], list[Array]]:
         document = json.loads(archive.read(DOCUMENT))
         if document["format"] != FORMAT or document["version"] < 1:
             raise ValueError("it is another program's file")
-        if document["version"] > VERSION:
-            raise NewerFileError(
-                f"has format version {document['version']}, and this release reads up to {VERSION}"
-            )
+        require_known(document["version"])
         for number, about in enumerate(document["arrays"]):
             dtype, shape = np.dtype(about["dtype"]), about["shape"]
-            if math.prod(shape) * dtype.itemsize != archive.getinfo(str(number)).file_size:
+            size = archive.getinfo(str(number)).file_size
+            # An array with no items could otherwise declare any length.
+            if (
+                math.prod(shape) * dtype.itemsize != size
+                or max(shape, default=0) > MOST_INFLATION * file_size
+            ):
                 raise ValueError(f"array {number} does not have its declared size")
             arrays.append(np.frombuffer(bytearray(archive.read(str(number))), dtype).reshape(shape))
     return document, arrays

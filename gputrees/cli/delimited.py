@@ -1,0 +1,144 @@
+"""Read a CSV or TSV file as a frame of text cells. DuckDB's sniffer finds the separator."""
+
+import csv
+import io
+import re
+import tempfile
+from argparse import Namespace
+from collections import Counter
+from collections.abc import Collection
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from .cells import GAPS, looks_like_a_value
+
+LAYOUT_HINT = (
+    "If lines come before the header, pass --skip-rows N; if there is none, --header no; if the "
+    "separator is not {separator!r}, --separator."
+)
+SNIFFED_LINES = 200
+Rows = list[list[str]]
+
+
+def sniffed_separator(text: str, default: str) -> str:
+    import duckdb
+
+    with tempfile.TemporaryDirectory() as folder, duckdb.connect() as database:
+        sample = Path(folder) / "sample.csv"
+        sample.write_text("\n".join(text.split("\n", SNIFFED_LINES)[:SNIFFED_LINES]), "utf-8")
+        options = "all_varchar = true, ignore_errors = true, max_line_size = 100000000"
+        try:
+            found = database.execute(
+                f"SELECT Delimiter FROM sniff_csv(?, {options})", [str(sample)]
+            )
+        except duckdb.Error:
+            return default
+        separator = found.fetchall()[0][0]
+    return separator if separator in text else default
+
+
+def split_rows(text: str, separator: str) -> Rows:
+    """A separator of several characters is a regular expression."""
+    if len(separator) > 1:
+        rows = [re.split(separator, line.strip()) for line in text.splitlines()]
+    else:
+        csv.field_size_limit(2**31 - 1)
+        lines = io.StringIO(text)
+        rows = list(csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True))
+    return [[cell.strip() for cell in row] for row in rows]
+
+
+def without_title(rows: Rows) -> Rows:
+    """A title has one cell, where the table's rows have more."""
+    if Counter(sum(map(bool, row)) for row in rows[:SNIFFED_LINES] if any(row)).keys() <= {1}:
+        return rows
+    start = next(place for place, row in enumerate(rows) if any(row[1:]))
+    if any(map(looks_like_a_value, (row[0] for row in rows[:start] if row))):
+        return rows
+    return rows[start:]
+
+
+def squared(rows: Rows, has_header: bool) -> Rows:
+    """Rows of one length. R gives its row names no header cell, and separators may trail."""
+    header, body = rows[0], rows[1:]
+    names_rows = has_header and {len(row) for row in body} == {len(header) + 1}
+    if names_rows and any(row[-1] for row in body) and len({row[0] for row in body}) == len(body):
+        header = ["", *header]
+    width = max(place for place, cell in enumerate(header) if cell) + 1
+    width = max(width, min(len(header), max(map(len, body))))
+    for row in body:
+        if any(row[width:]) or (any(row) and len(row) < width and any(header[len(row) :])):
+            raise ValueError(
+                f"has a row with {'fewer' if len(row) < width else 'more'} cells than the header, "
+                f"starting {row[0]!r}. Give it one cell for each column, or remove it"
+            )
+    return [row[:width] + [""] * (width - len(row)) for row in (header, *body)]
+
+
+def may_be_data(first: list[str], body: Rows) -> bool:
+    """Whether no cell of the first row stands out from its column, as a name would."""
+    if first == [str(place) for place in range(len(first))]:  # as pandas names columns
+        return False
+    is_alike, n_values, n_repeated = True, 0, 0
+    for name, cells in zip(first, zip(*body[:1000], strict=True), strict=True):
+        known = [cell for cell in cells if cell and cell not in GAPS]
+        if name and name not in GAPS and known and all(map(looks_like_a_value, known[:20])):
+            is_alike, n_values = is_alike and looks_like_a_value(name), n_values + 1
+        n_repeated += bool(name) and name in known
+    return is_alike and (n_values > 0 or 2 * n_repeated > len(first))
+
+
+def frame_of(rows: Rows, options: Namespace, expected: Collection[str]) -> pd.DataFrame:
+    """`expected` has a model's columns, and is empty in training, where empty rows are dropped."""
+    while rows and not any(rows[0]) and options.header != "no":
+        rows = rows[1:]
+    while rows and not rows[-1]:
+        rows.pop()
+    is_narrow = bool(rows) and max(map(len, rows)) == 1  # then a blank line is an empty cell
+    rows = [
+        row for row in rows if (len(row) > 1 or is_narrow or any(row) if expected else any(row))
+    ]
+    if options.header == "no" and rows:
+        rows.insert(0, [f"column {place + 1}" for place in range(len(rows[0]))])
+    if len(rows) < 2:
+        raise ValueError("needs a header and at least one row of data")
+    first, *body = squared(rows, options.header != "no")
+    if options.header is None and not set(expected) & set(first) and may_be_data(first, body):
+        raise ValueError(
+            f"begins with {first[:4]}, which may be data. If those are the columns' names, pass "
+            "--header yes; if the file has none, pass --header no"
+        )
+    if len(first) > 1 and options.header != "no" and first in body:
+        raise ValueError("has its header again among the data. Remove that row")
+    names = [name or f"column {place + 1}" for place, name in enumerate(first)]
+    if repeated := [name for name, count in Counter(names).items() if count > 1]:
+        raise ValueError(f"has the column {repeated[0]!r} twice. Rename one")
+    cells = np.array(body, object)
+    is_kept = (np.array(first) != "") | (cells != "").any(axis=0)
+    cells[np.isin(cells, np.array(["", *options.missing], object))] = None
+    frame = pd.DataFrame(cells[:, is_kept], columns=np.array(names, object)[is_kept], dtype=object)
+    frame.attrs["has_row_names"] = not first[0] and is_kept[0] and frame.iloc[:, 0].is_unique
+    return frame
+
+
+def parse_delimited(text: str, options: Namespace, expected: Collection[str]) -> pd.DataFrame:
+    """Every cell as text, without its outer spaces, and None if it is missing."""
+    text = text.split("\n", options.skip_rows or 0)[-1]
+    default = "\t" if options.data.suffix.lower() in (".tsv", ".tab") else ","
+    separator = (options.separator or sniffed_separator(text, default)).replace("\\t", "\t")
+    hint = LAYOUT_HINT.format(separator=separator)
+    try:
+        rows = split_rows(text, separator)
+        if options.skip_rows is None and options.header != "no":
+            rows = without_title(rows)
+        frame = frame_of(rows, options, expected)
+    except (csv.Error, re.error) as error:
+        raise ValueError(f"{options.data} is not a table: {error}. {hint}") from None
+    except ValueError as error:
+        raise ValueError(
+            f"{options.data} {error}." + f" {hint}" * ("--" not in str(error))
+        ) from None
+    frame.attrs["hint"] = hint
+    return frame

@@ -1,0 +1,136 @@
+"""What a model knows of one column, and how it reads that column again."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from ..alerts import warn
+from ..device import array_module
+from ..kernels.layout import NUMERIC, Array
+from .columns import (
+    EXACT_INTEGERS,
+    Column,
+    Level,
+    Levels,
+    Numbers,
+    as_levels,
+    as_numbers,
+    measure_in,
+    plain_level,
+    spread_levels,
+)
+from .times import ACCEPTED, ALL_DATES, ALL_TIMES, NO_DATES, NUMBERS
+
+
+class Strangers(NamedTuple):
+    """The rows whose level a model does not know."""
+
+    is_unknown: Array  # (rows,) bool
+    column: Levels
+
+
+def has_values(column: Column) -> bool:
+    if isinstance(column, Numbers):
+        return not array_module(column.values).isnan(column.values).all()
+    return bool((column.codes >= 0).any())
+
+
+def is_long(level: Level) -> bool:
+    """Whether float64 may round it."""
+    return isinstance(level, int) and abs(level) > EXACT_INTEGERS
+
+
+@dataclass(frozen=True)
+class Feature:
+    name: str
+    kind: int = NUMERIC
+    levels: tuple[Level, ...] = ()
+    measure: str = NUMBERS  # for levels too, if they are times
+
+    @property
+    def is_date(self) -> bool:
+        return self.kind == NUMERIC and self.measure in ALL_DATES
+
+    @property
+    def is_time(self) -> bool:
+        """Whether its thresholds are microseconds."""
+        return self.kind == NUMERIC and self.measure in ALL_TIMES
+
+    @cached_property
+    def has_text(self) -> bool:
+        return any(isinstance(level, str) for level in self.levels)
+
+    @cached_property
+    def has_long_levels(self) -> bool:
+        return any(map(is_long, self.levels))
+
+    @cached_property
+    def _level_places(self) -> dict[Level, int]:
+        return {level: place for place, level in enumerate(self.levels)}
+
+    def read(self, column: Column) -> tuple[Array, Strangers | None]:
+        """The column as floats: a level as its number, and NaN if it is missing or unknown."""
+        if self.kind == NUMERIC:
+            return self._read_numbers(column), None
+        column = self._as_levels(column)
+        given = [plain_level(level) for level in column.levels]
+        kinds = {isinstance(level, str) for level in given}
+        is_other_type = kinds.isdisjoint(isinstance(own, str) for own in self.levels)
+        if is_other_type and self.levels and has_values(column):
+            raise ValueError(
+                f"Column {self.name!r} had levels like {self.levels[0]!r} in training, but now has "
+                f"values like {given[0]!r}. Convert it to the type it had."
+            )
+        places = np.array([self._level_places.get(own, np.nan) for own in given])
+        values = spread_levels(column, places)
+        if not np.isnan(places).any():
+            return values, None
+        is_unknown = array_module(values).isnan(values) & (column.codes >= 0)
+        return values, Strangers(is_unknown, column)
+
+    def _require_measure(self, column: Column) -> None:
+        measure = measure_in(column)
+        if measure in ACCEPTED[self.measure] or not has_values(column):
+            return
+        change = f"Column {self.name!r} held {self.measure} in training, but now holds {measure}."
+        if measure not in ALL_DATES or self.measure not in ALL_DATES:
+            raise ValueError(f"{change} Convert it to the type it had.")
+        warn(f"{change} Dates with no zone are taken as UTC: if they are not, convert the column.")
+
+    def _as_levels(self, column: Column) -> Levels:
+        """The first release rounded integers to floats, and knew times only by their text."""
+        name, is_of_first_release = f"column {self.name!r}", self.measure == NO_DATES
+        if isinstance(column, Levels):
+            return column
+        if self.has_text and column.as_given:
+            return column.as_given()
+        if is_of_first_release:
+            return as_levels(Numbers(column.values), name)
+        self._require_measure(column)
+        if (
+            self.has_long_levels
+            and not column.as_given
+            and (abs(column.values) >= EXACT_INTEGERS).any()
+        ):
+            raise ValueError(
+                f"Column {self.name!r} had integers of 16 digits or more as levels, but now holds "
+                "floats, which round them. Read it as integers, such as pandas' Int64."
+            )
+        return as_levels(column, name)
+
+    def _read_numbers(self, column: Column) -> Array:
+        if isinstance(column, Levels):
+            column = as_numbers(column, f"column {self.name!r}")
+        if isinstance(column, Numbers):
+            self._require_measure(column)
+            return column.values
+        text = [level for level in column.levels if isinstance(plain_level(level), str)]
+        if text:
+            raise ValueError(
+                f"Column {self.name!r} held {self.measure} in training, but now has the value "
+                f"{text[-1]!r}. Convert it to {self.measure}, leaving unknown values missing."
+            )
+        self._require_measure(column)
+        return spread_levels(column, np.array(column.levels, np.float64))

@@ -1,0 +1,56 @@
+"""Class weights for trees that make statistical tests, to which they are not observations."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..data.weights import balancing_factors, to_fixed, unit_for
+from ..device import array_module, to_host
+from ..kernels.backend import starts_of
+from ..kernels.cpu.backend import CpuBackend
+from ..kernels.layout import CHI2, MERGE, TSCHUPROW, WEIGHT, Array, Recipe, Sums, Trees
+from ..kernels.rules.fitted import find_log_p
+from ..model.draft import repack, unpack
+from .members import Draw
+
+Grow = Callable[[Recipe, Draw], Trees]  # unpruned, on the host
+
+
+def retested(trees: Trees, factors: Array, recipe: Recipe) -> Trees:
+    """Test each split on the real counts, and make a leaf of one that fails."""
+    draft = unpack(trees)
+    counts = np.rint(draft.values / factors[draft.tree] / recipe.unit).astype(np.int64)
+    cells = np.concatenate([np.zeros((WEIGHT, len(counts)), np.int64), counts.T])
+    sums, splits = Sums(starts_of(np, cells.ravel()), len(counts), len(cells)), draft.splits
+    arguments = draft.child, splits.n_branches, sums, recipe.unit, splits.log_p
+    CpuBackend().run(find_log_p, len(counts), *arguments)
+    return repack(draft, trees, ~(splits.log_p > math.log(recipe.alpha_split)))
+
+
+@dataclass(frozen=True)
+class ClassWeights:
+    factors: Array  # (classes,) on the host, or None
+    balances: bool  # each tree first gives its classes equal weight
+
+    def by_tree(self, draw: Draw, labels: Array, n_classes: int) -> Array:
+        """(trees, classes), on the host."""
+        factors = np.ones((len(draw.keys), n_classes))
+        if self.balances:
+            factors = to_host(balancing_factors(draw.weights, labels, n_classes))
+        return factors if self.factors is None else factors * self.factors
+
+    def grow(self, grow: Grow, labels: Array, total: float, recipe: Recipe, draw: Draw) -> Trees:
+        """Where the test chooses the splits, class weights change only the nodes' values."""
+        factors = self.by_tree(draw, labels, recipe.n_classes)
+        if recipe.criterion in (CHI2, TSCHUPROW) or recipe.branching == MERGE:
+            trees = grow(recipe, draw)
+            by_node = np.repeat(factors, np.diff(trees.node_start), axis=0)
+            return trees._replace(values=trees.values * by_node)
+        unit = unit_for(total * float(factors.max()), False)
+        by_row = array_module(labels).asarray(factors * recipe.unit)[:, labels]
+        weighted = draw._replace(weights=to_fixed(draw.weights * by_row, unit))
+        return retested(
+            grow(recipe._replace(unit=unit, alpha_split=1.0), weighted), factors, recipe
+        )

@@ -1,0 +1,159 @@
+"""A model's fitted state as plain values and arrays, in the current format.
+
+Every key and word here is part of the format. To change one, raise VERSION and add an upgrade.
+"""
+
+from typing import Any
+
+from ..data.schema import Feature, Schema
+from ..data.targets import Classes
+from ..growth.bags import Bags
+from ..growth.members import Sampling
+from ..kernels import layout
+from ..model.committee import Committee
+from ..model.fitted import Fitted
+from ..model.forest import Forest
+
+VERSION = 2
+Document = dict[str, Any]
+
+KINDS = {"numeric": layout.NUMERIC, "ordinal": layout.ORDINAL, "nominal": layout.NOMINAL}
+CRITERIA = {
+    "gini": layout.GINI,
+    "entropy": layout.ENTROPY,
+    "gain_ratio": layout.GAIN_RATIO,
+    "chi2": layout.CHI2,
+    "tschuprow": layout.TSCHUPROW,
+    "squared_error": layout.SQUARED_ERROR,
+    "f_test": layout.F_TEST,
+}
+THRESHOLDS = {
+    "midpoint": layout.MIDPOINT,
+    "below_midpoint": layout.BELOW_MIDPOINT,
+    "data_value": layout.DATA_VALUE,
+    "bin_end": layout.BIN_END,
+}
+# The format's name of each array, and the field that holds it.
+TREE_ARRAYS = {
+    "node_start": "node_start",
+    "slot_start": "slot_start",
+    "child": "child",
+    "values": "values",
+    "parent": "parent",
+    "feature": "feature",
+    "threshold": "threshold",
+    "fallback": "fallback",
+    "n_branches": "n_branches",
+    "score": "score",
+    "log_p": "log_p",
+    "ranks": "ranks",
+    "rank_start": "rank_start",
+}
+RULE_ARRAYS = {
+    "rule_start": "rule_start",
+    "rule_feature": "rule_feature",
+    "rule_default": "rule_default",
+    "rule_agreement": "rule_agreement",
+    "entry_start": "entry_start",
+    "entry_key": "entry_key",
+    "entry_branch": "entry_branch",
+}
+
+
+def word_for(words: dict[str, int], value: int) -> str:
+    return next(word for word, own in words.items() if own == value)
+
+
+def describe_members(members: Forest | Committee) -> Document:
+    """Only a pickle can hold other libraries' members."""
+    if isinstance(members, Committee):
+        return {"foreign": list(members.members), "foreign_columns": list(members.features)}
+    trees = members.trees
+    arrays = {name: getattr(trees, field) for name, field in TREE_ARRAYS.items()}
+    arrays |= {name: getattr(trees.rules, field) for name, field in RULE_ARRAYS.items()}
+    return {"trees": arrays}
+
+
+def rebuild_members(document: Document, schema: Schema) -> Forest | Committee:
+    if "trees" not in document:
+        return Committee(tuple(document["foreign"]), tuple(document["foreign_columns"]))
+    arrays = document["trees"]
+    rules = layout.Rules(**{field: arrays[name] for name, field in RULE_ARRAYS.items()})
+    fields = {field: arrays[name] for name, field in TREE_ARRAYS.items()}
+    return Forest(layout.Trees(**fields, rules=rules, kind=schema.kinds))
+
+
+def describe_bags(bags: Bags) -> Document:
+    sampling = bags.sampling
+    return {
+        "first_member": bags.members.start,
+        "end_member": bags.members.stop,
+        "fingerprint": bags.fingerprint,
+        "seed": sampling.seed,
+        "n_rows": sampling.n_rows,
+        "n_draws": sampling.n_draws,
+        "with_replacement": sampling.replaces,
+        "running_weights": sampling.chances,
+        "training_sets": list(sampling.training_sets),
+    }
+
+
+def rebuild_bags(document: Document) -> Bags:
+    sampling = Sampling(
+        seed=document["seed"],
+        n_rows=document["n_rows"],
+        n_draws=document["n_draws"],
+        replaces=document["with_replacement"],
+        chances=document["running_weights"],
+        training_sets=tuple(document["training_sets"]),
+    )
+    members = range(document["first_member"], document["end_member"])
+    return Bags(members, sampling, document["fingerprint"])
+
+
+def describe(fitted: Fitted, all_bags: tuple[Bags, ...]) -> Document:
+    schema, classes = fitted.schema, fitted.classes
+    columns = [
+        {
+            "name": feature.name,
+            "kind": word_for(KINDS, feature.kind),
+            "levels": list(feature.levels),
+            "measure": feature.measure,
+        }
+        for feature in schema.features
+    ]
+    return {
+        "columns": columns,
+        "is_from_frame": schema.is_from_frame,
+        "has_names": schema.has_names,
+        "classes": classes
+        and {"labels": classes.sorted, "order": classes.places, "n_declared": classes.n_declared},
+        "criterion": word_for(CRITERIA, fitted.criterion),
+        "thresholds": word_for(THRESHOLDS, fitted.placement),
+        "votes_for_one_class": fitted.is_hard,
+        "member_weights": fitted.says,
+        "bags": [describe_bags(bags) for bags in all_bags],
+    } | describe_members(fitted.members)
+
+
+def rebuild(document: Document) -> dict[str, Any]:
+    """The estimator's private attributes."""
+    features = tuple(
+        Feature(own["name"], KINDS[own["kind"]], tuple(own["levels"]), own["measure"])
+        for own in document["columns"]
+    )
+    schema = Schema(features, document["is_from_frame"], document["has_names"])
+    about = document["classes"]
+    fitted = Fitted(
+        schema=schema,
+        classes=None
+        if about is None
+        else Classes(about["labels"], about["order"], about["n_declared"]),
+        members=rebuild_members(document, schema),
+        criterion=CRITERIA[document["criterion"]],
+        placement=THRESHOLDS[document["thresholds"]],
+        is_hard=document["votes_for_one_class"],
+        says=document["member_weights"],
+    )
+    all_bags = tuple(map(rebuild_bags, document["bags"]))
+    return {"_fitted": fitted} | ({"_bags": all_bags} if all_bags else {})

@@ -1,0 +1,84 @@
+"""Bring a document of an earlier format up to date, one version at a time."""
+
+from collections.abc import Callable
+
+from .document import VERSION, Document
+
+# Version 1 stored these by their places.
+KINDS_1 = ("numeric", "ordinal", "nominal")
+CRITERIA_1 = ("gini", "entropy", "gain_ratio", "chi2", "tschuprow", "squared_error", "f_test")
+THRESHOLDS_1 = ("midpoint", "below_midpoint", "data_value", "bin_end")
+
+
+class NewerFormatError(ValueError):
+    pass
+
+
+def word_at(words: tuple[str, ...], place: int) -> str:
+    return dict(enumerate(words))[place]
+
+
+def from_version_1(old: Document) -> Document:
+    """Version 1 had a record for each class, with that class's fields."""
+    fitted, sampling = old["_fitted"], old.get("_sampling")
+    schema, classes, members = fitted["schema"], fitted["classes"], fitted["members"]
+    columns = [
+        {
+            "name": own["name"],
+            "kind": word_at(KINDS_1, own["kind"]),
+            "levels": list(own["levels"]),
+            "measure": (
+                "dates with or without a time zone" if own["is_date"] else "numbers or durations"
+            ),
+        }
+        for own in schema["features"]
+    ]
+    if "members" in members:
+        n_members = len(members["members"])
+        members = {"foreign": members["members"], "foreign_columns": members["features"]}
+    else:
+        n_members, members = len(members["ranks"]), {"trees": members}
+    bags = sampling and {
+        "first_member": 0,
+        "end_member": n_members,
+        "fingerprint": None,
+        "seed": sampling["seed"],
+        "n_rows": sampling["n_rows"],
+        "n_draws": sampling["n_draws"],
+        "with_replacement": sampling["replaces"],
+        "running_weights": sampling["chances"],
+        "training_sets": sampling["training_sets"],
+    }
+    return members | {
+        "columns": columns,
+        "is_from_frame": schema["is_from_frame"],
+        "has_names": schema["has_names"],
+        "classes": classes
+        and {
+            "labels": classes["sorted"],
+            "order": classes["places"],
+            "n_declared": classes["n_declared"],
+        },
+        "criterion": word_at(CRITERIA_1, fitted["criterion"]),
+        "thresholds": word_at(THRESHOLDS_1, fitted["placement"]),
+        "votes_for_one_class": fitted["is_hard"],
+        "member_weights": fitted["says"],
+        "bags": [bags] if bags else [],
+    }
+
+
+UPGRADES: dict[int, Callable[[Document], Document]] = {1: from_version_1}
+
+
+def require_known(version: int) -> None:
+    if version > VERSION:
+        raise NewerFormatError(
+            f"has format version {version}, and this release reads up to {VERSION}. "
+            "Upgrade gputrees to open it."
+        )
+
+
+def upgraded(document: Document, version: int) -> Document:
+    for own in range(version, VERSION):
+        document = UPGRADES[own](document)
+    return document

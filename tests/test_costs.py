@@ -1,0 +1,137 @@
+"""Memory and output grow with the job, and the surroundings may fail."""
+
+import os
+import threading
+import tracemalloc
+
+import numpy as np
+import pandas as pd
+import pytest
+from support import assert_same_model
+
+import gputrees as gt
+from gputrees.kernels.cpu import compiler, tabulate
+from gputrees.kernels.rules.boosting import exponentiate
+
+RNG = np.random.default_rng(0)
+
+
+def peak_megabytes(call):
+    call()  # compiles
+    tracemalloc.start()
+    try:
+        call()
+        return tracemalloc.get_traced_memory()[1] / 1e6
+    finally:
+        tracemalloc.stop()
+
+
+def test_labels_of_many_classes_need_no_table_of_all_votes():
+    X = RNG.normal(size=(4000, 2))
+    model = gt.RandomForestClassifier(1, max_depth=2, n_jobs=1).fit(X, np.arange(4000) % 2000)
+    assert peak_megabytes(lambda: model.predict(np.tile(X, (5, 1)))) < 100
+    np.testing.assert_array_equal(model.predict(X), model.predict_proba(X).argmax(axis=1))
+
+
+def test_importances_of_many_classes_need_no_table_of_all_votes():
+    X, y = RNG.normal(size=(3000, 2)), np.arange(3000) % 300
+    model = gt.RandomForestClassifier(100, max_depth=1, max_bins=4, n_jobs=1).fit(X, y)
+    assert peak_megabytes(lambda: gt.oob_permutation_importance(model, X, y)) < 60
+
+
+def test_an_exact_stump_of_many_classes_needs_no_whole_table():
+    X, model = RNG.normal(size=(20_000, 1)), gt.DecisionTreeClassifier(max_depth=1, n_jobs=1)
+    assert peak_megabytes(lambda: model.fit(X, np.arange(20_000) % 1000)) < 40
+
+
+@pytest.mark.parametrize(("n_jobs", "leaf"), [(1, 1), (1, 30), (2, 1)])
+def test_a_streamed_table_gives_the_whole_tables_tree(n_jobs, leaf):
+    X = np.where(RNG.random((45_000, 5)) < 0.1, np.nan, RNG.normal(size=(45_000, 5)).round(4))
+    y = (np.nan_to_num(X[:, :2]).sum(axis=1) * 9).astype(int) % 40
+    model = gt.DecisionTreeClassifier(max_depth=3, min_samples_leaf=leaf, n_jobs=n_jobs)
+    whole = gt.DecisionTreeClassifier(max_depth=3, min_samples_leaf=leaf, alpha_split=1.0).fit(X, y)
+    assert tabulate.is_too_big(len(np.unique(X[:, 0])), 41)
+    np.testing.assert_array_equal(model.fit(X, y).nodes_["threshold"], whole.nodes_["threshold"])
+
+
+def levels_table(n_levels):
+    rng = np.random.default_rng(0)
+    code = rng.integers(0, n_levels, 10 * n_levels)
+    X = pd.DataFrame({"c": [f"L{own:04}" for own in code], "x": rng.normal(size=len(code))})
+    return X, rng.normal(size=n_levels)[code] + X["x"] > 0
+
+
+@pytest.mark.parametrize(
+    ("model", "export"),
+    [
+        (gt.C45Classifier(pruning=None), gt.export_sql),
+        (gt.RandomForestClassifier(3, random_state=0), gt.export_sql),
+        (gt.RandomForestClassifier(3, random_state=0), gt.export_text),
+    ],
+)
+def test_exports_grow_with_the_levels(model, export):
+    small, big = (len(export(model.fit(*levels_table(count)))) for count in (100, 1000))
+    assert big < 20 * small
+
+
+def test_too_many_levels_are_refused_before_they_are_listed():
+    X, y = np.arange(2**24 + 1, dtype=np.int32)[:, None], np.zeros(2**24 + 1, bool)
+    with pytest.raises(ValueError, match="16,777,217 levels in column 'x0', over the limit"):
+        gt.DecisionTreeRegressor(categorical_features=[0]).fit(X, y * 1.0)
+
+
+@pytest.fixture
+def run_afresh(tmp_path, monkeypatch):
+    """Run a small kernel as a new process would, with its cache in `tmp_path`."""
+    monkeypatch.setattr("numba.config.CACHE_DIR", str(tmp_path))
+
+    def run():
+        monkeypatch.delitem(compiler.COMPILER._entries, exponentiate, raising=False)
+        values = np.zeros(2)
+        compiler.looped(exponentiate)(0, 2, (values,))
+        return values.tolist()
+
+    return run
+
+
+@pytest.mark.parametrize("suffix", ["nbi", "nbc"])
+def test_a_damaged_cache_costs_only_a_compile(suffix, run_afresh, tmp_path):
+    run_afresh()
+    (path,) = tmp_path.glob(f"*/*.{suffix}")
+    path.write_bytes(path.read_bytes()[:20])
+    assert run_afresh() == [1, 1] and path.stat().st_size > 20
+
+
+def test_a_full_disk_costs_only_a_compile(run_afresh, monkeypatch):
+    def fail(*_):
+        raise OSError(28, "No space left on device")
+
+    monkeypatch.setattr("numba.core.caching.IndexDataCacheFile._save_data", fail)
+    assert run_afresh() == [1, 1]
+
+
+def test_the_main_thread_only_waits_for_a_lone_tree(monkeypatch):
+    threads, compiled = {}, compiler.compiled
+
+    def watched(function):
+        def call(*arguments):
+            threads[function.__name__] = threading.current_thread()
+            return compiled(function)(*arguments)
+
+        return call
+
+    monkeypatch.setattr(compiler, "compiled", watched)
+    gt.DecisionTreeRegressor(n_jobs=1).fit(RNG.normal(size=(2000, 1)), RNG.normal(size=2000))
+    assert threads["grow_trees"] is not threading.main_thread()
+
+
+@pytest.mark.skipif(not hasattr(os, "mkfifo"), reason="needs named pipes")
+def test_a_pipe_is_written_to(tmp_path):
+    model = gt.DecisionTreeClassifier().fit([[0], [1]], [0, 1])
+    os.mkfifo(tmp_path / "pipe")
+    saver = threading.Thread(target=model.save, args=[tmp_path / "pipe"])
+    saver.start()
+    (tmp_path / "model").write_bytes((tmp_path / "pipe").read_bytes())
+    saver.join()
+    assert (tmp_path / "pipe").is_fifo()
+    assert_same_model(gt.load(tmp_path / "model"), model)
