@@ -1,4 +1,4 @@
-"""python -m benchmarks [forests | flights | exact | scaling | startup | agreement | profile]"""
+"""python -m benchmarks SUITE"""
 
 import importlib
 from argparse import ArgumentParser
@@ -10,6 +10,7 @@ SUITES = {
     "flights": "real_table",
     "exact": "exact",
     "scaling": "scaling",
+    "costs": "costs",
     "startup": "startup",
     "agreement": "agreement",
     "profile": "gpu_profile",
