@@ -41,7 +41,8 @@ def tasks_on(size: dict[str, int], folder: Path, device: str) -> dict[str, Calla
     X, y = make_table(**size)
     forest = gt.RandomForestClassifier(10, max_depth=8, device=device, random_state=0).fit(X, y)
     c45 = gt.C45Classifier(min_samples_leaf=20, device=device).fit(X, y)
-    table, model = folder / "table.csv", folder / "model.gtrees"
+    table = folder / "table.csv"
+    model = folder / "model.gtrees"
     X.assign(y=y).to_csv(table, index=False)
     forest.save(model)
     fit = f"fit {table} --target y --task classify --set n_estimators=10 --set max_depth=8"

@@ -27,12 +27,14 @@ def size_of(name: str, options: Namespace) -> tuple[float, int]:
     """The share of the rows, and the trees. The small sizes suit a two-core CPU."""
     scale, n_trees = (1.0, 200) if name == "many" else (0.2, 20)
     if options.full:
-        scale, n_trees = 1.0, workloads.WORKLOADS[name].trees
+        scale = 1.0
+        n_trees = workloads.WORKLOADS[name].trees
     return options.scale or scale, options.trees or n_trees
 
 
 def make_forest(library: str, name: str, n_trees: int, device: str, seed: int) -> Any:
-    spec, module = workloads.WORKLOADS[name], importlib.import_module(LIBRARIES[library][0])
+    spec = workloads.WORKLOADS[name]
+    module = importlib.import_module(LIBRARIES[library][0])
     kind = "Classifier" if spec.classes else "Regressor"
     options = {"n_estimators": n_trees, "max_depth": spec.max_depth, "random_state": seed}
     if library == "XGBoost":

@@ -19,7 +19,9 @@ def profile(name: str, options: Namespace) -> None:
     X, y, X_test, _ = map(cupy.asarray, workloads.make(name, scale))
     model = make_forest("gputrees", name, n_trees, "cuda", 0)
     model.fit(X, y).predict(X_test)
-    times, launches, start = Counter(), Counter(), compiler.start
+    times = Counter()
+    launches = Counter()
+    start = compiler.start
 
     def timed(kernel: Any, *arguments: Any) -> None:
         times[kernel.__name__] += seconds(partial(start, kernel, *arguments), "cuda")

@@ -43,7 +43,9 @@ def used_bytes(device: str) -> int:
 @contextmanager
 def peak_megabytes(device: str = "cpu") -> Iterator[list[float]]:
     """The list's one item becomes the greatest growth in use, sampled every 20 ms."""
-    peak, before, done = [0.0], used_bytes(device), threading.Event()
+    peak = [0.0]
+    before = used_bytes(device)
+    done = threading.Event()
 
     def watch() -> None:
         is_last = False

@@ -28,7 +28,8 @@ def measure(name: str, scale: float, n_trees: int, depth: int | None, device: st
     forest.fit(X[:3000], y[:3000]).set_params(n_estimators=n_trees)
     with peak_megabytes(device) as peak:
         fit = seconds(partial(forest.fit, X, y), device)
-    n_nodes, size = len(forest._fitted.forest.trees.child), len(pickle.dumps(forest))
+    n_nodes = len(forest._fitted.forest.trees.child)
+    size = len(pickle.dumps(forest))
     with tempfile.TemporaryDirectory() as folder:
         forest.save(path := Path(folder) / "model")
         saved = path.stat().st_size

@@ -2,6 +2,12 @@
 
 __version__ = "0.1.0"
 
+import os
+
+if not os.path.isdir(os.path.join(__path__[0], "kernels")):
+    # A clone without symbolic links has a file there, and the kernels one folder up.
+    __path__.append(os.path.dirname(__path__[0]))
+
 from . import distributed
 from .estimators.adaboost import AdaBoostClassifier, AdaBoostRegressor
 from .estimators.bagging import BaggingClassifier, BaggingRegressor
@@ -10,8 +16,6 @@ from .estimators.cart import CARTClassifier, CARTRegressor
 from .estimators.chaid import CHAIDClassifier, CHAIDRegressor
 from .estimators.decision_tree import DecisionTreeClassifier, DecisionTreeRegressor
 from .estimators.forest import RandomForestClassifier, RandomForestRegressor
-from .estimators.importance import oob_permutation_importance
-from .estimators.split_scores import score_splits, score_table
 from .evaluation.roc import compare_roc, roc_curve
 from .export.diagram import export_graphviz, plot_tree
 from .export.onnx_model import to_onnx
@@ -19,6 +23,8 @@ from .export.plots import plot_importances, plot_pruning, plot_roc
 from .export.sql import export_sql
 from .export.text import export_rules, export_text
 from .export.treelite_model import to_treelite
+from .inspection.importance import oob_permutation_importance
+from .inspection.split_scores import score_splits, score_table
 from .storage.files import load
 
 __all__ = [

@@ -51,7 +51,8 @@ def gpu_of(value: Any) -> int:
     """The number of the GPU that holds a device array."""
     if hasattr(value, "__dlpack_device__"):
         return int(value.__dlpack_device__()[1])
-    runtime, address = array_module(value).cuda.runtime, value.__cuda_array_interface__["data"][0]
+    runtime = array_module(value).cuda.runtime
+    address = value.__cuda_array_interface__["data"][0]
     return runtime.pointerGetAttributes(address).device if address else runtime.getDevice()
 
 

@@ -9,9 +9,9 @@ from typing import Any, NamedTuple, TypeVar
 
 from sklearn.base import clone
 
-from .data.table import Table
+from .data.table import Encoded
 from .device import choose_backend, count_gpus, runs_beside_its_data
-from .estimators.bagged import Bagged
+from .estimators.bootstrap import BootstrapEnsemble
 from .estimators.tree import Tree
 from .export.canvas import require
 from .growth.engine import grow
@@ -25,11 +25,11 @@ __all__ = ["fit"]
 
 _TASKS_PER_THREAD = 4  # enough to even out the load, and to lose little with a worker
 _LEAST_TASKS = 128  # so that workers which join later find some
-_Estimator = TypeVar("_Estimator", bound=Bagged)
+_Estimator = TypeVar("_Estimator", bound=BootstrapEnsemble)
 
 
 class _Job(NamedTuple):
-    table: Table
+    encoded: Encoded
     plan: Plan
     members: Members
     device: str
@@ -48,13 +48,13 @@ def _hold(parcel: _Parcel) -> _Parcel:
 
 
 def _grow_range(parcel: _Parcel, first: int, end: int) -> tuple[Trees, str]:
-    table, plan, members, device, n_local_gpus = parcel.job
+    encoded, plan, members, device, n_local_gpus = parcel.job
     if n_local_gpus > 1:
         device = f"cuda:{require('distributed', 'dask').get_worker().name % n_local_gpus}"
-    work = len(table.labels) * plan.recipe.n_drawn * (end - first)
+    work = len(encoded.labels) * plan.recipe.n_drawn * (end - first)
     with choose_backend(device, 1, work, None) as backend:
         own = replace(members, numbers=range(first, end))
-        return join_trees(grow(backend, backend.upload(table), plan, own)).trees, backend.name
+        return join_trees(grow(backend, backend.upload(encoded), plan, own)).trees, backend.name
 
 
 def _grow_on(client: Any, job: _Job, devices: set[str]) -> Iterator[Trees]:
@@ -62,7 +62,8 @@ def _grow_on(client: Any, job: _Job, devices: set[str]) -> Iterator[Trees]:
         # As a task's result, unlike scattered data, the table outlives any loss of workers.
         warnings.filterwarnings("ignore", "Sending large graph")
         parcel = client.submit(_hold, _Parcel(job), pure=False)
-    numbers, n_threads = job.members.numbers, sum(client.nthreads().values())
+    numbers = job.members.numbers
+    n_threads = sum(client.nthreads().values())
     step = max(1, -(-len(numbers) // max(_TASKS_PER_THREAD * n_threads, _LEAST_TASKS)))
     waiting = deque(
         client.submit(_grow_range, parcel, first, min(first + step, numbers.stop), pure=False)
@@ -84,7 +85,7 @@ def fit(
     for the length of the fit, with a worker for each GPU if there are several. The estimator's
     `device` applies to the workers.
     """
-    if not (isinstance(estimator, Bagged) and isinstance(estimator._template(), Tree)):
+    if not (isinstance(estimator, BootstrapEnsemble) and isinstance(estimator._template(), Tree)):
         raise ValueError(
             "estimator must be a gputrees forest, or bagging of gputrees trees, since only their "
             f"members are independent; not {estimator!r}. Call its own fit."
@@ -102,8 +103,10 @@ def fit(
         if not hasattr(client, "submit"):
             client = stack.enter_context(dask.Client(client, set_as_default=False))
 
-        def grower(backend: Backend, table: Table, plan: Plan, members: Members) -> Iterator[Trees]:
-            table = table if plan.pruning else table._replace(X=table.X[:0])
+        def grower(
+            backend: Backend, encoded: Encoded, plan: Plan, members: Members
+        ) -> Iterator[Trees]:
+            encoded = encoded if plan.pruning else encoded._replace(X=encoded.X[:0])
             members = replace(
                 members,
                 sampling=members.sampling.on_host(),
@@ -111,7 +114,7 @@ def fit(
             )
             return _grow_on(
                 client,
-                _Job(backend.download(table), plan, members, estimator.device, n_gpus),
+                _Job(backend.download(encoded), plan, members, estimator.device, n_gpus),
                 devices,
             )
 

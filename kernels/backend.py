@@ -7,12 +7,12 @@ from typing import Any, Self, TypeVar
 
 import numpy as np
 
-from .layout import NO_SPLIT, Array, Candidates, Codes, Jobs, Search, Tables, Trees
-from .rules.nodes import count_nodes, scale_nodes
+from .layout import NO_SPLIT, Array, Candidates, Codes, Histograms, Jobs, Search, Trees
+from .stages.nodes import count_nodes, scale_nodes
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
-Rule = Callable[..., None]
+Kernel = Callable[..., None]
 
 
 def map_arrays(convert: Callable[[Array], Array], value: Any) -> Any:
@@ -56,12 +56,12 @@ class Backend(ABC):
         """How many bytes one step of work should take at most."""
 
     @abstractmethod
-    def run(self, rule: Rule, n_items: int, *arguments: Any, work: int = 0) -> None:
-        """Call `rule(item, *arguments)` for each item. `work` counts steps, if items are heavy."""
+    def run(self, kernel: Kernel, n_items: int, *arguments: Any, work: int = 0) -> None:
+        """Call `kernel(item, *arguments)` for each item. `work` counts heavy items' steps."""
 
     @abstractmethod
-    def run_tiles(self, rule: Rule, n_owners: int, total: int, *arguments: Any) -> None:
-        """Call a team kernel for each tile of `total` samples. See rules/tiles.py."""
+    def run_tiles(self, kernel: Kernel, n_owners: int, total: int, *arguments: Any) -> None:
+        """Call a team kernel for each tile of `total` samples. See common/tiles.py."""
 
     @abstractmethod
     def gather_columns(self, X: Array, features: Array) -> Array:
@@ -77,7 +77,7 @@ class Backend(ABC):
         """Fill in the codes of raw values."""
 
     @abstractmethod
-    def tabulate(self, search: Search, jobs: Jobs) -> Tables: ...
+    def tabulate(self, search: Search, jobs: Jobs) -> Histograms: ...
 
     @abstractmethod
     def find_cuts(self, search: Search, jobs: Jobs) -> Candidates: ...
@@ -91,7 +91,7 @@ class Backend(ABC):
         """Whether `grow_plain` suits these roots, given that their recipe has only plain cuts."""
 
     @abstractmethod
-    def grow_plain(self, search: Search, target: Array, values: Array) -> Trees:
+    def grow_plain(self, search: Search, values: Array) -> Trees:
         """Whole trees of plain cuts from the roots in `search`. `values` is as in `plain_trees`."""
 
     def map(
@@ -103,11 +103,12 @@ class Backend(ABC):
     def check_stop(self) -> None:  # noqa: B027
         """End a task whose result is no longer wanted."""
 
-    def sum_nodes(self, search: Search, target: Array) -> None:
-        """Fill in the level's totals and bounds, and the samples' amounts."""
-        level, samples = search.level, search.samples
-        for kernel in (count_nodes, scale_nodes) if len(target) else (count_nodes,):
-            self.run_tiles(kernel, len(level.tree), len(samples.row), level, samples, target)
+    def sum_nodes(self, search: Search) -> None:
+        """Fill in the layer's totals and bounds, and the samples' amounts."""
+        size = len(search.layer.tree), len(search.samples.row)
+        self.run_tiles(count_nodes, *size, search)
+        if len(search.samples.amounts):
+            self.run_tiles(scale_nodes, *size, search)
 
     def no_candidates(self, count: int) -> Candidates:
         xp = self.xp
@@ -116,17 +117,19 @@ class Backend(ABC):
 
     def job_sizes(self, search: Search, jobs: Jobs) -> tuple[Array, Array]:
         """Each job's rows and codes."""
-        start = search.level.start
+        start = search.layer.start
         return start[jobs.node + 1] - start[jobs.node], search.codes.n_values[jobs.feature] + 1
 
-    def table_chunks(self, search: Search, jobs: Jobs) -> Iterator[tuple[slice, Jobs]]:
+    def histogram_chunks(self, search: Search, jobs: Jobs) -> Iterator[tuple[slice, Jobs]]:
         """Divide jobs so that the tables of each part fit in memory."""
-        xp, n_jobs = self.xp, len(jobs.node)
+        xp = self.xp
+        n_jobs = len(jobs.node)
         rows, n_codes = self.job_sizes(search, jobs)
-        entry_bytes = 32 * search.level.totals.shape[1] + 48
+        entry_bytes = 32 * search.layer.totals.shape[1] + 48
         sort_bytes = 24 * rows * (n_codes > rows)
         used = xp.cumsum((xp.minimum(n_codes, 2 * rows) + 4) * entry_bytes + sort_bytes)
-        room, edges = self.room(), [0, n_jobs]
+        room = self.room()
+        edges = [0, n_jobs]
         total = int(used[-1]) if n_jobs else 0
         if total > room:
             edges += self.download(xp.searchsorted(used, xp.arange(room, total, room))).tolist()

@@ -1,28 +1,70 @@
-"""Turn a plain rule, and every rule it calls, into one device's compiled code."""
+"""Turn a plain function, and every function it calls, into one device's compiled code."""
 
+import dis
 import hashlib
 import threading
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
+from dataclasses import is_dataclass
 from functools import cache
+from itertools import pairwise
 from pathlib import Path
 from pickle import UnpicklingError
-from types import FunctionType
-from typing import Any
+from types import FunctionType, ModuleType
+from typing import Any, NamedTuple
+
+from numba import config
 
 Function = Callable[..., Any]
 
 
+class Slot:
+    """A global that is given its value when a kernel is compiled."""
+
+    def __init__(self, name: str) -> None:
+        self.name = name
+
+
+class Parts(NamedTuple):
+    """What fills the slots of these names. A kernel is compiled again for each one that it uses."""
+
+    objective: Any = None
+    splitter: Any = None
+    cell: Any = None  # the type of a GPU histogram's cells
+
+
+NO_PARTS = Parts()
+
+
 @cache
-def source_hash(variant: str) -> str:
+def source_hash() -> str:
     sources = [path.read_bytes() for path in sorted(Path(__file__).parent.rglob("*.py"))]
-    return hashlib.sha256(b"".join([*sources, variant.encode()])).hexdigest()[:12]
+    return hashlib.sha256(b"".join(sources)).hexdigest()
+
+
+def is_ours(value: Any) -> bool:
+    """Whether it is a plain function or a module of this package."""
+    if isinstance(value, ModuleType):
+        return value.__name__.startswith(__package__)
+    return isinstance(value, FunctionType) and value.__module__.startswith(__package__)
+
+
+@cache
+def globals_read(function: Function) -> set[tuple[str, str]]:
+    """Each global's name, with the attribute that is taken from it, if any."""
+    steps = (step for step in dis.get_instructions(function) if step.opname != "EXTENDED_ARG")
+    return {
+        (step.argval, after.argval if after.opname in ("LOAD_ATTR", "LOAD_METHOD") else "")
+        for step, after in pairwise(steps)
+        if step.opname == "LOAD_GLOBAL"
+    }
 
 
 def forgiving(dispatcher: Any) -> Any:
     """Let a damaged or full disk cache cost only a compile."""
     cache = dispatcher._cache
-    load, save = cache.load_overload, cache.save_overload
+    load = cache.load_overload
+    save = cache.save_overload
 
     def load_if_whole(*arguments: Any) -> Any:
         try:
@@ -36,54 +78,110 @@ def forgiving(dispatcher: Any) -> Any:
         with suppress(OSError, EOFError, UnpicklingError):
             save(*arguments)
 
-    cache.load_overload, cache.save_overload = load_if_whole, save_if_possible
+    cache.load_overload = load_if_whole
+    cache.save_overload = save_if_possible
     return dispatcher
+
+
+class Use(NamedTuple):
+    """A global that a function reads, as this device has it."""
+
+    name: str
+    attribute: str  # empty if the global itself is replaced
+    value: Any
+    is_part: bool
 
 
 class Compiler:
     """Compiles copies of plain functions whose globals point at this device's versions.
 
-    `jit(function, **options)` is Numba's decorator, `as_helper(function, inlines)` makes a function
-    callable from compiled code, and `primitives` replaces globals by name. Compilers with other
-    primitives for the same device need a `variant` of their own.
+    `jit(function, **options)` is Numba's decorator, and `as_helper(function, inlines)` makes a
+    function callable from compiled code. `primitives` replaces objects, under whatever name they
+    were imported.
     """
 
-    def __init__(
-        self, jit: Function, as_helper: Function, primitives: Mapping[str, Any], variant: str = ""
-    ) -> None:
-        self._variant = variant
-        self._jit, self._as_helper, self._primitives = jit, as_helper, primitives
-        self._helpers: dict[Function, Any] = {}
-        self._entries: dict[Function, Any] = {}
+    def __init__(self, jit: Function, as_helper: Function, primitives: Mapping[Any, Any]) -> None:
+        self._jit = jit
+        self._as_helper = as_helper
+        self._primitives = {id(plain): own for plain, own in primitives.items()}
+        self._variants: dict[tuple[Function, Parts], frozenset[str]] = {}
+        self._helpers: dict[tuple[Function, frozenset[str]], Any] = {}
+        self._entries: dict[Function, dict[frozenset[str], Any]] = {}
         self._lock = threading.RLock()
 
-    def entry(self, function: Function, loop: Function, **options: Any) -> Any:
-        """Compile `function` to be called from Python, as the `rule` of `loop`."""
+    def entry(
+        self, function: Function, loop: Function, parts: Parts = NO_PARTS, **options: Any
+    ) -> Any:
+        """Compile `function` to be called from Python, as the `kernel` of `loop`."""
         with self._lock:
-            if function not in self._entries:
-                bound = self._bind(loop, rule=function)
-                bound.__name__ = function.__name__
-                # Numba names a cache file after the function and watches only that function's
-                # file. The hash retires the cache when any rule changes.
-                bound.__qualname__ = f"{function.__name__}_{source_hash(self._variant)}"
-                try:
-                    self._entries[function] = forgiving(self._jit(bound, cache=True, **options))
-                except RuntimeError:  # no folder is writable
-                    self._entries[function] = self._jit(bound, **options)
-            return self._entries[function]
+            entries = self._entries.setdefault(function, {})
+            variant = self._variant(function, parts)
+            if variant not in entries:
+                bound = self._bind(loop, parts)
+                bound.__globals__["kernel"] = self._helper(function, parts)
+                self._name(bound, function, parts)
+                entries[variant] = self._compile(bound, options)
+            return entries[variant]
 
-    def _helper(self, function: Function) -> Any:
-        if function not in self._helpers:
-            inlines = not getattr(function, "is_outlined", False)
-            self._helpers[function] = self._as_helper(self._bind(function), inlines)
-        return self._helpers[function]
+    def _compile(self, bound: Function, options: dict[str, Any]) -> Any:
+        if config.DISABLE_JIT:
+            return bound
+        try:
+            return forgiving(self._jit(bound, cache=True, **options))
+        except RuntimeError:  # no folder is writable
+            return self._jit(bound, **options)
 
-    def _bind(self, function: Function, **replaced: Function) -> FunctionType:
-        scope = {**function.__globals__, **replaced}
-        for name in function.__code__.co_names:
-            value = self._primitives.get(name, scope.get(name))
-            if isinstance(value, FunctionType) and value.__module__.startswith(__package__):
-                scope[name] = self._helper(value)
-            elif value is not None:
-                scope[name] = value
-        return FunctionType(function.__code__, scope, function.__name__)
+    def _name(self, bound: Function, function: Function, parts: Parts) -> None:
+        """Numba names cache files and symbols after a function, and watches only its own file."""
+        facts = source_hash(), function.__module__, config.BOUNDSCHECK
+        text = repr((facts, sorted(self._variant(function, parts))))
+        bound.__name__ = function.__name__
+        bound.__qualname__ = f"{function.__name__}_{hashlib.sha256(text.encode()).hexdigest()[:12]}"
+
+    def _uses(self, function: Function, parts: Parts) -> Iterator[Use]:
+        for name, attribute in globals_read(function):
+            if name not in function.__globals__:
+                continue
+            value = function.__globals__[name]
+            is_part = isinstance(value, Slot) and value.name in Parts._fields
+            if is_part:
+                value = getattr(parts, value.name)
+                if value is None:
+                    raise TypeError(f"{function.__name__} needs a recipe to fill in its {name}.")
+            if is_dataclass(value) or (isinstance(value, ModuleType) and is_ours(value)):
+                value = getattr(value, attribute)
+            else:
+                attribute = ""
+            yield Use(name, attribute, self._primitives.get(id(value), value), is_part)
+
+    def _variant(self, function: Function, parts: Parts) -> frozenset[str]:
+        """All that the function, and those it calls, take from the parts."""
+        if (function, parts) not in self._variants:
+            taken: set[str] = set()
+            for name, attribute, value, is_part in self._uses(function, parts):
+                if is_part:
+                    text = f"{value.__module__}.{value.__name__}" if callable(value) else value
+                    taken.add(f"{name}.{attribute}={text}")
+                if is_ours(value):
+                    taken |= self._variant(value, parts)
+            self._variants[function, parts] = frozenset(taken)
+        return self._variants[function, parts]
+
+    def _helper(self, function: Function, parts: Parts) -> Any:
+        key = function, self._variant(function, parts)
+        if key not in self._helpers:
+            bound = self._bind(function, parts)
+            self._name(bound, function, parts)
+            self._helpers[key] = self._as_helper(bound, not getattr(function, "is_outlined", False))
+        return self._helpers[key]
+
+    def _bind(self, function: Function, parts: Parts) -> FunctionType:
+        scope = dict(function.__globals__)
+        holders: dict[str, ModuleType] = {}  # Numba takes a module's attributes as constants
+        for name, attribute, value, _ in self._uses(function, parts):
+            own = self._helper(value, parts) if is_ours(value) else value
+            if attribute:
+                setattr(holders.setdefault(name, ModuleType(name)), attribute, own)
+            else:
+                scope[name] = own
+        return FunctionType(function.__code__, scope | holders, function.__name__)

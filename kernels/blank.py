@@ -4,11 +4,11 @@ from typing import Any
 
 import numpy as np
 
-from .layout import Array, Rules, Trees
+from .layout import Array, Lookups, Trees
 
 
-def no_rules(xp: Any, n_starts: int = 1) -> Rules:
-    return Rules(
+def no_lookups(xp: Any, n_starts: int = 1) -> Lookups:
+    return Lookups(
         xp.zeros(n_starts, np.int64),
         xp.zeros(0, np.int32),
         xp.zeros(0, np.int32),
@@ -35,8 +35,9 @@ def plain_trees(
         n_branches=xp.zeros(0, np.int32),
         score=xp.zeros(0),
         log_p=xp.zeros(0),
-        rules=no_rules(xp),
+        lookups=no_lookups(xp),
         ranks=ranks,
         rank_start=rank_start,
         kind=kind,
+        is_detailed=False,
     )

@@ -6,18 +6,16 @@ Array: TypeAlias = Any  # NumPy or CuPy, by backend
 
 # Kinds of feature.
 NUMERIC, ORDINAL, NOMINAL = range(3)
-# Criteria. The last two are for regression.
-GINI, ENTROPY, GAIN_RATIO, CHI2, TSCHUPROW, SQUARED_ERROR, F_TEST = range(7)
-# Ways to branch.
-BINARY, MULTIWAY, MERGE = range(3)
+# What splits compete by: the objective's gain, or a statistic of their table.
+GAIN, GAIN_RATIO, CHI2, TSCHUPROW, F_TEST = range(5)
+
 # What a tree does with missing values.
 LEARNED_SIDE, SURROGATES, FRACTIONS, FLOATING = range(4)
 # Where a threshold lies between two neighbouring values.
 MIDPOINT, BELOW_MIDPOINT, DATA_VALUE, BIN_END = range(4)
-# How features compete: by score, by C4.5's gain ratio among good gains, or by adjusted p-value.
-BEST_SCORE, ABOVE_AVERAGE_GAIN, SIGNIFICANCE = range(3)
 # A row that no branch takes stops at the node, or is spread over all branches.
-STOP, SPREAD = -1, -2
+STOP = -1
+SPREAD = -2
 
 NO_SPLIT = -1.0  # real scores are never negative
 NO_LIMIT = 2**31 - 1
@@ -25,14 +23,17 @@ MOST_SAMPLES = 2**30  # in a GPU's batch, so that 32 bits number them and their 
 NARROW_CODES = 256  # a feature with at most this many codes, missing included, takes a byte a row
 MOST_RANKS = NARROW_CODES - 1  # the codes that a tree gives to one feature's levels
 
-# Columns of a table of sums. Class c is column WEIGHT + c; regression has the last three.
-ROWS, WEIGHT, AMOUNT, SQUARE = range(4)
+# Columns of a table of sums. Label c is column WEIGHT + c. Amounts follow the one label's column.
+ROWS, WEIGHT, AMOUNT = range(3)
 
-# A sample's load is weight << LABEL_BITS | label. A tree's weights add up to less than
-# 2**WEIGHT_BITS, so every sum of them is exact in int64 and in float64.
-LABEL_BITS = 16
-LABEL_MASK = 2**LABEL_BITS - 1
+# A tree's weights add up to less than 2**WEIGHT_BITS, so every sum of them is exact in int64 and in
+# float64.
 WEIGHT_BITS = 47
+
+
+class Span(NamedTuple):
+    first: int
+    end: int
 
 
 class Codes(NamedTuple):
@@ -66,11 +67,13 @@ class RankedColumns(NamedTuple):
 class Recipe(NamedTuple):
     """What to grow. Limits on weight are in the user's units."""
 
-    criterion: int = GINI
-    branching: int = BINARY
+    criterion: int = 0  # see `objectives/criteria.py`
+    statistic: int = GAIN
+    splitter: int = 0  # see `splitters/choices.py`
     missing: int = LEARNED_SIDE
     placement: int = MIDPOINT
-    selection: int = BEST_SCORE
+    by_significance: bool = False  # features compete by their adjusted p-values
+    most_enumerated: int = 12  # levels, of which all subsets are tried
     n_classes: int = 0  # 0 for regression
     declared_classes: int = 0
     n_drawn: int = 0  # features tried at a node
@@ -83,6 +86,7 @@ class Recipe(NamedTuple):
     min_weight_leaf: float = 0.0
     min_share_leaf: float = 0.0  # of the tree's weight
     min_gain: float = 0.0  # per unit of the tree's weight
+    min_gain_share: float = 0.0  # of the node's risk, which a split's gain must exceed
     min_risk_share: float = 0.0  # of the root's risk
     max_purity: float = 1.0
     alpha_merge: float = 0.05
@@ -107,32 +111,32 @@ class Batch(NamedTuple):
 
 
 class Samples(NamedTuple):
-    """The rows in the nodes of one level, grouped by node."""
+    """The rows in the nodes of one layer, grouped by node."""
 
     row: Array  # uint32
-    load: Array  # int64
-    amount: Array  # int64 weight * target, on the node's own scale; empty for classes
-    square: Array  # int64 weight * target**2 likewise
+    packed: Array  # int64; see `common/samples.py`
+    amounts: Array  # (the objective's amounts, samples) int64
 
 
-class Level(NamedTuple):
+class Layer(NamedTuple):
     """The nodes at one depth, of all trees in the batch."""
 
     start: Array  # (nodes + 1,) int64; node i owns samples start[i]:start[i + 1]
     tree: Array  # (nodes,) int64
     key: Array  # (nodes,) uint64, a hash of the path from the root
     totals: Array  # (nodes, columns) int64
-    bounds: Array  # (nodes, 2) float64, the least and greatest target; one row for classes
+    bounds: Array  # (nodes, 2) float64, the least and greatest target; one row without amounts
 
 
 class Search(NamedTuple):
-    """All that the search for a level's splits reads."""
+    """All that the search for a layer's splits reads."""
 
     codes: Codes
     recipe: Recipe
     batch: Batch
-    level: Level
+    layer: Layer
     samples: Samples
+    target: Array  # (rows,) float64; empty for classes
 
 
 class Jobs(NamedTuple):
@@ -150,9 +154,10 @@ class Sums(NamedTuple):
     n_columns: int
 
 
-class Tables(NamedTuple):
+class Histograms(NamedTuple):
     """For each job, one entry per code that occurs in the node, ascending."""
 
+    jobs: Jobs
     sums: Sums
     code: Array  # (entries,) int32
     first: Array  # (jobs,) int64
@@ -176,7 +181,7 @@ class Groups(NamedTuple):
     start: Array  # (jobs,) int64; a job of n entries owns 2n + 4 places from here
     branch: Array  # (places,) int32; negative for an entry that takes none
     n_branches: Array  # (jobs,) int32
-    default: Array  # (jobs,) int32, as in `Rules`
+    default: Array  # (jobs,) int32, as in `Lookups`
     score: Array  # (jobs,) float64, of the grouping as it finally stands
     log_p: Array  # (jobs,) float64
     sums: Sums  # scratch, by place
@@ -186,29 +191,29 @@ class Groups(NamedTuple):
 
 
 class Splits(NamedTuple):
-    """How each node of a level divides its rows."""
+    """How each node of a layer divides its rows."""
 
     feature: Array  # int32
     n_branches: Array  # int32, 0 for a leaf
     low: Array  # int32, the greatest code on the first branch of a cut
-    threshold: Array  # float64; NaN if the split is its first rule instead
+    threshold: Array  # float64; NaN if the split is its first lookup instead
     fallback: Array  # int8, for a row that nothing else routes: a branch, STOP or SPREAD
     score: Array  # float64
     log_p: Array  # float64
 
 
-class Rules(NamedTuple):
+class Lookups(NamedTuple):
     """Splits that one threshold cannot express, and surrogates, in the order they are tried.
 
     A level takes the branch of the entry whose key equals it. An ordered value takes that of the
     first entry whose key is not below it.
     """
 
-    rule_start: Array  # (splits + 1,) int64
-    rule_feature: Array  # (rules,) int32
-    rule_default: Array  # (rules,) int32, the branch of a value with no entry; -1 for none
-    rule_agreement: Array  # (rules,) float64, the share of weight that goes the split's way
-    entry_start: Array  # (rules + 1,) int64
+    lookup_start: Array  # (splits + 1,) int64
+    lookup_feature: Array  # (lookups,) int32
+    lookup_default: Array  # (lookups,) int32, the branch of a value with no entry; -1 for none
+    lookup_agreement: Array  # (lookups,) float64, the share of weight that goes the split's way
+    entry_start: Array  # (lookups + 1,) int64
     entry_key: Array  # (entries,) float64
     entry_branch: Array  # (entries,) int32
 
@@ -218,7 +223,7 @@ class Trees(NamedTuple):
 
     Half of all nodes are leaves, so splits are stored apart. A split has at least two branches,
     which makes `child // 2` a slot of its own within the tree. The arrays marked "detail", and
-    the rules, are empty in a forest of plain cuts.
+    the lookups, are empty unless `is_detailed`.
     """
 
     node_start: Array  # (trees + 1,) int64
@@ -232,7 +237,8 @@ class Trees(NamedTuple):
     n_branches: Array  # (slots,) int32, detail
     score: Array  # (slots,) float64, detail
     log_p: Array  # (slots,) float64, detail
-    rules: Rules
+    lookups: Lookups
     ranks: Array  # (trees, ranked levels) int32
     rank_start: Array  # (features,) int64
     kind: Array  # (features,) int8
+    is_detailed: bool

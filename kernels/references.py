@@ -1,8 +1,8 @@
-"""Pass bundles of arrays between compiled rules by address.
+"""Pass bundles of arrays between compiled functions by address.
 
 Numba passes a named tuple as all its scalars, some two hundred for a `Search`, and the time to
-compile grows with the square of that. Rules cannot tell the difference, and once they are inlined
-neither can the optimiser.
+compile grows with the square of that. Functions cannot tell the difference, and once they are
+inlined neither can the optimiser.
 """
 
 import hashlib
@@ -14,7 +14,7 @@ from numba.core import cgutils
 from numba.core.typing.templates import AttributeTemplate
 from numba.extending import infer_getattr, intrinsic, lower_getattr_generic, models, register_model
 
-LEAST_FIELDS = 4  # smaller bundles are cheap, and rules build some of their own
+LEAST_FIELDS = 4  # smaller bundles are cheap, and functions build some of their own
 
 
 class Reference(types.Type):

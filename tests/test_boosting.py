@@ -155,3 +155,13 @@ def test_accuracy_keeps_up_with_weka_and_scikit_learn(name):
         shortfalls.append(about["results"][name]["mean"] - np.mean(predicted == y))
     print(name, np.round(shortfalls, 3), np.mean(shortfalls))
     assert np.mean(shortfalls) <= 0.01
+
+
+def test_staged_probabilities_are_those_of_shorter_runs():
+    X, y = random_table(12, 200)
+    stages = list(
+        gt.AdaBoostClassifier(n_estimators=6, random_state=0).fit(X, y).staged_predict_proba(X)
+    )
+    for count in (1, 4, 6):
+        shorter = gt.AdaBoostClassifier(n_estimators=count, random_state=0).fit(X, y)
+        np.testing.assert_array_equal(stages[count - 1], shorter.predict_proba(X))

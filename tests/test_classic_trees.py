@@ -11,8 +11,8 @@ from sklearn.base import clone
 from support import arrays_of, assert_devices_agree, needs_oracles, oracle, random_table
 
 import gputrees as gt
+from gputrees.kernels.common import maths, tails
 from gputrees.kernels.cpu.compiler import compiled
-from gputrees.kernels.rules import maths, tails
 
 CRITERIA = {
     "gini": "gini_gain",
@@ -209,3 +209,27 @@ def test_pruning_rules_order_the_trees_by_size():
 def test_a_senseless_combination_is_refused_by_name():
     with pytest.raises(ValueError, match=r"criterion of DecisionTreeRegressor must be .*'gini'"):
         gt.DecisionTreeRegressor(criterion="gini", branching="merge").fit([[0], [1]], [0, 1])
+
+
+def test_a_lower_confidence_prunes_harder():
+    X, y = random_table(20, 600)
+    sizes = [gt.C45Classifier(confidence=own).fit(X, y).get_n_leaves() for own in (1e-4, 0.1, 0.5)]
+    assert sizes[0] < sizes[1] < sizes[2]
+
+
+def test_only_subtree_raising_moves_a_split():
+    def paths(**options):
+        nodes = gt.C45Classifier(**options).fit(*random_table(21, 900, levels=())).nodes_
+        found = [()]
+        for node in nodes[1:]:
+            found.append((*found[node["parent"]], node["condition"]))
+        return set(found)
+
+    grown = paths(pruning=None)
+    assert paths(subtree_raising=False) < grown and not paths(subtree_raising=True) <= grown
+
+
+@pytest.mark.parametrize(("fraction", "n_grown"), [(0.25, 300), (0.6, 160)])
+def test_the_held_out_share_is_not_grown_on(fraction, n_grown):
+    model = gt.CARTClassifier(pruning="holdout", validation_fraction=fraction)
+    assert model.fit(*random_table(22, 400)).nodes_["weight"][0] == n_grown

@@ -329,3 +329,10 @@ def test_every_parquet_type_is_taken_as_what_it_is(is_arrow, run):
 def test_a_constant_model_has_an_auc_of_a_half(run):
     pd.DataFrame({"x": np.ones(90), "y": ["well"] * 85 + ["ill"] * 5}).to_csv("t.csv", index=False)
     assert run("compare t.csv --target y --models tree")[1].split()[-2] == "0.5000"
+
+
+def test_compare_draws_the_class_that_is_named(run):
+    compare = "compare clean.csv --target label --models tree --folds 2 --plot roc.png --positive"
+    for label in ("no", "yes"):
+        assert f"for the class {label!r}" in run(f"{compare} {label}")[2]
+    assert "choose from" in run(f"{compare} maybe")[2]

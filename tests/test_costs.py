@@ -11,7 +11,7 @@ from support import assert_same_model
 
 import gputrees as gt
 from gputrees.kernels.cpu import compiler, tabulate
-from gputrees.kernels.rules.boosting import exponentiate
+from gputrees.kernels.prediction.exponentials import exponentiate
 
 RNG = np.random.default_rng(0)
 

@@ -2,6 +2,7 @@
 
 import _thread
 import pickle
+import re
 import signal
 import threading
 
@@ -21,6 +22,14 @@ from gputrees.growth import engine
 ESTIMATORS = [
     getattr(gt, name) for name in gt.__all__ if name.endswith(("Classifier", "Regressor"))
 ]
+# A weight of 2 is not a repeated row where rows are drawn at random, or size limits count rows.
+WEIGHTS_ARE_NO_REPEATS = {
+    "BaggingClassifier",
+    "BaggingRegressor",
+    "CARTRegressor",
+    "RandomForestClassifier",
+    "RandomForestRegressor",
+}
 
 
 @pytest.mark.parametrize("kind", ESTIMATORS)
@@ -31,7 +40,14 @@ def test_scikit_learns_checks_pass(kind):
         model.set_params(n_estimators=8)
     results = check_estimator(model, on_fail=None)
     failures = {own["check_name"]: own["exception"] for own in results if own["status"] == "failed"}
-    assert {name: error for name, error in failures.items() if "equivalence" not in name} == {}
+    expected = WEIGHTS_ARE_NO_REPEATS & {kind.__name__}
+    assert set(failures) == {"check_sample_weight_equivalence_on_dense_data" for _ in expected}
+
+
+@pytest.mark.parametrize("kind", ESTIMATORS)
+def test_help_lists_every_parameter(kind):
+    listed = re.findall(r"^(\w+) : .+, default=", kind.__doc__, re.MULTILINE)
+    assert sorted(listed) == sorted(kind().get_params(deep=False))
 
 
 def test_a_search_runs_on_a_raw_frame():

@@ -234,3 +234,15 @@ def test_onnx_takes_long_levels_as_integers():
     model = gt.DecisionTreeClassifier(categorical_features=[0]).fit(accounts, accounts[:, 0])
     session = onnxruntime.InferenceSession(gt.to_onnx(model).SerializeToString())
     np.testing.assert_array_equal(session.run(["label"], {"x0": accounts})[0], accounts[:, 0])
+
+
+def test_a_member_is_exported_as_the_tree_that_it_is():
+    forest = zoo.fitted("forest")
+    tree = forest.estimators_[2]
+    assert gt.export_graphviz(forest, member=2) == gt.export_graphviz(tree)
+    assert gt.export_text(forest, member=2).replace("member 2\n", "") == gt.export_text(tree)
+    assert gt.export_rules(forest, member=2) == [
+        rule | {"member": 2} for rule in gt.export_rules(tree)
+    ]
+    with pytest.raises(ValueError, match="member must be from 0 to 3, not 4"):
+        gt.export_text(forest, member=4)

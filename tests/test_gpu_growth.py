@@ -67,9 +67,9 @@ def test_the_bigger_sibling_is_not_tabulated(small_tiles, monkeypatch):
 
     split_tasks, tiles = growth.Growth.split_tasks, []
 
-    def watched(self, level, counts):
+    def watched(self, layer, counts):
         tiles.append(counts[layout.N_TILES])
-        split_tasks(self, level, counts)
+        split_tasks(self, layer, counts)
 
     monkeypatch.setattr(growth.Growth, "split_tasks", watched)
     x = np.arange(640.0)
@@ -78,7 +78,7 @@ def test_the_bigger_sibling_is_not_tabulated(small_tiles, monkeypatch):
     assert tiles[0] == 10 and tiles[1] <= 3
 
 
-def test_a_level_takes_at_most_four_launches(launches):
+def test_a_layer_takes_at_most_four_launches(launches):
     X, y = awkward_table(np.random.default_rng(0), 600, 5, 2)
     counts = []
     for depth in (1, 2, 7):

@@ -1,4 +1,4 @@
-"""Tables as they come, and clear refusals of bad ones."""
+"""Histograms as they come, and clear refusals of bad ones."""
 
 import datetime
 import pickle

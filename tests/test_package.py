@@ -1,11 +1,14 @@
 """The wheel, and the examples in the manual."""
 
+import ast
+import importlib.util
 import os
 import re
 import shutil
 import subprocess
 import sys
 import zipfile
+from graphlib import TopologicalSorter
 from pathlib import Path
 
 import pytest
@@ -65,3 +68,37 @@ def test_examples_run_and_print_what_the_manual_shows(page, tmp_path, monkeypatc
         printed = capsys.readouterr().out
         assert not shown or printed.split() == shown.split()
     plt.close("all")
+
+
+def test_a_clone_without_symbolic_links_imports(tmp_path):
+    ignored = shutil.ignore_patterns("kernels", "__pycache__")
+    for name in ("gputrees", "kernels"):
+        shutil.copytree(ROOT / name, tmp_path / name, ignore=ignored)
+    (tmp_path / "gputrees" / "kernels").write_text("../kernels")  # as Git on Windows leaves it
+    program = "import gputrees.kernels.layout as own; print(own.__file__)"
+    found = subprocess.check_output([sys.executable, "-c", program], cwd=tmp_path, text=True)
+    assert Path(found.strip()).samefile(tmp_path / "kernels" / "layout.py")
+
+
+def imports_of(path, package):
+    """The modules of ours that a file imports at its top."""
+    for node in ast.parse(path.read_text("utf-8")).body:
+        if isinstance(node, ast.ImportFrom) and node.level:
+            module = importlib.util.resolve_name("." * node.level + (node.module or ""), package)
+            yield from (f"{module}.{alias.name}" for alias in node.names)
+            yield module
+
+
+def test_imports_run_one_way():
+    order = "kernels alerts device data evaluation model growth estimators"
+    order = f"{order} export storage inspection distributed cli __main__".split()
+    graph = {}
+    for path in [*ROOT.glob("gputrees/*.py"), *ROOT.glob("gputrees/*/**/*.py")]:
+        parts = path.relative_to(ROOT).with_suffix("").parts
+        if parts[-1] != "__init__":
+            graph[".".join(parts)] = set(imports_of(path, ".".join(parts[:-1])))
+    for module, imported in graph.items():
+        places = [order.index(own.split(".")[1]) for own in imported & graph.keys()]
+        assert max(places, default=0) <= order.index(module.split(".")[1]), module
+    assert "gputrees.kernels.cpu.backend" in graph
+    TopologicalSorter(graph).prepare()  # raises on a circle

@@ -7,6 +7,7 @@ from support import assert_devices_agree, assert_same_model, random_table
 
 import gputrees as gt
 from gputrees.growth import engine
+from gputrees.kernels.cpu import backend
 
 
 def random_forest(rng, n_classes):
@@ -42,20 +43,26 @@ def test_forests_agree_on_random_tables(seed, gpu, forbid_cpu):
     assert_devices_agree(model, X, y, forbid_cpu, weights)
 
 
-@pytest.mark.parametrize("seed", range(60))
-def test_depth_first_equals_level_by_level(seed, monkeypatch):
+@pytest.mark.parametrize("searches_plainly", [True, False])
+@pytest.mark.parametrize("seed", range(40))
+def test_depth_first_equals_breadth_first(seed, searches_plainly, monkeypatch):
+    """Breadth first has its threads' search of plain cuts, and the one for any splitter."""
     model, X, y, weights = random_case(seed)
     model.set_params(n_estimators=1, device="cpu", n_jobs=2)
     depth_first = clone(model).fit(X, y, weights)
-    monkeypatch.setattr(engine, "grow_unpruned", grow_by_levels)
+    monkeypatch.setattr(backend.CpuBackend, "can_grow_plain", lambda *_: False)
+    monkeypatch.setattr(backend, "scores_plainly", lambda _: searches_plainly)
     assert_same_model(depth_first, model.fit(X, y, weights))
 
 
-def grow_by_levels(backend, table, recipe, draw, dtype):
-    values = np.zeros((0, engine.n_values(recipe)), dtype)
-    return engine.grow_levels(
-        backend, engine.plant(backend, table, recipe, draw), table.target, values
-    )
+@pytest.mark.parametrize("limit", [{"ccp_alpha": 0.01}, {"max_leaf_nodes": 9}], ids=repr)
+@pytest.mark.parametrize("n_classes", [0, 3])
+def test_pruned_forests_agree(limit, n_classes, gpu, forbid_cpu):
+    kind = gt.RandomForestClassifier if n_classes else gt.RandomForestRegressor
+    X, y = random_table(8, n_classes=n_classes)
+    model = kind(2, random_state=0, **limit)
+    pruned = assert_devices_agree(model, X, y, forbid_cpu, allowed=["measure_gain"])
+    assert all(2 <= tree.get_n_leaves() < 60 for tree in pruned.estimators_)
 
 
 @pytest.mark.parametrize("n_classes", [0, 2])
@@ -140,9 +147,9 @@ def test_a_tight_memory_limit_gives_the_same_model(gpu, monkeypatch):
     roomy, pool, sizes = clone(model).fit(X, y), gpu.get_default_memory_pool(), []
     grow_batch = engine.grow_batch
 
-    def watched(backend, table, plan, members, numbers, notes):
+    def watched(backend, encoded, plan, members, numbers, notes):
         sizes.append(len(numbers))
-        return grow_batch(backend, table, plan, members, numbers, notes)
+        return grow_batch(backend, encoded, plan, members, numbers, notes)
 
     monkeypatch.setattr(engine, "grow_batch", watched)
     monkeypatch.setattr(engine, "batch_size", lambda *_: 12)  # an estimate that proves wrong

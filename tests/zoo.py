@@ -58,8 +58,8 @@ def probes(model):
     )
     trees = model._fitted.forest.trees
     for index, name in enumerate(X.columns[:3]):
-        keys = trees.rules.entry_key[
-            np.repeat(trees.rules.rule_feature, np.diff(trees.rules.entry_start)) == index
+        keys = trees.lookups.entry_key[
+            np.repeat(trees.lookups.lookup_feature, np.diff(trees.lookups.entry_start)) == index
         ]
         cuts = np.concatenate([trees.threshold[trees.feature == index], keys, [0.5]])
         cuts = cuts[np.isfinite(cuts)]

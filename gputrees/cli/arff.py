@@ -59,7 +59,8 @@ def tokens_of(line: str, number: int) -> list[str]:
 def attribute_of(tokens: list[str], number: int) -> Attribute:
     if len(tokens) < 3:
         raise ValueError(f"line {number} must give an attribute's name and type")
-    name, kind = str(tokens[1]), tokens[2].lower()
+    name = str(tokens[1])
+    kind = tokens[2].lower()
     if is_mark(tokens[2], "{") and is_mark(tokens[-1], "}"):
         return Attribute(name, "nominal", list(dict.fromkeys(map(str, tokens[3:-1]))))
     if re.match(r"(numeric|real|integer)\b", kind):  # a range may follow, which Weka ignores
@@ -126,7 +127,8 @@ def lines_of(text: str) -> Iterator[tuple[list[str], int]]:
 
 def parse_arff(text: str) -> pd.DataFrame:
     """`attrs["weights"]` has the rows' weights, if any is not 1."""
-    lines, attributes = lines_of(text), list[Attribute]()
+    lines = lines_of(text)
+    attributes = list[Attribute]()
     for tokens, number in lines:
         keyword = tokens[0].lower()
         if keyword == "@data":

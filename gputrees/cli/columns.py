@@ -66,7 +66,8 @@ def inferred(column: Array, name: str, options: Namespace, mark: str) -> Array:
     def parse(texts: list[str]) -> list[Any] | None:
         if not texts:
             return []
-        form, has_many = options.date_format, len(texts) > MOST_NUMERIC_CLASSES
+        form = options.date_format
+        has_many = len(texts) > MOST_NUMERIC_CLASSES
         has_form = form not in (None, "ISO8601")  # a bare year would pass for that one
         if is_mostly(cells.DATE.fullmatch, texts, column) or (
             has_form and pd.to_datetime(texts, format=form, utc=True, errors="coerce").notna().all()
@@ -180,7 +181,8 @@ def read_training(options: Namespace) -> Training:
     frame, mark = read_cells(options, [])
     named = [options.target, *options.text, *options.number, *options.drop]
     require_columns(frame, named, options)
-    dropped, columns = set(options.drop) - {options.target}, {}
+    dropped = set(options.drop) - {options.target}
+    columns = {}
     if frame.attrs.get("has_row_names") and frame.columns[0] not in named and frame.shape[1] > 2:
         dropped.add(frame.columns[0])
         tell(

@@ -36,19 +36,20 @@ def predict(options: Namespace) -> None:
             f"--proba needs a classifier, but {options.model_file} holds a {type(model).__name__}."
         )
     X = read_for_model(options, model._fitted.schema)
-    header, columns = ["prediction"], [as_objects(model.predict(X))]
+    header = ["prediction"]
+    columns = [as_objects(model.predict(X))]
     if options.proba:
-        header[:0], columns[:0] = (
-            (f"p({label})" for label in model.classes_),
-            model.predict_proba(X).T.tolist(),
-        )
+        header[:0] = (f"p({label})" for label in model.classes_)
+        columns[:0] = model.predict_proba(X).T.tolist()
     write_csv([header, *zip(*columns, strict=True)], options.output)
     if options.output:
         tell(f"Wrote {len(X):,} predictions to {options.output}")
 
 
 def show(options: Namespace) -> None:
-    model, depth, member = gputrees.load(options.model_file), options.max_depth, options.member
+    model = gputrees.load(options.model_file)
+    depth = options.max_depth
+    member = options.member
     if options.plot:
         save_figure(gputrees.plot_tree(model, max_depth=depth, member=member or 0), options.plot)
     if options.format == "sql":

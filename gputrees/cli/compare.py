@@ -27,13 +27,16 @@ def held_out_answers(
     model: Any, table: Training, folds: list[Any]
 ) -> tuple[Any, list[pd.DataFrame], float]:
     """Each row's held-out prediction, each fold's probabilities, and the seconds per fit."""
-    model, (X, y, weights, _) = clone(model).set_params(verbose=0), table
+    model = clone(model).set_params(verbose=0)
+    (X, y, weights, _) = table
 
     def fit(rows: Any) -> None:
         model.fit(X.iloc[rows], y.iloc[rows], None if weights is None else weights[rows])
 
     fit(folds[0][0])  # compiling is not the model's time
-    predictions, shares, seconds = [], [], 0.0
+    predictions = []
+    shares = []
+    seconds = 0.0
     for training, test in tqdm(
         folds, type(model).__name__, leave=False, disable=not sys.stderr.isatty()
     ):
@@ -63,7 +66,8 @@ def mean_curve(y: pd.Series, shares: list[pd.DataFrame], label: Any) -> RocCurve
     tpr = np.mean([np.interp(FALSE_RATES, own.fpr, own.tpr) for own in curves], axis=0)
     aucs = np.array([own.auc for own in curves])
     variance = aucs.var(ddof=1) / len(aucs) if len(aucs) > 1 else 0.25  # no narrower than 0 to 1
-    fpr, tpr = np.append(0.0, FALSE_RATES), np.append(0.0, tpr)
+    fpr = np.append(0.0, FALSE_RATES)
+    tpr = np.append(0.0, tpr)
     return RocCurve(fpr, tpr, np.full(len(fpr), np.nan), float(aucs.mean()), float(variance))
 
 
@@ -93,13 +97,16 @@ def compare(options: Namespace) -> None:
             options.folds, shuffle=True, random_state=0
         )
         folds = list(splitter.split(X, pd.factorize(y)[0]))
-    positive, truth = positive_class(y, options.positive) if classifies else None, y.to_numpy()
-    rows, curves = {}, {}
+    positive = positive_class(y, options.positive) if classifies else None
+    truth = y.to_numpy()
+    rows = {}
+    curves = {}
     for name, model in zip(names, models, strict=True):
         predicted, shares, seconds = held_out_answers(model, table, folds)
         if classifies:
             by_class = {label: mean_curve(y, shares, label) for label in y.unique()}
-            curves[name], aucs = by_class[positive], [own.auc for own in by_class.values() if own]
+            curves[name] = by_class[positive]
+            aucs = [own.auc for own in by_class.values() if own]
             accuracy = np.average(predicted == truth, weights=weights)
             rows[name] = {"accuracy": accuracy, "AUC": np.mean(aucs) if aucs else np.nan}
         else:

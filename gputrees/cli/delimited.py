@@ -62,7 +62,8 @@ def without_title(rows: Rows) -> Rows:
 
 def squared(rows: Rows, has_header: bool) -> Rows:
     """Rows of one length. R gives its row names no header cell, and separators may trail."""
-    header, body = rows[0], rows[1:]
+    header = rows[0]
+    body = rows[1:]
     names_rows = has_header and {len(row) for row in body} == {len(header) + 1}
     if names_rows and any(row[-1] for row in body) and len({row[0] for row in body}) == len(body):
         header = ["", *header]
@@ -81,11 +82,14 @@ def may_be_data(first: list[str], body: Rows) -> bool:
     """Whether no cell of the first row stands out from its column, as a name would."""
     if first == [str(place) for place in range(len(first))]:  # as pandas names columns
         return False
-    is_alike, n_values, n_repeated = True, 0, 0
+    is_alike = True
+    n_values = 0
+    n_repeated = 0
     for name, cells in zip(first, zip(*body[:1000], strict=True), strict=True):
         known = [cell for cell in cells if cell and cell not in GAPS]
         if name and name not in GAPS and known and all(map(looks_like_a_value, known[:20])):
-            is_alike, n_values = is_alike and looks_like_a_value(name), n_values + 1
+            is_alike = is_alike and looks_like_a_value(name)
+            n_values = n_values + 1
         n_repeated += bool(name) and name in known
     return is_alike and (n_values > 0 or 2 * n_repeated > len(first))
 

@@ -6,8 +6,6 @@ import numpy as np
 
 from ..kernels.backend import Backend, starts_of
 from ..kernels.layout import (
-    BINARY,
-    LEARNED_SIDE,
     NARROW_CODES,
     NUMERIC,
     Array,
@@ -15,7 +13,8 @@ from ..kernels.layout import (
     RankedColumns,
     Recipe,
 )
-from ..kernels.rules.binning import Bins, bound_bins, choose_quantiles, choose_shares
+from ..kernels.splitters.choices import scores_plainly
+from ..kernels.stages.binning import Bins, bound_bins, choose_quantiles, choose_shares
 from .table import Data
 from .weights import to_fixed
 
@@ -41,16 +40,19 @@ def sorted_bins(
     backend: Backend, columns: Array, weights: Array, binning: Binning
 ) -> tuple[Array, ...]:
     """Of (columns, rows): the counts of bins, on the host, and their least and greatest values."""
-    xp, (n_columns, n_rows) = backend.xp, columns.shape
+    xp = backend.xp
+    (n_columns, n_rows) = columns.shape
     if binning.max_bins is None:
         return distinct_values(backend, backend.sort_columns(columns))
     ends = xp.empty((n_columns, min(binning.max_bins, n_rows)), np.int64)
     bins = Bins(ends, xp.empty(n_columns, np.int64))
     if weights is None:
-        ordered, running = backend.sort_columns(columns), xp.empty((n_columns, 0), np.int64)
+        ordered = backend.sort_columns(columns)
+        running = xp.empty((n_columns, 0), np.int64)
     else:
         order = xp.argsort(columns, axis=1)
-        ordered, running = xp.take_along_axis(columns, order, 1), xp.cumsum(weights[order], axis=1)
+        ordered = xp.take_along_axis(columns, order, 1)
+        running = xp.cumsum(weights[order], axis=1)
     if binning.by_share:
         backend.run(choose_shares, n_columns, ordered, running, binning.max_bins, bins)
     else:
@@ -66,7 +68,8 @@ def numeric_bins(
     backend: Backend, X: Array, features: Array, weights: Array, binning: Binning
 ) -> list[tuple[Array, ...]]:
     """`sorted_bins` for groups of the features. Rows of no weight are left out."""
-    xp, rows = backend.xp, slice(None)
+    xp = backend.xp
+    rows = slice(None)
     if weights is not None and not weights.all():
         rows = xp.flatnonzero(weights)
     if binning.by_share:
@@ -86,7 +89,11 @@ def numeric_bins(
 def encode(
     backend: Backend, data: Data, ranked: RankedColumns, binning: Binning, recipe: Recipe
 ) -> Codes:
-    xp, schema, X, weights, n_rows = backend.xp, data.schema, data.X, data.weights, len(data.X)
+    xp = backend.xp
+    schema = data.schema
+    X = data.X
+    weights = data.weights
+    n_rows = len(data.X)
     kind = np.array([feature.kind for feature in schema.features], np.int8)
     n_values = np.array([len(feature.levels) for feature in schema.features], np.int64)
     rank_start = np.full(len(kind), -1)
@@ -94,9 +101,11 @@ def encode(
         features, level_start, n_codes = backend.download(
             (ranked.feature, ranked.level_start, ranked.n_codes)
         )
-        n_values[features], rank_start[features] = n_codes, level_start[:-1]
+        n_values[features] = n_codes
+        rank_start[features] = level_start[:-1]
     numeric = np.flatnonzero(kind == NUMERIC)
-    groups, parts = numeric_bins(backend, X, numeric, weights, binning), []
+    groups = numeric_bins(backend, X, numeric, weights, binning)
+    parts = []
     if groups:
         counts, *edges = zip(*groups, strict=True)
         n_values[numeric] = np.concatenate(counts)
@@ -109,12 +118,13 @@ def encode(
         bounds = [(places - bin_start[owner]).astype(np.float64) for _ in range(2)]
         for bound, part in zip(bounds, parts, strict=False):
             bound[xp.asarray(kind == NUMERIC)[owner]] = part
-    is_ranked, is_wide = rank_start >= 0, n_values >= NARROW_CODES
+    is_ranked = rank_start >= 0
+    is_wide = n_values >= NARROW_CODES
     is_narrow = ~is_ranked & ~is_wide
     n_narrow = int(is_narrow.sum())
     # A row's codes lie together, padded so as not to straddle sectors of 32 bytes, unless the CPU
     # is going to tabulate them a feature at a time.
-    by_row = backend.wants_bulk or (recipe.missing == LEARNED_SIDE and recipe.branching == BINARY)
+    by_row = backend.wants_bulk or scores_plainly(recipe)
     padded = -(-n_narrow // 32) * 32 if n_narrow > 16 else 1 << (n_narrow - 1).bit_length()
     stride, step = (padded, 1) if by_row else (1, n_rows)
     offset = np.zeros(len(kind), np.int64)

@@ -24,7 +24,7 @@ from .columns import (
 from .times import ACCEPTED, ALL_DATES, ALL_TIMES, NO_DATES, NUMBERS
 
 
-class Strangers(NamedTuple):
+class UnknownLevels(NamedTuple):
     """The rows whose level a model does not know."""
 
     is_unknown: Array  # (rows,) bool
@@ -70,7 +70,7 @@ class Feature:
     def _level_places(self) -> dict[Level, int]:
         return {level: place for place, level in enumerate(self.levels)}
 
-    def read(self, column: Column) -> tuple[Array, Strangers | None]:
+    def read(self, column: Column) -> tuple[Array, UnknownLevels | None]:
         """The column as floats: a level as its number, and NaN if it is missing or unknown."""
         if self.kind == NUMERIC:
             return self._read_numbers(column), None
@@ -88,7 +88,7 @@ class Feature:
         if not np.isnan(places).any():
             return values, None
         is_unknown = array_module(values).isnan(values) & (column.codes >= 0)
-        return values, Strangers(is_unknown, column)
+        return values, UnknownLevels(is_unknown, column)
 
     def _require_measure(self, column: Column) -> None:
         measure = measure_in(column)
@@ -101,7 +101,8 @@ class Feature:
 
     def _as_levels(self, column: Column) -> Levels:
         """The first release rounded integers to floats, and knew times only by their text."""
-        name, is_of_first_release = f"column {self.name!r}", self.measure == NO_DATES
+        name = f"column {self.name!r}"
+        is_of_first_release = self.measure == NO_DATES
         if isinstance(column, Levels):
             return column
         if self.has_text and column.as_given:

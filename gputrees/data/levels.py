@@ -16,13 +16,15 @@ LEAST_IDENTIFIERS = 30  # levels
 
 def level_numbers(data: Data, index: int) -> Array:
     """-1 where missing."""
-    xp, column = array_module(data.X), data.X[:, index]
+    xp = array_module(data.X)
+    column = data.X[:, index]
     return xp.where(xp.isnan(column), -1, column).astype(np.int32)
 
 
 def needs_cross_fitting(data: Data, index: int, well_filled: int) -> bool:
     """Whether many of the column's rows lie in levels of fewer than `well_filled` rows."""
-    xp, feature = array_module(data.X), data.schema.features[index]
+    xp = array_module(data.X)
+    feature = data.schema.features[index]
     if feature.kind != NOMINAL or len(feature.levels) <= FEW_LEVELS:
         return False
     numbers = level_numbers(data, index)
@@ -36,7 +38,8 @@ def ranked_columns(
     backend: Backend, data: Data, ranks_levels: bool, well_filled: int
 ) -> RankedColumns:
     """The nominal columns that each tree orders for itself. Two levels need no order."""
-    xp, features = backend.xp, data.schema.features
+    xp = backend.xp
+    features = data.schema.features
     indices = [
         index
         for index, feature in enumerate(features if ranks_levels else ())

@@ -11,7 +11,7 @@ from ..device import array_module, is_on_gpu, move_to, to_host
 from ..kernels.layout import NOMINAL, NUMERIC, ORDINAL, Array
 from .columns import Column, Levels, Numbers, as_floats, as_levels, measure_in, plain_level
 from .doubts import doubt_text, suggest
-from .feature import Feature, Strangers
+from .feature import Feature, UnknownLevels
 from .source import Source
 
 MOST_ROWS = 2**31 - 1
@@ -20,7 +20,7 @@ CHECKED_CELLS = 1 << 22
 
 __all__ = ["Feature", "Schema"]  # pickles of version 1 look for both here
 
-OnStrangers = Callable[[int, Strangers], None]  # hears of a column's unknown levels
+OnUnknown = Callable[[int, UnknownLevels], None]  # hears of a column's unknown levels
 
 
 @dataclass(frozen=True)
@@ -65,19 +65,19 @@ class Schema:
             )
         return range(n_columns)
 
-    def read(self, source: Source, owner: str, on_strangers: OnStrangers | None = None) -> Array:
+    def read(self, source: Source, owner: str, on_unknown: OnUnknown | None = None) -> Array:
         places = self.places_in(source, owner)
         if source.is_numeric_array and self._takes_any_numbers:
             return self.checked(as_floats(source.table, "X"))
-        return self.join([source.column(place) for place in places], on_strangers)
+        return self.join([source.column(place) for place in places], on_unknown)
 
-    def join(self, columns: list[Column], on_strangers: OnStrangers | None = None) -> Array:
+    def join(self, columns: list[Column], on_unknown: OnUnknown | None = None) -> Array:
         read = []
         for index, (feature, column) in enumerate(zip(self.features, columns, strict=True)):
-            values, strangers = feature.read(column)
+            values, unknown = feature.read(column)
             read.append(values)
-            if strangers and on_strangers:
-                on_strangers(index, strangers)
+            if unknown and on_unknown:
+                on_unknown(index, unknown)
         return self.checked(array_module(read[0]).stack(read).T)
 
     def checked(self, matrix: Array) -> Array:
@@ -110,7 +110,8 @@ def chosen_columns(source: Source, chosen: Any) -> set[int]:
     """The columns that `categorical_features` names, by name, position or mask."""
     if chosen is None or isinstance(chosen, str):
         return set()
-    n_columns, items = source.shape[1], [plain_level(item) for item in chosen]
+    n_columns = source.shape[1]
+    items = [plain_level(item) for item in chosen]
     if len(items) == n_columns and all(isinstance(item, bool) for item in items):
         return {index for index, item in enumerate(items) if item}
     places: dict[Any, int] = {source.name(index): index for index in range(n_columns)}
@@ -143,14 +144,16 @@ def learn_schema(
     source: Source, categorical_features: Any, is_used: Array = None, keeps_unused: bool = False
 ) -> tuple[Schema, Array]:
     """The schema of a training table, and its matrix. Only rows that are used declare levels."""
-    chosen, indices = chosen_columns(source, categorical_features), range(source.shape[1])
+    chosen = chosen_columns(source, categorical_features)
+    indices = range(source.shape[1])
     if source.is_numeric_array and not chosen:
         schema = Schema(tuple(Feature(source.name(index)) for index in indices))
         return schema, schema.read(source, "")
     columns: list[Column] = [source.column(index) for index in indices]
     features = []
     for index, column in enumerate(columns):
-        name, measure = source.name(index), measure_in(column)
+        name = source.name(index)
+        measure = measure_in(column)
         if index in chosen:
             column = as_levels(column, f"column {name!r}")
         elif isinstance(column, Levels) and not column.is_declared:

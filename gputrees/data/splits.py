@@ -21,7 +21,8 @@ def row_numbers(rows: Any, n_rows: int, name: str) -> Array:
 
 def read_splits(splitter: Any, data: Data, name: str) -> tuple[tuple[Array, Array], ...]:
     """The training and test rows of each split. A bare list of rows is a training set."""
-    y, splits = to_host(data.y), []
+    y = to_host(data.y)
+    splits = []
     if hasattr(splitter, "split"):
         splitter = splitter.split(np.zeros((len(y), 1)), y)
     for split in splitter:

@@ -9,7 +9,7 @@ import numpy as np
 from ..device import array_module, move_to, to_host
 from ..kernels.backend import Backend
 from ..kernels.layout import Array, Codes, RankedColumns
-from .feature import Strangers
+from .feature import UnknownLevels
 from .schema import Schema, check_size, learn_schema
 from .source import Source, open_source
 from .targets import (
@@ -88,7 +88,7 @@ class Data:
         return self if has_value.all() or not is_used.any() else self.reweighted(has_value, "X")
 
 
-class Table(NamedTuple):
+class Encoded(NamedTuple):
     """What trees grow on. Its arrays are on one device."""
 
     codes: Codes
@@ -98,11 +98,12 @@ class Table(NamedTuple):
     target: Array  # (rows,) float64; empty for classes
 
 
-def make_table(backend: Backend, data: Data, codes: Codes, ranked: RankedColumns) -> Table:
-    xp, y = backend.xp, backend.xp.ascontiguousarray(data.y)
+def make_encoded(backend: Backend, data: Data, codes: Codes, ranked: RankedColumns) -> Encoded:
+    xp = backend.xp
+    y = backend.xp.ascontiguousarray(data.y)
     if data.classes is None:
-        return Table(codes, ranked, data.X, xp.zeros(len(y), np.int32), y)
-    return Table(codes, ranked, data.X, y, xp.zeros(0))
+        return Encoded(codes, ranked, data.X, xp.zeros(len(y), np.int32), y)
+    return Encoded(codes, ranked, data.X, y, xp.zeros(0))
 
 
 def read_data(
@@ -133,10 +134,10 @@ def read_data(
         y = number_as(known[1], classes, y)
     source = source.arranged(known[0].places_in(source, owner))
 
-    def refuse(index: int, strangers: Strangers) -> None:
-        is_new = to_host(strangers.is_unknown) & (weights is None or to_host(weights > 0))
+    def refuse(index: int, unknown: UnknownLevels) -> None:
+        is_new = to_host(unknown.is_unknown) & (weights is None or to_host(weights > 0))
         if is_new.any():
-            level = strangers.column.levels[int(strangers.column.codes[int(is_new.argmax())])]
+            level = unknown.column.levels[int(unknown.column.codes[int(is_new.argmax())])]
             raise ValueError(
                 f"Column {known[0].names[index]!r} has the new level {level!r}, which a warm start "
                 "cannot learn. Fit afresh with warm_start=False, or make that level missing."

@@ -19,7 +19,8 @@ from .times import NUMBERS
 
 MOST_CLASSES = 10_000
 # Weighted fourth powers, which cross-validation adds up, must neither overflow nor vanish.
-LARGEST_NUMBER, LEAST_SCALE = 1e50, 1e-50
+LARGEST_NUMBER = 1e50
+LEAST_SCALE = 1e-50
 
 
 def as_objects(labels: Array) -> list[Any]:
@@ -164,7 +165,8 @@ def distinct_labels(array: Array) -> tuple[Array, Array]:
 
 def read_labels(y: Any, n_rows: int | None, most: int = MOST_CLASSES) -> tuple[Classes, Array]:
     """The classes, and each row's class number."""
-    given, declared = one_column(y, "y", n_rows), None
+    given = one_column(y, "y", n_rows)
+    declared = None
     if isinstance(given, nw.Series):
         if given.dtype in (nw.Enum, nw.Categorical):
             column = from_series(given, "y")
@@ -209,11 +211,9 @@ def number_as(known: Classes, classes: Classes, labels: Array) -> Array:
 def true_numbers(known: Classes, y: Any, n_rows: int) -> Array:
     """Each row's class number in a fitted model, on the host; -1 for a class that it lacks."""
     classes, labels = read_labels(y, n_rows, most=n_rows)
-    numbers, given, own = (
-        known.numbers_of(classes.sorted[classes.places]),
-        classes.listed(),
-        known.listed(),
-    )
+    numbers = known.numbers_of(classes.sorted[classes.places])
+    given = classes.listed()
+    own = known.listed()
     if isinstance(given[0], str) != isinstance(own[0], str):
         raise ValueError(
             f"y has labels like {given[0]!r}, but the model's are like {own[0]!r}. Convert y."

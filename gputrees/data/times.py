@@ -9,10 +9,14 @@ import pandas as pd
 from ..kernels.layout import Array
 
 # What a column's values measure. These words stand in model files and in messages.
-NUMBERS, DATES, ZONED_DATES = "numbers", "dates", "dates with a time zone"
-DURATIONS, TIMES = "durations", "times of day"
+NUMBERS = "numbers"
+DATES = "dates"
+ZONED_DATES = "dates with a time zone"
+DURATIONS = "durations"
+TIMES = "times of day"
 # All that the first release remembered of a column.
-NO_DATES, SOME_DATES = "numbers or durations", "dates with or without a time zone"
+NO_DATES = "numbers or durations"
+SOME_DATES = "dates with or without a time zone"
 ACCEPTED = {
     **{measure: (measure,) for measure in (NUMBERS, DATES, ZONED_DATES, DURATIONS, TIMES)},
     NO_DATES: (NUMBERS, DURATIONS),

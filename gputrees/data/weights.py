@@ -10,7 +10,8 @@ from ..kernels.layout import WEIGHT_BITS, Array
 
 def exact_sum(values: Array) -> float:
     """The sum of non-negative floats, to about 1e-16, and the same on every device."""
-    xp, largest = array_module(values), float(values.max()) if len(values) else 0.0
+    xp = array_module(values)
+    largest = float(values.max()) if len(values) else 0.0
     if largest < 1e-250:
         return 0.0
     bits = 62 - len(values).bit_length()
@@ -42,7 +43,8 @@ def to_fixed(weights: Array, unit: float | None = None) -> Array:
 
 def balancing_factors(weights: Array, labels: Array, n_classes: int) -> Array:
     """(trees, classes) factors that give each class in a tree the same share of its weight."""
-    xp, n_trees = array_module(weights), len(weights)
+    xp = array_module(weights)
+    n_trees = len(weights)
     totals = xp.zeros(n_trees * n_classes, np.int64)
     xp.add.at(totals, (xp.arange(n_trees)[:, None] * n_classes + labels).ravel(), weights.ravel())
     totals = totals.reshape(n_trees, n_classes)

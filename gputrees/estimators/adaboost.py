@@ -1,34 +1,120 @@
-"""AdaBoost for classes and for numbers: how each turns its members' answers into one."""
+"""AdaBoost for classes and for numbers."""
 
-import math
 from collections.abc import Iterator
+from dataclasses import replace
+from itertools import islice, starmap
 from typing import Any
 
+import numpy as np
+from tqdm.auto import tqdm
+
+from ..data.levels import needs_cross_fitting, warn_of_identifiers
 from ..data.table import Data
-from ..data.weights import to_fixed
-from ..device import array_module, move_to, runs_beside_its_data
-from ..growth.boosting import Classifying, Regressing, Rule
-from ..kernels.cpu.backend import CpuBackend
+from ..device import choose_backend, runs_beside_its_data
+from ..growth.adaboost import (
+    Booster,
+    ClassLoss,
+    Loss,
+    RegressionLoss,
+    boost,
+    foreign_fitter,
+    tree_fitter,
+)
+from ..growth.foreign import takes_weights
+from ..growth.members import Sampling, chances_of
+from ..growth.plan import Plan, SampleSize
 from ..kernels.layout import Array
-from ..kernels.rules.boosting import soften
-from ..model.fitted import Query
-from ..model.forest import Forest
-from ..model.voting import find_leaves
-from .base import Classifier, Regressor
-from .boosted import Boosted
+from ..model.combiners import COMBINERS, WeightedVote
+from .base import Attributes, Classifier, Regressor
 from .decision_tree import DecisionTreeClassifier, DecisionTreeRegressor
+from .docstrings import documented
+from .ensemble import Ensemble
 from .tree import Tree
 
+WELL_FILLED = 100  # rows a level: rounds return to a column, and learn more of it than one tree
 
-class AdaBoostClassifier(Classifier, Boosted):
-    """Members fitted in turn, each with more weight on the rows that the last got wrong.
 
-    estimator  any gputrees tree or scikit-learn classifier; None is a stump
-    algorithm  "SAMME", scikit-learn's; or "M1", which needs an error below one half
-    resample   draw each round's rows in proportion to weight, and retry a member that is no
-               better than chance. Members that take no weights are always resampled.
-    """
+class AdaBoost(Ensemble):
+    estimator: Any
+    learning_rate: float
 
+    def _loss(self, data: Data) -> Loss:
+        raise NotImplementedError
+
+    def _plan(self, member: Tree, data: Data) -> Plan:
+        """Our default members rank levels as a forest's do, if some column has many."""
+        columns = range(data.X.shape[1])
+        plan = self._member_plan(member, data, SampleSize(data.n_used, data.n_used))
+        if self.estimator is not None:
+            warn_of_identifiers(data.schema, data.n_used)
+            return plan
+        has_many = any(needs_cross_fitting(data, index, WELL_FILLED) for index in columns)
+        binning = replace(plan.binning, well_filled=WELL_FILLED)
+        return replace(plan, recipe=plan.recipe._replace(ranks_levels=has_many), binning=binning)
+
+    def _learn(self, X: Any, y: Any, sample_weight: Any) -> Attributes:
+        template = self._template()
+        seed = self._seed()
+        # Boosting's own class weights are only where its row weights start.
+        data = self._read_as(template, X, y, sample_weight, keeps_counts=False)
+        is_ours = isinstance(template, Tree)
+        retries = bool(getattr(self, "resample", False)) or not (is_ours or takes_weights(template))
+        resamples = retries or not self._classifies
+        n_rows = len(data.y)
+        n_used = data.n_used
+        with choose_backend(
+            self.device, self.n_jobs, 16 * data.X.size * is_ours, data.X
+        ) as backend:
+            data = data.on(backend)
+            fit_member, assemble = (
+                tree_fitter(backend, self._plan(template, data), data)
+                if is_ours
+                else foreign_fitter(backend, template, data)
+            )
+
+            def fit_round(attempt: int, weights: Array) -> tuple[Any, Array]:
+                sampling = Sampling(seed, n_rows)
+                if resamples:
+                    sampling = Sampling(seed, n_rows, n_used, True, chances_of(weights))
+                weighted = replace(data, weights=weights * n_used)
+                return fit_member(
+                    self._members(template, weighted, sampling, range(attempt, attempt + 1))
+                )
+
+            start = backend.xp.ones(n_rows) if data.weights is None else data.weights
+            booster = Booster(self._loss(data), float(self.learning_rate), retries)
+            rounds = boost(backend, fit_round, booster, data.y, start)
+            shown = tqdm(
+                islice(rounds, self.n_estimators),
+                total=self.n_estimators,
+                unit="round",
+                disable=not self.verbose,
+            )
+            members, member_weights, errors = zip(*shown, strict=True)
+        combiner = COMBINERS[self._combiners[0]](np.array(member_weights))
+        unused = self.n_estimators - len(members)
+        return {
+            "_fitted": replace(assemble(list(members)), combiner=combiner),
+            "estimator_": template,
+            "estimator_weights_": np.append(member_weights, np.zeros(unused)),
+            "estimator_errors_": np.append(errors, np.ones(unused)),
+            "device_": backend.name,
+        }
+
+    def staged_predict(self, X: Any) -> Iterator[Array]:
+        raise NotImplementedError
+
+    @runs_beside_its_data
+    def staged_score(self, X: Any, y: Any, sample_weight: Any = None) -> Iterator[float]:
+        """The score after each round."""
+        return (self._score_of(y, predicted, sample_weight) for predicted in self.staged_predict(X))
+
+
+@documented(estimator="Any gputrees tree or scikit-learn classifier. None is a stump.")
+class AdaBoostClassifier(Classifier, AdaBoost):
+    """Members fitted in turn, each with more weight on the rows that the last got wrong."""
+
+    _combiners = ("weighted_vote",)
     algorithm: str
 
     def __init__(
@@ -52,76 +138,46 @@ class AdaBoostClassifier(Classifier, Boosted):
         # Without a least weight, a stump would cut off rows that class_weight has all but removed.
         return DecisionTreeClassifier(max_depth=1, min_weight_fraction_leaf=1e-6)
 
-    def _rule(self, data: Data) -> Rule:
+    def _loss(self, data: Data) -> Loss:
         n_classes = 2 if self.algorithm == "M1" else max(2, len(data.classes or ()))
-        return Classifying(1.0 - 1.0 / n_classes)
+        return ClassLoss(1.0 - 1.0 / n_classes)
 
-    def _margins(self, query: Query, is_staged: bool) -> Iterator[Array]:
-        """A member's say counts for its class, and is shared out against all the others."""
+    def _decisions(self, X: Any, is_staged: bool) -> Iterator[Array]:
+        query = self._query(X)
         fitted = self._fitted
-        n_members, n_others = len(fitted.members), max(1, fitted.width - 1)
-        votes, step = fitted.no_votes(query.X), 1 if is_staged else n_members
-        for end in range(step, n_members + 1, step):
-            with self._predicting_backend(query.X) as backend:
-                fitted.add_votes(backend, query, range(end - step, end), votes)
-            shares = votes / math.fsum(fitted.says[:end])
-            yield shares - (1.0 - shares) / n_others
 
-    def _probabilities(self, margins: Array) -> Array:
-        scores = margins / max(1, margins.shape[1] - 1)
-        with self._predicting_backend(margins) as backend:
-            scores = move_to(backend.xp, scores)
-            backend.run(soften, len(scores), scores, work=4 * scores.size)
-        return move_to(array_module(margins), scores)
+        def decision(end: int, totals: Array) -> Array:
+            margins = WeightedVote(fitted.combiner.weights[:end]).margins(totals)
+            margins = self._classes.in_sorted_order(margins)
+            return margins[:, 1] - margins[:, 0] if margins.shape[1] == 2 else margins
 
-    def _decision(self, margins: Array) -> Array:
-        margins = self._classes.in_sorted_order(margins)
-        return margins[:, 1] - margins[:, 0] if margins.shape[1] == 2 else margins
-
-    def _votes(self, query: Query) -> Array:
-        return self._probabilities(next(self._margins(query, False)))
+        step = 1 if is_staged else len(fitted.members)
+        return starmap(decision, fitted.gather(self._predicting_backend(query.X), query, step))
 
     @runs_beside_its_data
     def decision_function(self, X: Any) -> Array:
         """(rows, classes) margins; with two classes, one column that is positive for the second."""
-        return self._decision(next(self._margins(self._query(X), False)))
+        return next(self._decisions(X, False))
 
     @runs_beside_its_data
     def staged_decision_function(self, X: Any) -> Iterator[Array]:
-        return map(self._decision, self._margins(self._query(X), True))
+        return self._decisions(X, True)
 
     @runs_beside_its_data
     def staged_predict_proba(self, X: Any) -> Iterator[Array]:
-        return (
-            self._classes.in_sorted_order(self._probabilities(own))
-            for own in self._margins(self._query(X), True)
-        )
+        return map(self._classes.in_sorted_order, self._stages(X))
 
     @runs_beside_its_data
     def staged_predict(self, X: Any) -> Iterator[Array]:
         """The prediction after each round."""
-        return (
-            self._classes.labels(self._probabilities(own).argmax(axis=1))
-            for own in self._margins(self._query(X), True)
-        )
+        return (self._classes.labels(own.argmax(axis=1)) for own in self._stages(X))
 
 
-def weighted_median(answers: Array, says: Array) -> Array:
-    """Of each row of (rows, members): the least answer with half the say at or below it."""
-    xp = array_module(answers)
-    order = xp.argsort(answers, axis=1)
-    running = xp.cumsum(xp.asarray(to_fixed(says))[order], axis=1)
-    middle = (2 * running >= running[:, -1:]).argmax(axis=1)[:, None]
-    return xp.take_along_axis(answers, xp.take_along_axis(order, middle, 1), 1)
+@documented(estimator="Any gputrees tree or scikit-learn regressor. None is a tree of depth 3.")
+class AdaBoostRegressor(Regressor, AdaBoost):
+    """AdaBoost.R2: members fitted on rows drawn by weight, and their weighted median."""
 
-
-class AdaBoostRegressor(Regressor, Boosted):
-    """AdaBoost.R2: members fitted on rows drawn by weight, and their weighted median.
-
-    estimator  any gputrees tree or scikit-learn regressor; None is a tree of depth 3
-    loss       "linear", "square" or "exponential", of a row's error over the largest error
-    """
-
+    _combiners = ("weighted_median",)
     loss: str
 
     def __init__(
@@ -142,29 +198,10 @@ class AdaBoostRegressor(Regressor, Boosted):
     def _default_member(self) -> Tree:
         return DecisionTreeRegressor(max_depth=3)
 
-    def _rule(self, data: Data) -> Rule:
-        return Regressing(self.loss)
-
-    def _answers(self, query: Query) -> Array:
-        """(rows, members)."""
-        fitted, xp = self._fitted, array_module(query.X)
-        if isinstance(fitted.members, Forest):
-            with self._predicting_backend(query.X) as backend:
-                nodes = find_leaves(backend, fitted.members, query.X)
-            trees = fitted.members.trees
-            return xp.asarray(trees.values[:, 1])[nodes + xp.asarray(trees.node_start[:-1])]
-        answers = [fitted.no_votes(query.X) for _ in range(len(fitted.members))]
-        for number, votes in enumerate(answers):
-            fitted.add_votes(CpuBackend(), query, range(number, number + 1), votes)
-        return xp.hstack(answers)
-
-    def _votes(self, query: Query) -> Array:
-        return weighted_median(self._answers(query), self._fitted.says)
+    def _loss(self, data: Data) -> Loss:
+        return RegressionLoss(self.loss)
 
     @runs_beside_its_data
     def staged_predict(self, X: Any) -> Iterator[Array]:
         """The prediction after each round."""
-        answers, says = self._answers(self._query(X)), self._fitted.says
-        return (
-            weighted_median(answers[:, :end], says[:end])[:, 0] for end in range(1, len(says) + 1)
-        )
+        return (own[:, 0] for own in self._stages(X))

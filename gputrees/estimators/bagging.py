@@ -2,18 +2,26 @@
 
 from typing import Any
 
-from .bagged import Bagged
 from .base import Classifier, Regressor
+from .bootstrap import BootstrapEnsemble
 from .decision_tree import DecisionTreeClassifier, DecisionTreeRegressor
+from .docstrings import documented
 from .parameters import BAGGED_CLASS_WEIGHT, COMMON, count_features, fraction, integer, is_integer
 from .tree import Tree
 
+MEANINGS = {
+    "estimator": "Any gputrees tree, which grows in batches on the device, or any scikit-learn "
+    "estimator. None is a full tree with 255 bins.",
+    "max_features": "How many columns each member may use: a count, or a fraction.",
+}
 
-class Bagging(Bagged):
+
+class Bagging(BootstrapEnsemble):
     _allowed = COMMON | {
         "max_features": integer(1) | fraction(),
         "class_weight": BAGGED_CLASS_WEIGHT,
     }
+    _combiners = ("mean", "vote")
     max_features: float
 
     def _default_member(self) -> Tree:
@@ -27,15 +35,9 @@ class Bagging(Bagged):
         return count_features(self.max_features, n_features)
 
 
+@documented(**MEANINGS)
 class BaggingClassifier(Classifier, Bagging):
-    """A committee of classifiers, each fitted on its own sample of the rows.
-
-    estimator     any gputrees tree, which grows in batches on the device, or any scikit-learn
-                  classifier; None is a full tree with 255 bins
-    max_features  how many columns each member may use
-    sampler       a splitter or list of splits: one member per training set, in place of draws
-    voting        "soft" averages the members' probabilities; "hard" gives each one vote
-    """
+    """A committee of classifiers, each fitted on its own sample of the rows."""
 
     def __init__(
         self,
@@ -59,8 +61,9 @@ class BaggingClassifier(Classifier, Bagging):
         self._keep(locals())
 
 
+@documented(**MEANINGS)
 class BaggingRegressor(Regressor, Bagging):
-    """The mean of regressors, each fitted on its own sample, as in `BaggingClassifier`."""
+    """The mean of regressors, each fitted on its own sample of the rows."""
 
     def __init__(
         self,

@@ -1,6 +1,7 @@
 """What all estimators share: the course of a fit, and of a prediction."""
 
 import os
+from collections.abc import Iterator
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -35,6 +36,7 @@ VOTES_AT_ONCE = 1 << 22
 class Model(BaseEstimator):
     _allowed: ClassVar[dict[str, Allowed]] = COMMON
     _classifies: ClassVar[bool]
+    _combiners: ClassVar[tuple[str, ...]] = ("mean",)  # that its fitted model may have
     _fitted: Fitted
 
     categorical_features: Any
@@ -94,7 +96,8 @@ class Model(BaseEstimator):
         raise NotImplementedError
 
     def _become(self, attributes: Attributes) -> Self:
-        parameters, fitted = self.get_params(deep=False), attributes["_fitted"]
+        parameters = self.get_params(deep=False)
+        fitted = attributes["_fitted"]
         for name in [name for name in vars(self) if name.endswith("_") and name not in parameters]:
             delattr(self, name)
         self.__dict__.update(attributes, n_features_in_=len(fitted.schema.features))
@@ -102,7 +105,8 @@ class Model(BaseEstimator):
         if fitted.schema.has_names:
             self.feature_names_in_ = np.array(fitted.schema.names, object)
         if fitted.classes:
-            self.classes_, self.n_classes_ = fitted.classes.sorted, len(fitted.classes)
+            self.classes_ = fitted.classes.sorted
+            self.n_classes_ = len(fitted.classes)
         return self
 
     @runs_beside_its_data
@@ -113,10 +117,12 @@ class Model(BaseEstimator):
 
     def _query(self, X: Any) -> Query:
         check_is_fitted(self)
-        source, schema, owner = open_source(X), self._fitted.schema, type(self).__name__
+        source = open_source(X)
+        schema = self._fitted.schema
+        owner = type(self).__name__
         if isinstance(self._fitted.members, Committee):
             source = source.arranged(schema.places_in(source, owner))
-        return Query(schema.read(source, owner, self._fitted.doubt_strangers), source)
+        return Query(schema.read(source, owner, self._fitted.doubt_unknown), source)
 
     def _predicting_backend(self, matrix: Array) -> Backend:
         """A model that was fitted on a GPU must predict where there is none, too."""
@@ -124,13 +130,14 @@ class Model(BaseEstimator):
         return choose_backend(self.device, self.n_jobs, work, matrix, may_fall_back=True)
 
     def _votes(self, query: Query) -> Array:
-        """(rows, classes or 1): the members' mean vote, the classes in the order of ties."""
-        fitted = self._fitted
-        votes = fitted.no_votes(query.X)
-        with self._predicting_backend(query.X) as backend:
-            fitted.add_votes(backend, query, range(len(fitted.members)), votes)
-        votes /= len(fitted.members)
-        return votes
+        """(rows, classes or 1): the members' combined answer, the classes in the order of ties."""
+        backend = self._predicting_backend(query.X)
+        return next(self._fitted.stages(backend, query, len(self._fitted.members)))
+
+    def _stages(self, X: Any) -> Iterator[Array]:
+        """`_votes` after each member."""
+        query = self._query(X)
+        return self._fitted.stages(self._predicting_backend(query.X), query, 1)
 
     def _leaves(self, X: Any) -> Array:
         matrix = self._query(X).X
@@ -138,7 +145,8 @@ class Model(BaseEstimator):
             return find_leaves(backend, self._fitted.forest, matrix)
 
     def _score_of(self, y: Any, predicted: Array, sample_weight: Any) -> float:
-        classes, predicted = self._fitted.classes, to_host(predicted)
+        classes = self._fitted.classes
+        predicted = to_host(predicted)
         weights = read_weights(sample_weight, len(predicted))
         if classes is None:
             truth = finite_numbers(read_column(y, "y", len(predicted)), "y")

@@ -4,24 +4,25 @@ from typing import Any
 
 from ..data.table import Data
 from ..growth.c45_pruning import C45Pruning
-from ..growth.plan import Extent, Plan
-from ..kernels.layout import ABOVE_AVERAGE_GAIN, DATA_VALUE, FRACTIONS, GAIN_RATIO, MULTIWAY
-from ..kernels.rules.cuts import J48_TOLERANCE
+from ..growth.plan import Plan, SampleSize
+from ..kernels.layout import DATA_VALUE, FRACTIONS
+from ..kernels.splitters.c45 import TOLERANCE
 from .base import Classifier
+from .docstrings import documented
 from .parameters import COMMON, NONE, as_count, one_of
 from .tree import Tree
 
 
+@documented(
+    min_samples_leaf="The weight that at least two branches of a split must have.",
+    pruning="None only removes the splits that save no training errors.",
+)
 class C45Classifier(Classifier, Tree):
-    """Gain ratio, a branch for each level, fractional rows and pessimistic pruning.
-
-    confidence        the smaller, the harder the tree is pruned
-    min_samples_leaf  the weight that at least two branches of a split must have
-    pruning           "pessimistic" or None
-    subtree_raising   whether a node's largest branch may take the node's place
-    """
+    """Gain ratio, a branch for each level, fractional rows and pessimistic pruning."""
 
     _missing = FRACTIONS
+    _takes_frequencies = True
+    _keeps_unused_levels = True
     _allowed = COMMON | {"pruning": one_of(["pessimistic"]) | NONE}
 
     confidence: float
@@ -45,15 +46,12 @@ class C45Classifier(Classifier, Tree):
     ) -> None:
         self._keep(locals())
 
-    def _plan(self, data: Data, n_features: int, extent: Extent) -> Plan:
-        least = as_count(self.min_samples_leaf, extent.weight, 1)
-        recipe = self._recipe(data, n_features)._replace(
-            criterion=GAIN_RATIO,
-            branching=MULTIWAY,
+    def _plan(self, data: Data, n_features: int, size: SampleSize) -> Plan:
+        least = as_count(self.min_samples_leaf, size.weight, 1)
+        recipe = self._recipe(data, n_features, "gain_ratio", "c45")._replace(
             placement=DATA_VALUE,
-            selection=ABOVE_AVERAGE_GAIN,
-            min_weight_split=2 * least - J48_TOLERANCE,
-            min_weight_leaf=least - J48_TOLERANCE,
+            min_weight_split=2 * least - TOLERANCE,
+            min_weight_leaf=least - TOLERANCE,
         )
         confidence = float(self.confidence) if self.pruning else None
         return Plan(recipe, pruning=C45Pruning(confidence, bool(self.subtree_raising)))

@@ -5,15 +5,23 @@ from typing import Any
 from ..data.splits import read_splits
 from ..data.table import Data
 from ..growth.cart_pruning import CartPruning
-from ..growth.plan import Extent, Plan
-from ..kernels.layout import BELOW_MIDPOINT, GINI, SQUARED_ERROR, SURROGATES
+from ..growth.plan import Plan, SampleSize
+from ..kernels.layout import BELOW_MIDPOINT, SURROGATES
 from .base import Attributes, Classifier, Regressor
+from .docstrings import documented
 from .parameters import COMMON, NONE, as_count, is_integer, one_of
 from .tree import Tree
+
+MEANINGS = {
+    "pruning": '"min" cuts the tree where the cross-validated error is least, and "1se" takes the '
+    'smallest tree within one standard error of that. "holdout" grows on part of the rows and '
+    "takes the least error on the others. None applies only `cp`."
+}
 
 
 class CART(Tree):
     _missing = SURROGATES
+    _drops_empty_rows = True
     _allowed = COMMON | {"pruning": one_of(["1se", "min", "holdout"]) | NONE}
 
     cp: float
@@ -24,14 +32,17 @@ class CART(Tree):
     cv: Any
     validation_fraction: float
 
-    def _plan(self, data: Data, n_features: int, extent: Extent) -> Plan:
-        recipe = self._recipe(data, n_features)._replace(
-            criterion=GINI if self._classifies else SQUARED_ERROR,
+    def _plan(self, data: Data, n_features: int, size: SampleSize) -> Plan:
+        criterion = "gini" if self._classifies else "squared_error"
+        recipe = self._recipe(data, n_features, criterion, "binary")._replace(
+            min_gain_share=1e-10,  # rpart wants a gain that is more than rounding
             placement=BELOW_MIDPOINT,
             min_rows_split=as_count(self.min_samples_split, data.n_used, 2),
             min_rows_leaf=as_count(self.min_samples_leaf, data.n_used, 1),
             max_surrogates=int(self.max_surrogates),
         )
+        if recipe.n_classes <= 2:  # rpart trusts the order even where size limits could spoil it
+            recipe = recipe._replace(most_enumerated=0)
         is_given = not is_integer(self.cv) and self.pruning in ("1se", "min")
         folds = read_splits(self.cv, data, "cv") if is_given else ()
         n_folds = min(int(self.cv), data.n_used) if is_integer(self.cv) else 1
@@ -41,7 +52,7 @@ class CART(Tree):
             n_folds,
             folds,
             float(self.validation_fraction),
-            extent.weight / extent.n_rows,
+            size.weight / size.n_rows,
         )
         return Plan(recipe, pruning=pruning)
 
@@ -49,14 +60,9 @@ class CART(Tree):
         return {"cp_table_": notes[-1]}
 
 
+@documented(**MEANINGS)
 class CARTClassifier(Classifier, CART):
     """Binary splits on Gini, surrogates for missing values, and cost-complexity pruning.
-
-    cp       a split must save this share of the root's errors
-    pruning  "min" cuts the tree where the cross-validated error is least, and "1se" takes the
-             smallest tree within one standard error of that. "holdout" grows on part of the rows
-             and takes the least error on the other `validation_fraction`. None applies only `cp`.
-    cv       the number of shuffled folds, or a splitter
 
     `cp_table_` is rpart's table, a structured array: cp, nsplit, rel_error, xerror and xstd.
     """
@@ -82,8 +88,12 @@ class CARTClassifier(Classifier, CART):
         self._keep(locals())
 
 
+@documented(**MEANINGS)
 class CARTRegressor(Regressor, CART):
-    """`CARTClassifier` for a numeric target, with sums of squares in place of Gini and errors."""
+    """Binary splits on sums of squares, surrogates for missing values, and rpart's pruning.
+
+    `cp_table_` is rpart's table, a structured array: cp, nsplit, rel_error, xerror and xstd.
+    """
 
     def __init__(
         self,

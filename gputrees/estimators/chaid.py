@@ -6,15 +6,24 @@ from sklearn.utils import Tags
 
 from ..data.binning import Binning
 from ..data.table import Data
-from ..growth.plan import Extent, Plan
-from ..kernels.layout import BIN_END, FLOATING, MERGE, SIGNIFICANCE
+from ..growth.plan import Plan, SampleSize
+from ..kernels.layout import BIN_END, FLOATING
 from .base import Classifier, Regressor
-from .parameters import COMMON, CRITERIA, NONE, as_count, integer, one_of
+from .docstrings import documented
+from .parameters import COMMON, NONE, as_count, integer, one_of
 from .tree import Tree
+
+MEANINGS = {
+    "criterion": '"tschuprow" takes the highest t among the significant splits.',
+    "max_bins": "Numeric columns are cut into this many quantiles first.",
+    "min_samples_leaf": "The least weight in a branch: an amount, or a fraction of all.",
+    "min_samples_split": "The least weight in a node that splits: an amount, or a fraction of all.",
+}
 
 
 class CHAID(Tree):
     _missing = FLOATING
+    _drops_empty_rows = True
     _allowed = COMMON | {
         "criterion": one_of(["chi2", "tschuprow"]),
         "max_bins": integer(2, 65_536) | NONE,
@@ -32,14 +41,14 @@ class CHAID(Tree):
     def _tests_counts(self) -> bool:
         return True
 
-    def _plan(self, data: Data, n_features: int, extent: Extent) -> Plan:
-        recipe = self._recipe(data, n_features)._replace(
-            criterion=CRITERIA[getattr(self, "criterion", "f_test")],
-            branching=MERGE,
+    def _plan(self, data: Data, n_features: int, size: SampleSize) -> Plan:
+        recipe = self._recipe(
+            data, n_features, getattr(self, "criterion", "f_test"), "merge"
+        )._replace(
             placement=BIN_END,
-            selection=SIGNIFICANCE,
-            min_weight_split=float(as_count(self.min_samples_split, extent.weight, 2)),
-            min_weight_leaf=float(as_count(self.min_samples_leaf, extent.weight, 1)),
+            by_significance=True,
+            min_weight_split=float(as_count(self.min_samples_split, size.weight, 2)),
+            min_weight_leaf=float(as_count(self.min_samples_leaf, size.weight, 1)),
             alpha_merge=float(self.alpha_merge),
             alpha_split=float(self.alpha_split or 1.0),
             reports_p=True,
@@ -51,18 +60,9 @@ class CHAID(Tree):
         )
 
 
+@documented(**MEANINGS)
 class CHAIDClassifier(Classifier, CHAID):
-    """Merges the levels that a chi-square test cannot tell apart, and splits on the least p-value.
-
-    criterion    "chi2"; or "tschuprow", the highest t among the significant splits
-    alpha_merge  levels are merged while their p-value is above this
-    alpha_split  a split's adjusted p-value must not be above this
-    bonferroni   whether p-values are adjusted for the number of ways to merge
-    max_bins     numeric columns are cut into this many quantiles first
-    exhaustive   merge down to two groups, and keep the most significant stage
-
-    The size limits count weight.
-    """
+    """Merges levels that a chi-square test cannot tell apart, and splits on the least p-value."""
 
     def __init__(
         self,
@@ -86,8 +86,9 @@ class CHAIDClassifier(Classifier, CHAID):
         self._keep(locals())
 
 
+@documented(**MEANINGS)
 class CHAIDRegressor(Regressor, CHAID):
-    """`CHAIDClassifier` for a numeric target, with the one-way F test in place of chi-square."""
+    """Merges the levels that an F test cannot tell apart, and splits on the least p-value."""
 
     def __init__(
         self,

@@ -5,15 +5,13 @@ from typing import Any
 from ..data.binning import Binning
 from ..data.table import Data
 from ..growth.impurity_pruning import ImpurityPruning
-from ..growth.plan import Extent, Plan
-from ..kernels.layout import CHI2, F_TEST, LEARNED_SIDE, MERGE, TSCHUPROW
+from ..growth.plan import Plan, SampleSize
+from ..kernels.layout import CHI2, F_TEST, LEARNED_SIDE, TSCHUPROW
+from ..kernels.objectives.criteria import CLASS_CRITERIA, CRITERIA, NUMBER_CRITERIA
 from .base import Classifier, Regressor
+from .docstrings import documented
 from .parameters import (
-    BRANCHINGS,
-    CLASS_CRITERIA,
     COMMON,
-    CRITERIA,
-    NUMBER_CRITERIA,
     as_count,
     count_features,
     one_of,
@@ -39,7 +37,7 @@ class DecisionTree(Tree):
 
     @property
     def _tests_counts(self) -> bool:
-        is_a_test = CRITERIA[self.criterion] in (CHI2, TSCHUPROW, F_TEST)
+        is_a_test = CRITERIA[self.criterion].statistic in (CHI2, TSCHUPROW, F_TEST)
         return is_a_test or self.branching == "merge" or self.alpha_split is not None
 
     @property
@@ -47,16 +45,11 @@ class DecisionTree(Tree):
         """How many columns a node draws."""
         return count_features(self.max_features, self.n_features_in_)
 
-    def _plan(self, data: Data, n_features: int, extent: Extent) -> Plan:
-        criterion, branching = CRITERIA[self.criterion], BRANCHINGS[self.branching]
-        recipe, n_drawn = (
-            self._recipe(data, n_features),
-            count_features(self.max_features, n_features),
-        )
+    def _plan(self, data: Data, n_features: int, size: SampleSize) -> Plan:
+        recipe = self._recipe(data, n_features, self.criterion, self.branching)
+        n_drawn = count_features(self.max_features, n_features)
         min_rows_leaf = as_count(self.min_samples_leaf, data.n_used, 1)
         recipe = recipe._replace(
-            criterion=criterion,
-            branching=branching,
             n_drawn=n_drawn,
             shuffles=n_drawn < n_features,
             max_depth=min(recipe.max_depth, int(self.max_leaf_nodes or 2**40) - 1),
@@ -68,23 +61,16 @@ class DecisionTree(Tree):
             alpha_merge=float(self.alpha_merge),
             alpha_split=float(self.alpha_split or 1.0),
             reports_p=self._tests_counts,
-            bonferroni=branching == MERGE,
+            bonferroni=self.branching == "merge",
         )
         prunes = self.max_leaf_nodes or self.ccp_alpha
         pruning = ImpurityPruning(self.max_leaf_nodes, self.ccp_alpha) if prunes else None
         return Plan(recipe, Binning(self.max_bins and int(self.max_bins)), pruning)
 
 
+@documented()
 class DecisionTreeClassifier(Classifier, DecisionTree):
-    """A classification tree. Parameters that scikit-learn's has mean the same here.
-
-    criterion    "gini", "entropy", "gain_ratio", "chi2" or "tschuprow"
-    branching    "binary"; "multiway", a branch for each level; or "merge", CHAID's merging
-    max_purity   a node stops splitting once one class has this share of it
-    alpha_merge  under "merge", levels are merged while their chi-square p-value is above this
-    alpha_split  if given, a split must pass the chi-square test at this level
-    max_bins     numeric columns are cut into at most this many bins; None tries every threshold
-    """
+    """A classification tree whose criterion, branching and stopping can be mixed freely."""
 
     _allowed = COMMON | {"criterion": one_of(CLASS_CRITERIA)}
 
@@ -115,11 +101,9 @@ class DecisionTreeClassifier(Classifier, DecisionTree):
         self._keep(locals())
 
 
+@documented()
 class DecisionTreeRegressor(Regressor, DecisionTree):
-    """A regression tree, with the parameters of `DecisionTreeClassifier` that apply.
-
-    criterion  "squared_error" or "f_test". Merging and `alpha_split` use the F test.
-    """
+    """A regression tree whose criterion, branching and stopping can be mixed freely."""
 
     _allowed = COMMON | {"criterion": one_of(NUMBER_CRITERIA)}
 

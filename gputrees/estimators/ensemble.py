@@ -10,7 +10,7 @@ from sklearn.utils.validation import check_is_fitted
 from ..data.table import Data
 from ..device import runs_beside_its_data
 from ..growth.members import Members, Sampling, plan_members
-from ..growth.plan import Extent, Plan
+from ..growth.plan import Plan, SampleSize
 from ..kernels.layout import FRACTIONS, Array
 from ..model.committee import Committee
 from .base import Model
@@ -21,7 +21,8 @@ class LazyList(Sequence[Any]):
     """Items are made when they are asked for, so that 100,000 trees cost no Python objects."""
 
     def __init__(self, length: int, make: Callable[[int], Any]) -> None:
-        self._numbers, self._make = range(length), make
+        self._numbers = range(length)
+        self._make = make
 
     def __len__(self) -> int:
         return len(self._numbers)
@@ -78,11 +79,11 @@ class Ensemble(Model):
             data if own in (None, "balanced") else data.with_class_weight(own, member._tests_counts)
         )
 
-    def _member_plan(self, member: Tree, data: Data, extent: Extent) -> Plan:
+    def _member_plan(self, member: Tree, data: Data, size: SampleSize) -> Plan:
         if member._tests_counts:
             data = self._with_class_weight_of(member, data)
         n_offered = self._n_offered(data.X.shape[1])
-        return member._checked_plan(data, n_offered, extent, self._balances(member))
+        return member._checked_plan(data, n_offered, size, self._balances(member))
 
     def _members(self, member: Any, data: Data, sampling: Sampling, numbers: range) -> Members:
         """Draws with replacement have spent the weights; other samples keep them."""
@@ -91,7 +92,8 @@ class Ensemble(Model):
             data = replace(data, weights=None)
         data = self._with_class_weight_of(member, data)
         balances = self._balances(member) and not (is_ours and member._tests_counts)
-        n_offered, n_balanced = self._n_offered(data.X.shape[1]), len(data.classes or ()) * balances
+        n_offered = self._n_offered(data.X.shape[1])
+        n_balanced = len(data.classes or ()) * balances
         splits_rows = is_ours and member._missing == FRACTIONS
         return plan_members(numbers, sampling, data.weights, n_offered, splits_rows, n_balanced)
 
@@ -99,7 +101,9 @@ class Ensemble(Model):
     def estimators_(self) -> Sequence[Any]:
         """The fitted members. A gputrees tree takes the same columns as the ensemble."""
         check_is_fitted(self)
-        fitted, template, device = self._fitted, self.estimator_, self.device_
+        fitted = self._fitted
+        template = self.estimator_
+        device = self.device_
         if isinstance(fitted.members, Committee):
             return fitted.members.members
         return LazyList(

@@ -2,14 +2,15 @@
 
 from typing import Any
 
-from .bagged import Bagged
 from .base import Classifier, Regressor
+from .bootstrap import BootstrapEnsemble
 from .decision_tree import DecisionTreeClassifier, DecisionTreeRegressor
+from .docstrings import documented
 from .parameters import BAGGED_CLASS_WEIGHT
 from .tree import Tree
 
 
-class RandomForest(Bagged):
+class RandomForest(BootstrapEnsemble):
     def _check_parameters(self) -> None:
         super()._check_parameters()
         if not self.bootstrap and self.max_samples is not None:
@@ -21,12 +22,9 @@ class RandomForest(Bagged):
         return tree.set_params(**{name: getattr(self, name) for name in shared})
 
 
+@documented()
 class RandomForestClassifier(Classifier, RandomForest):
-    """Trees on bootstrap samples, each split chosen among a few features drawn at random.
-
-    The parameters are scikit-learn's and `DecisionTreeClassifier`'s. Numeric columns are cut into
-    at most `max_bins` bins; None tries every threshold.
-    """
+    """Trees on bootstrap samples, each split chosen among a few features drawn at random."""
 
     _allowed = DecisionTreeClassifier._allowed | {"class_weight": BAGGED_CLASS_WEIGHT}
 
@@ -60,8 +58,9 @@ class RandomForestClassifier(Classifier, RandomForest):
         self._keep(locals())
 
 
+@documented()
 class RandomForestRegressor(Regressor, RandomForest):
-    """The mean of regression trees, grown as in `RandomForestClassifier`."""
+    """The mean of trees on bootstrap samples, each split chosen among columns drawn at random."""
 
     _allowed = DecisionTreeRegressor._allowed
 

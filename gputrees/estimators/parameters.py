@@ -9,31 +9,7 @@ import numpy as np
 
 from ..data.doubts import suggest
 from ..device import DEVICE_NAME
-from ..kernels.layout import (
-    BINARY,
-    CHI2,
-    ENTROPY,
-    F_TEST,
-    GAIN_RATIO,
-    GINI,
-    MERGE,
-    MULTIWAY,
-    NO_LIMIT,
-    SQUARED_ERROR,
-    TSCHUPROW,
-)
-
-CLASS_CRITERIA = {
-    "gini": GINI,
-    "entropy": ENTROPY,
-    "log_loss": ENTROPY,
-    "gain_ratio": GAIN_RATIO,
-    "chi2": CHI2,
-    "tschuprow": TSCHUPROW,
-}
-NUMBER_CRITERIA = {"squared_error": SQUARED_ERROR, "f_test": F_TEST}
-CRITERIA = CLASS_CRITERIA | NUMBER_CRITERIA
-BRANCHINGS = {"binary": BINARY, "multiway": MULTIWAY, "merge": MERGE}
+from ..kernels.layout import NO_LIMIT
 
 
 class Allowed(NamedTuple):
@@ -105,7 +81,7 @@ COMMON: dict[str, Allowed] = {
     "alpha_split": real(0, 1, "(]") | NONE,
     "bonferroni": BOOLEAN,
     "bootstrap": BOOLEAN,
-    "branching": one_of(BRANCHINGS),
+    "branching": one_of(["binary", "multiway", "merge"]),
     "categorical_features": one_of(["from_dtype"])
     | Allowed(is_collection, "a list of column names or positions")
     | NONE,

@@ -90,10 +90,12 @@ def rank(is_positive: Array, score: Any, name: str) -> Ranking:
         )
     xp = array_module(scores)
     order = xp.argsort(scores)[::-1]
-    scores, is_positive = scores[order], move_to(xp, is_positive)[order]
+    scores = scores[order]
+    is_positive = move_to(xp, is_positive)[order]
     begins = xp.ones(len(scores) + 1, np.bool_)
     begins[1:-1] = scores[1:] != scores[:-1]
-    edges, group = xp.flatnonzero(begins), xp.cumsum(begins[:-1]) - 1
+    edges = xp.flatnonzero(begins)
+    group = xp.cumsum(begins[:-1]) - 1
     positives = starts_of(xp, is_positive)[edges]
     negatives = edges - positives
     for_positives = 2 * negatives[-1] - negatives[1:] - negatives[:-1]
@@ -138,10 +140,8 @@ def roc_curve(y: Any, score: Any, pos_label: Any = None) -> RocCurve:
 def compare_roc(y: Any, score_a: Any, score_b: Any, pos_label: Any = None) -> RocComparison:
     """Test whether two scores of the same rows differ in AUC."""
     is_positive = read_truth(y, pos_label)
-    a, b = (
-        rank(is_positive, score_a, "score_a").placements,
-        rank(is_positive, score_b, "score_b").placements,
-    )
+    a = rank(is_positive, score_a, "score_a").placements
+    b = rank(is_positive, score_b, "score_b").placements
     difference, variance = mean_and_variance(a - move_to(array_module(a), b), is_positive)
     interval_around(difference, variance, 0.5, -1.0)  # refuses a class of one row
     z = (

@@ -6,11 +6,12 @@ import numpy as np
 
 from ..data.weights import are_whole, exact_sum, to_fixed, unit_for
 from ..kernels.cpu.backend import CpuBackend
-from ..kernels.layout import WEIGHT, Sums
-from ..kernels.rules.criteria import score_one_table
+from ..kernels.layout import WEIGHT, Recipe, Sums
+from ..kernels.objectives.criteria import with_criterion
+from ..kernels.objectives.scoring import score_one_table
 
 
-def score_counts(counts: Any, criterion: int) -> float:
+def score_counts(counts: Any, criterion: str) -> float:
     table = np.asarray(counts, np.float64)
     if table.ndim != 2 or not (np.isfinite(table).all() and (table >= 0).all() and table.any()):
         raise ValueError(
@@ -21,6 +22,7 @@ def score_counts(counts: Any, criterion: int) -> float:
     unit = unit_for(exact_sum(table.ravel()), are_whole(table))
     running = np.zeros((WEIGHT + table.shape[1], len(table) + 1), np.int64)
     running[WEIGHT:, 1:] = np.cumsum(to_fixed(table, unit), axis=0).T
-    score, sums = np.zeros(1), Sums(running.ravel(), len(table) + 1, len(running))
-    CpuBackend().run(score_one_table, 1, criterion, sums, unit, score)
+    score = np.zeros(1)
+    sums = Sums(running.ravel(), len(table) + 1, len(running))
+    CpuBackend().run(score_one_table, 1, with_criterion(Recipe(unit=unit), criterion), sums, score)
     return float(score[0])

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from ..kernels.layout import NUMERIC, STOP, Array
 from ..model.fitted import Fitted
 from ..model.reading import Node, read_tree
-from .members import branch_order, vote_of
+from .members import branch_order
 
 
 class Question(NamedTuple):
@@ -30,7 +30,8 @@ class Step(NamedTuple):
 
 def questions_of(fitted: Fitted, node: Node) -> tuple[list[tuple[Question, int]], int]:
     """Questions to ask in turn, each with the branch of a yes, and the branch after the last no."""
-    conditions, (*others, last) = node.tests[0].conditions, branch_order(node)
+    conditions = node.tests[0].conditions
+    (*others, last) = branch_order(node)
     if fitted.schema.features[node.feature].kind != NUMERIC:
         return [
             (Question(node.feature, 0.0, conditions[b].levels, False), b)
@@ -58,15 +59,17 @@ def binary_steps(
             f"{target} cannot express surrogate splits. Fit with max_surrogates=0, "
             "or use export_sql."
         )
-    steps, waiting = [Step(None)], [(0, nodes[0], False)]
+    steps = [Step(None)]
+    waiting = [(0, nodes[0], False)]
     while waiting:
         place, node, stops = waiting.pop()
         if stops or not node.children:
-            steps[place] = Step(None, vote=vote_of(fitted, member, node))
+            steps[place] = Step(None, vote=fitted.combiner.vote(node.answer, member))
             continue
         if rank_columns and node.feature in rank_columns:
             cut = Question(rank_columns[node.feature], node.rank_threshold, (), node.fallback == 0)
-            questions, final = [(cut, 0)], 1
+            questions = [(cut, 0)]
+            final = 1
         else:
             questions, final = questions_of(fitted, node)
         targets = []

@@ -13,11 +13,16 @@ from .canvas import axes_for, plain
 from .members import chosen_members, fitted_of
 
 COLOURS = "#4477aa #ee6677 #228833 #ccbb44 #66ccee #aa3377 #ee7733 #009988 #332288 #bbbbbb".split()
-MOST_LEVELS, MOST_COUNTS = 4, 5
-LINE_LENGTH, FONT_SIZE = 30, 8
-BOX_WIDTH, LINE_HEIGHT, GAP = 2.2, 0.14, 0.35  # inches
+MOST_LEVELS = 4
+MOST_COUNTS = 5
+LINE_LENGTH = 30
+FONT_SIZE = 8
+BOX_WIDTH = 2.2  # inches, like the next two
+LINE_HEIGHT = 0.14
+GAP = 0.35
 AXES_SHARE = 0.77  # of a figure, before its layout is tightened
-MOST_BOXES, MOST_INCHES = 1000, 120
+MOST_BOXES = 1000
+MOST_INCHES = 120
 
 
 class Box(NamedTuple):
@@ -31,13 +36,12 @@ def box_of(fitted: Fitted, nodes: list[Node], node: Node, is_cut_off: bool) -> B
     condition = textwrap.wrap(
         branch_text(fitted, nodes, node, MOST_LEVELS), LINE_LENGTH, max_lines=4
     )
-    bar, size = [], f"n = {weight_text(node.weight)}"
+    bar = []
+    size = f"n = {weight_text(node.weight)}"
     answer = f"{node.answer[0]:.4g}"
     if fitted.classes:
-        answer, counts = (
-            one_line(prediction_of(fitted, node)),
-            fitted.classes.in_sorted_order(node.values),
-        )
+        answer = one_line(prediction_of(fitted, node))
+        counts = fitted.classes.in_sorted_order(node.values)
         bar = [(COLOURS[k % len(COLOURS)], n / node.weight) for k, n in enumerate(counts) if n]
         size = " | ".join(map(weight_text, counts)) if len(counts) <= MOST_COUNTS else size
     details = textwrap.wrap(f"{answer}: {size}", LINE_LENGTH, max_lines=2)
@@ -110,7 +114,9 @@ def height_of(box: Box) -> float:
 
 def place_boxes(boxes: list[Box]) -> tuple[dict[int, float], float]:
     """Each box's middle, from the top, and the whole height. A parent sits amid its children."""
-    numbers, middles, bottom = {box.node.number for box in boxes}, {}, 0.0
+    numbers = {box.node.number for box in boxes}
+    middles = {}
+    bottom = 0.0
     for box in boxes:
         if not numbers.intersection(box.node.children[:1]):
             middles[box.node.number] = bottom + height_of(box) / 2 + 0.04
@@ -157,16 +163,16 @@ def plot_tree(model: Any, *, max_depth: int | None = None, member: int = 0, ax: 
             "Pass a max_depth."
         )
     middles, height = place_boxes(boxes)
-    step, legend = BOX_WIDTH + GAP, list(legend_of(fitted))
-    width, header = (
-        step * max(box.node.depth + 1 for box in boxes),
-        0.25 * math.ceil(len(legend) / 3) + 0.2,
-    )
+    step = BOX_WIDTH + GAP
+    legend = list(legend_of(fitted))
+    width = step * max(box.node.depth + 1 for box in boxes)
+    header = 0.25 * math.ceil(len(legend) / 3) + 0.2
     ax = axes_for(ax, min(width, MOST_INCHES), min(height + header + 0.3, MOST_INCHES))
     room = ax.get_window_extent().size / ax.figure.dpi / AXES_SHARE
     font_size = FONT_SIZE * min(1.0, room[0] / width, room[1] / height)
     for box in boxes:
-        left, middle = step * box.node.depth, middles[box.node.number]
+        left = step * box.node.depth
+        middle = middles[box.node.number]
         draw_box(ax, box, left, middle, font_size)
         if box.node.parent >= 0:
             above = middles[box.node.parent]

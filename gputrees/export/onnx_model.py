@@ -7,15 +7,15 @@ from typing import Any
 import numpy as np
 
 from ..data.schema import Feature
-from ..data.weights import to_fixed
 from ..kernels.layout import NUMERIC, Array
 from ..model.fitted import Fitted
 from .binary import ALWAYS, Step, binary_steps
 from .canvas import require
-from .members import fitted_of, labels_by_number, softmax_scale, takes_median
+from .members import fitted_of, labels_by_number
 
 ML = "ai.onnx.ml"
-BRANCH_LEQ, BRANCH_MEMBER = 0, 6
+BRANCH_LEQ = 0
+BRANCH_MEMBER = 6
 MOST_LISTED = 8  # levels
 
 
@@ -95,7 +95,9 @@ def add_ranks(graph: Graph, fitted: Fitted, X: str) -> tuple[str, dict[int, int]
 
     A cut of that column is one number, where a set of levels would grow with the list.
     """
-    trees, parts, starts = fitted.forest.trees, [X], dict[int, int]()
+    trees = fitted.forest.trees
+    parts = [X]
+    starts = dict[int, int]()
     for index, feature in enumerate(fitted.schema.features):
         if (first := trees.rank_start[index]) >= 0 and len(feature.levels) > MOST_LISTED:
             table = np.full((len(feature.levels) + 2, len(trees.ranks)), np.nan)  # -1 is the last
@@ -113,7 +115,10 @@ def add_ranks(graph: Graph, fitted: Fitted, X: str) -> tuple[str, dict[int, int]
 def add_trees(graph: Graph, fitted: Fitted, X: str) -> str:
     """(rows, members, classes or 1) votes."""
     lists: dict[str, Any] = defaultdict(list)
-    modes, splits, members, votes = list[int](), list[float](), list[float](), list[Array]()
+    modes = list[int]()
+    splits = list[float]()
+    members = list[float]()
+    votes = list[Array]()
     X, starts = add_ranks(graph, fitted, X)
     for member in range(len(fitted.forest)):
         rank_columns = {index: start + member for index, start in starts.items()}
@@ -154,26 +159,25 @@ def add_trees(graph: Graph, fitted: Fitted, X: str) -> str:
 
 
 def add_median(graph: Graph, fitted: Fitted, votes: str) -> str:
-    says = to_fixed(fitted.says)
+    weights = fitted.combiner.whole_weights()
     answers, order = graph.add(
-        "TopK", graph.add("Squeeze", votes, [2]), [len(says)], n_outputs=2, largest=0
+        "TopK", graph.add("Squeeze", votes, [2]), [len(weights)], n_outputs=2, largest=0
     )
-    running = graph.add("CumSum", graph.add("Gather", 2 * says, order), 1)
+    running = graph.add("CumSum", graph.add("Gather", 2 * weights, order), 1)
     is_past = graph.add(
-        "Cast", graph.add("GreaterOrEqual", running, says.sum()), to=graph.onnx.TensorProto.INT32
+        "Cast", graph.add("GreaterOrEqual", running, weights.sum()), to=graph.onnx.TensorProto.INT32
     )
     return graph.add("GatherElements", answers, graph.add("ArgMax", is_past, axis=1), axis=1)
 
 
 def add_outputs(graph: Graph, fitted: Fitted, votes: str) -> None:
-    if takes_median(fitted):
+    if fitted.combiner.takes_median:
         return graph.give(add_median(graph, fitted, votes), "prediction", np.float64, [None, 1])
     # A running sum adds the members in their order, as we do, so that ties stay ties.
     total = graph.add("Gather", graph.add("CumSum", votes, 1), len(fitted.forest) - 1, axis=1)
-    if fitted.says is None:
-        result = graph.add("Div", total, float(len(fitted.forest)))
-    else:
-        result = graph.add("Softmax", graph.add("Mul", total, softmax_scale(fitted)), axis=1)
+    result = graph.add("Div", total, fitted.combiner.divisor(len(fitted.forest), fitted.width))
+    if fitted.combiner.link == "softmax":
+        result = graph.add("Softmax", result, axis=1)
     if fitted.classes is None:
         return graph.give(result, "prediction", np.float64, [None, 1])
     labels = fitted.classes.sorted[fitted.classes.places]
@@ -193,7 +197,8 @@ def to_onnx(model: Any) -> Any:
     that are integers too long for a float; and otherwise float64.
     """
     fitted = fitted_of(model)
-    graph, features = Graph([*fitted.schema.names, "X"]), fitted.schema.features
+    graph = Graph([*fitted.schema.names, "X"])
+    features = fitted.schema.features
     if fitted.schema.is_numeric:
         X = graph.declare(graph.inputs, "X", np.float64, [None, len(features)])
     else:

@@ -26,7 +26,9 @@ def plot_roc(
     }
     if not all(isinstance(curve, RocCurve) for curve in curves.values()):
         raise ValueError("plot_roc needs y and scores, or results of roc_curve.")
-    ax, lines, labels = axes_for(ax, 5.6, 5.6), [], []
+    ax = axes_for(ax, 5.6, 5.6)
+    lines = []
+    labels = []
     ax.plot([0, 1], [0, 1], color="0.6", linestyle="--", linewidth=1)
     for name, curve in curves.items():
         low, high = curve.auc_interval(level)
@@ -52,7 +54,8 @@ def plot_pruning(model: Any, *, ax: Any = None) -> Any:
             "plot_pruning needs the cp_table_ of a CART tree fitted on its own, "
             f"not {type(model).__name__}."
         )
-    table, ax = model.cp_table_, axes_for(ax, 6.4, 4.2)
+    table = model.cp_table_
+    ax = axes_for(ax, 6.4, 4.2)
     leaves = table["nsplit"] + 1
     ax.plot(leaves, table["rel_error"], marker="o", label="learning")
     if np.isfinite(table["xerror"]).all():
@@ -74,18 +77,15 @@ def plot_pruning(model: Any, *, ax: Any = None) -> Any:
 def plot_importances(source: Any, *, max_features: int = 20, ax: Any = None) -> Any:
     """Bars for a fitted model, or a result of `oob_permutation_importance`. Returns the axes."""
     if isinstance(source, Mapping):
-        values, names, title = (
-            source["importances_mean"],
-            source["feature_names"],
-            "Rise in out-of-bag error",
-        )
+        values = source["importances_mean"]
+        names = source["feature_names"]
+        title = "Rise in out-of-bag error"
         errors = source["importances_std"] / np.sqrt(source["importances"].shape[1])
     else:
-        values, title = source.feature_importances_, "Share of the drop in impurity"
-        names, errors = (
-            getattr(source, "feature_names_in_", [f"x{i}" for i in range(len(values))]),
-            None,
-        )
+        values = source.feature_importances_
+        title = "Share of the drop in impurity"
+        names = getattr(source, "feature_names_in_", [f"x{i}" for i in range(len(values))])
+        errors = None
     shown = np.argsort(-values, kind="stable")[:max_features][::-1]
     ax = axes_for(ax, 6.4, 1.0 + 0.28 * len(shown))
     labels = [plain(names[index]) for index in shown]

@@ -9,13 +9,12 @@ import numpy as np
 
 from ..data.doubts import suggest
 from ..data.times import ALL_TIMES
-from ..data.weights import to_fixed
 from ..kernels.layout import NUMERIC, STOP
 from ..model.fitted import Fitted
 from ..model.reading import Condition, Node, read_tree
 from ..model.wording import comparisons, shown_bound
 from .dialects import DIALECTS, Standard
-from .members import branch_order, fitted_of, labels_by_number, takes_median, vote_of
+from .members import branch_order, fitted_of, labels_by_number
 
 MOST_MEMBERS = 500  # also the most classes in a vote: SQLite takes no longer UNION
 MOST_NODES = 1_000_000  # times the classes, in a vote
@@ -47,14 +46,16 @@ def is_first_greatest(terms: list[str], place: int) -> str:
 
 class Writer:
     def __init__(self, fitted: Fitted, dialect: Standard) -> None:
-        self.fitted, self.dialect = fitted, dialect
+        self.fitted = fitted
+        self.dialect = dialect
         self.flags: dict[str, str] = {}  # expressions that the whole one refers to by name
         self.member = 0  # the one being written
 
     def comparison(self, index: int, threshold: float, side: int) -> str:
         feature = self.fitted.schema.features[index]
         if feature.is_time:
-            sign, bound = ("<=", ">")[side], self.dialect.time(math.floor(threshold), feature)
+            sign = ("<=", ">")[side]
+            bound = self.dialect.time(math.floor(threshold), feature)
         else:
             sign = comparisons(self.fitted)[side]
             bound = self.dialect.double(shown_bound(self.fitted, threshold))
@@ -62,7 +63,8 @@ class Writer:
 
     def predicate(self, condition: Condition) -> str:
         """True for the condition's values. For a missing one it is NULL, false to a WHEN."""
-        feature, parts = self.fitted.schema.features[condition.feature], []
+        feature = self.fitted.schema.features[condition.feature]
+        parts = []
         operand = self.dialect.operand(feature)
         if condition.levels and feature.measure in ALL_TIMES:
             raise ValueError(
@@ -123,7 +125,8 @@ class Writer:
     def whole_row_case(self, nodes: list[Node], node: Node, answer: Answer) -> str:
         if not node.children:
             return answer(node)
-        cases, waiting = [], list(self.ways_on(nodes, node))[::-1]
+        cases = []
+        waiting = list(self.ways_on(nodes, node))[::-1]
         while waiting:
             tests, target, ends = waiting.pop()
             if ends or target.depth < MOST_NESTED:
@@ -137,7 +140,8 @@ class Writer:
         return f"CASE {' '.join(cases)} END"
 
     def is_known(self, index: int) -> str:
-        n_levels, name = len(self.fitted.schema.features[index].levels), f"gt_known_{index}"
+        n_levels = len(self.fitted.schema.features[index].levels)
+        name = f"gt_known_{index}"
         if name not in self.flags:
             test = self.predicate(
                 Condition(index, ((-math.inf, math.inf),), tuple(range(n_levels)))
@@ -149,16 +153,15 @@ class Writer:
 
     def fraction_terms(self, nodes: list[Node]) -> list[tuple[list[str], Node]]:
         """For C4.5: each place where part of a row can end, and the factors that give that part."""
-        terms, waiting = [], [(list[str](), nodes[0])]
+        terms = []
+        waiting = [(list[str](), nodes[0])]
         while waiting:
             factors, node = waiting.pop()
             if not node.children:
                 terms.append((factors, node))
                 continue
-            feature, conditions = (
-                self.fitted.schema.features[node.feature],
-                node.tests[0].conditions,
-            )
+            feature = self.fitted.schema.features[node.feature]
+            conditions = node.tests[0].conditions
             is_known = self.is_known(node.feature)
             for child, condition in zip(node.children, conditions, strict=True):
                 share = self.dialect.double(nodes[child].weight / node.weight)
@@ -192,28 +195,31 @@ class Writer:
         return f"(SELECT gt_place FROM {table} ORDER BY gt_vote DESC, gt_place LIMIT 1)"
 
     def member_votes(self, member: int) -> list[str]:
-        fitted, self.member = self.fitted, member
-        nodes, columns = read_tree(fitted, member), range(fitted.width)
+        fitted = self.fitted
+        self.member = member
+        nodes = read_tree(fitted, member)
+        columns = range(fitted.width)
         if not nodes[0].spreads:
 
             def vote(label: int, node: Node) -> str:
-                return self.dialect.double(vote_of(fitted, member, node)[label])
+                return self.dialect.double(fitted.combiner.vote(node.answer, member)[label])
 
             return [self.whole_row_case(nodes, nodes[0], partial(vote, k)) for k in columns]
         shares = self.fraction_shares(nodes)
-        if not fitted.is_hard:
+        if not fitted.combiner.picks_winner:
             return shares
-        say = self.dialect.double(fitted.all_says()[member])
+        weight = self.dialect.double(fitted.combiner.all_weights(len(fitted.forest))[member])
         return [
-            f"CASE WHEN {is_first_greatest(shares, k)} THEN {say} ELSE 0e0 END" for k in columns
+            f"CASE WHEN {is_first_greatest(shares, k)} THEN {weight} ELSE 0e0 END" for k in columns
         ]
 
     def median(self, answers: list[str]) -> str:
-        says = to_fixed(self.fitted.says).tolist()
+        weights = self.fitted.combiner.whole_weights().tolist()
         rows = [
-            {"gt_answer": own, "gt_say": str(say)} for own, say in zip(answers, says, strict=True)
+            {"gt_answer": own, "gt_weight": str(weight)}
+            for own, weight in zip(answers, weights, strict=True)
         ]
-        is_past = f"2 * SUM(gt_say) OVER (ORDER BY gt_answer) >= {sum(says)}"
+        is_past = f"2 * SUM(gt_weight) OVER (ORDER BY gt_answer) >= {sum(weights)}"
         return (
             f"(SELECT gt_answer FROM {self.dialect.table(rows, 'gputrees_votes')} "
             f"ORDER BY CASE WHEN {is_past} THEN 0 ELSE 1 END, gt_answer LIMIT 1)"
@@ -221,9 +227,10 @@ class Writer:
 
     def combined(self) -> str:
         """The members' mean or median, or the number of the class that they vote for."""
-        fitted, n_members = self.fitted, len(self.fitted.forest)
+        fitted = self.fitted
+        n_members = len(self.fitted.forest)
         votes = list(zip(*map(self.member_votes, range(n_members)), strict=True))
-        if takes_median(fitted):
+        if fitted.combiner.takes_median:
             return self.median(list(votes[0]))
         divisor = self.dialect.double(n_members)
         means = [
@@ -238,7 +245,7 @@ class Writer:
 
 
 def check_size(fitted: Fitted, is_a_vote: bool) -> None:
-    copies = fitted.width ** (is_a_vote + (fitted.is_hard and fitted.forest.spreads))
+    copies = fitted.width ** (is_a_vote + (fitted.combiner.picks_winner and fitted.forest.spreads))
     for count, what, most in (
         (len(fitted.forest), "members", MOST_MEMBERS),
         (fitted.width * is_a_vote, "classes to vote on", MOST_MEMBERS),

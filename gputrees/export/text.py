@@ -49,21 +49,27 @@ def tree_lines(fitted: Fitted, nodes: list[Node], max_depth: int | None) -> list
 
 def export_text(model: Any, *, max_depth: int | None = None, member: int | None = None) -> str:
     """A line for each node, with a star on leaves. An ensemble gives all members, or one."""
-    fitted, lines = fitted_of(model), []
+    fitted = fitted_of(model)
+    lines = []
     if fitted.classes:
         lines.append(f"classes: [{', '.join(map(one_line, fitted.classes.sorted))}]")
     for number in chosen_members(fitted, member):
         if len(fitted.forest) > 1:
             lines.append(
                 f"member {number}"
-                + ("" if fitted.says is None else f", say {fitted.says[number]:.4g}")
+                + (
+                    ""
+                    if fitted.combiner.weights is None
+                    else f", weight {fitted.combiner.weights[number]:.4g}"
+                )
             )
         lines += tree_lines(fitted, read_tree(fitted, number), max_depth)
     return "\n".join(lines) + "\n"
 
 
 def leaf_rule(fitted: Fitted, nodes: list[Node], leaf: Node) -> dict[str, Any]:
-    path, node = [], leaf
+    path = []
+    node = leaf
     while node.parent >= 0:
         node, branch = branch_into(nodes, node)
         path.append((node, branch))
@@ -100,7 +106,8 @@ def export_rules(model: Any, *, member: int | None = None) -> list[dict[str, Any
     There is one condition for each column on the leaf's path. `missing` says for each whether rows
     that lack it are "included", "excluded", included "in part", or routed "by surrogates".
     """
-    fitted, rules = fitted_of(model), []
+    fitted = fitted_of(model)
+    rules = []
     for number in chosen_members(fitted, member):
         nodes = read_tree(fitted, number)
         leaves = (node for node in depth_first(nodes) if not node.children)

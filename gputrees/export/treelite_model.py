@@ -4,7 +4,7 @@ from typing import Any
 
 from .binary import binary_steps
 from .canvas import require
-from .members import fitted_of, softmax_scale, takes_median
+from .members import fitted_of
 
 
 def to_treelite(model: Any) -> Any:
@@ -13,12 +13,15 @@ def to_treelite(model: Any) -> Any:
     It takes a float64 matrix. A level is its position in `result.attributes["levels"]`
     for its column, and NaN if it is not there. A date is microseconds since 1970.
     """
-    fitted, api = fitted_of(model), require("treelite.model_builder", "export")
-    if takes_median(fitted):
+    fitted = fitted_of(model)
+    api = require("treelite.model_builder", "export")
+    if fitted.combiner.takes_median:
         raise ValueError(
             "Treelite cannot express AdaBoostRegressor's weighted median. Use to_onnx."
         )
-    n_members, width, is_boosted = len(fitted.forest), fitted.width, fitted.says is not None
+    n_members = len(fitted.forest)
+    width = fitted.width
+    averages = fitted.combiner.link == "identity"
     levels = {feature.name: feature.levels for feature in fitted.schema.features if feature.levels}
     builder = api.ModelBuilder(
         threshold_type="float64",
@@ -26,7 +29,7 @@ def to_treelite(model: Any) -> Any:
         metadata=api.Metadata(
             num_feature=len(fitted.schema.features),
             task_type="kMultiClf" if width > 1 else "kRegressor",
-            average_tree_output=not is_boosted,
+            average_tree_output=averages,
             num_target=1,
             num_class=[width],
             leaf_vector_shape=(1, width),
@@ -34,11 +37,11 @@ def to_treelite(model: Any) -> Any:
         tree_annotation=api.TreeAnnotation(
             n_members, [0] * n_members, [-1 if width > 1 else 0] * n_members
         ),
-        postprocessor=api.PostProcessorFunc("softmax" if is_boosted else "identity"),
+        postprocessor=api.PostProcessorFunc(fitted.combiner.link),
         base_scores=[0.0] * width,
         attributes={"features": fitted.schema.names, "levels": levels},
     )
-    scale = softmax_scale(fitted) if is_boosted else 1.0
+    divisor = 1.0 if averages else fitted.combiner.divisor(n_members, width)
     for member in range(n_members):
         builder.start_tree()
         for number, (question, yes, no, vote) in enumerate(
@@ -46,7 +49,7 @@ def to_treelite(model: Any) -> Any:
         ):
             builder.start_node(number)
             if question is None:
-                vote = scale * (fitted.classes.in_sorted_order(vote) if fitted.classes else vote)
+                vote = (fitted.classes.in_sorted_order(vote) if fitted.classes else vote) / divisor
                 builder.leaf(vote.tolist() if width > 1 else float(vote[0]))
             else:
                 ways = {

@@ -12,7 +12,8 @@ from ..kernels.backend import Backend
 from ..kernels.layout import Array
 from .members import Sampling
 
-MARKED_ROWS, MARKED_COLUMNS = 2048, 64
+MARKED_ROWS = 2048
+MARKED_COLUMNS = 64
 
 
 @dataclass(frozen=True)

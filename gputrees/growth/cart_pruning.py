@@ -6,7 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from ..kernels.layout import Array, Trees
-from ..model.draft import Draft, levels_of, node_risks, parents_of, repack, unpack
+from ..kernels.objectives.criteria import objective_of
+from ..model.draft import Draft, layers_of, parents_of, repack, unpack
 from ..model.forest import Forest, join_trees
 from ..model.voting import find_leaves
 from .members import FOLD_STREAM, Draw, hashes, stream
@@ -24,7 +25,7 @@ class Fold(NamedTuple):
     held_out: Array
 
 
-class Ladder(NamedTuple):
+class PruningPath(NamedTuple):
     """A batch of trees, and the price per split at which each node would stop splitting."""
 
     trees: Trees
@@ -36,61 +37,74 @@ class Ladder(NamedTuple):
 
 def complexities(draft: Draft, parents: Array, risks: Array, floors: Array) -> Array:
     """rpart's single upward pass, which is close to, but not, weakest-link pruning."""
-    levels, complexity = levels_of(draft), np.zeros(len(risks))
-    leaf_risks, n_splits = risks.copy(), np.zeros(len(risks))
-    for level in reversed(levels):
-        nodes = level[draft.splits.n_branches[level] > 0]
+    layers = layers_of(draft)
+    complexity = np.zeros(len(risks))
+    leaf_risks = risks.copy()
+    n_splits = np.zeros(len(risks))
+    for layer in reversed(layers):
+        nodes = layer[draft.splits.n_branches[layer] > 0]
         left = draft.child[nodes]
         left_is_weaker = complexity[left] < complexity[left + 1]
         children = np.stack([left + ~left_is_weaker, left + left_is_weaker])
-        below, splits = leaf_risks[children], n_splits[children]
+        below = leaf_risks[children]
+        splits = n_splits[children]
         for side in range(3):
             saving = (risks[nodes] - (below[0] + below[1])) / (splits[0] + splits[1] + 1)
             if side < 2:
                 collapses = saving > complexity[children[side]]
-                below[side, collapses], splits[side, collapses] = (
-                    risks[children[side, collapses]],
-                    0,
-                )
+                below[side, collapses] = risks[children[side, collapses]]
+                splits[side, collapses] = 0
         pays = saving > floors[draft.tree[nodes]]
         nodes = nodes[pays]
         complexity[nodes] = saving[pays]
-        leaf_risks[nodes], n_splits[nodes] = below.sum(axis=0)[pays], splits.sum(axis=0)[pays] + 1
-    for level in levels[1:]:
-        complexity[level] = np.minimum(complexity[level], complexity[parents[level]])
+        leaf_risks[nodes] = below.sum(axis=0)[pays]
+        n_splits[nodes] = splits.sum(axis=0)[pays] + 1
+    for layer in layers[1:]:
+        complexity[layer] = np.minimum(complexity[layer], complexity[parents[layer]])
     return complexity
 
 
-def list_prices(ladder: Ladder, tree: int, cp: float) -> Array:
+def list_prices(path: PruningPath, tree: int, cp: float) -> Array:
     """One tree's cp table, in units of risk, with nothing validated yet."""
-    nodes = np.arange(*ladder.trees.node_start[tree : tree + 2])
-    risk, nodes = ladder.risks[nodes[0]], nodes[ladder.complexity[nodes] > 0]
-    left = ladder.draft.child[nodes]
-    savings = ladder.risks[nodes] - (ladder.risks[left] + ladder.risks[left + 1])
-    prices, step = np.unique(-ladder.complexity[nodes], return_inverse=True)
+    nodes = np.arange(*path.trees.node_start[tree : tree + 2])
+    risk = path.risks[nodes[0]]
+    nodes = nodes[path.complexity[nodes] > 0]
+    left = path.draft.child[nodes]
+    savings = path.risks[nodes] - (path.risks[left] + path.risks[left + 1])
+    prices, step = np.unique(-path.complexity[nodes], return_inverse=True)
     table = np.zeros(len(prices) + 1, CP_TABLE)
-    table["cp"], table["xerror"], table["xstd"] = [*-prices, cp * risk], np.nan, np.nan
+    table["cp"] = [*-prices, cp * risk]
+    table["xerror"] = np.nan
+    table["xstd"] = np.nan
     table["nsplit"][1:] = np.cumsum(np.bincount(step))
     table["rel_error"] = risk - np.cumsum([0.0, *np.bincount(step, savings)])
     return table
 
 
-def held_out_losses(context: Context, ladder: Ladder, tree: int, fold: Fold, cuts: Array) -> Array:
+def held_out_losses(
+    context: Context, path: PruningPath, tree: int, fold: Fold, cuts: Array
+) -> Array:
     """(2, cuts): the sums of the rows' losses and of their squares, with the tree cut at each."""
-    backend, table, rows = context.backend, context.table, np.flatnonzero(fold.held_out)
-    own, picks = Forest(ladder.trees).part(tree, tree + 1), backend.xp.asarray(rows)
-    base, end = ladder.trees.node_start[tree : tree + 2]
-    nodes = backend.download(find_leaves(backend, own, table.X[picks]))[:, 0]
-    classifies, values = context.recipe.n_classes > 0, ladder.draft.values[base:end]
-    truth = backend.download((table.labels if classifies else table.target)[picks])
-    answers, weights = values.argmax(axis=1) if classifies else values[:, 1], fold.held_out[rows]
+    backend = context.backend
+    encoded = context.encoded
+    rows = np.flatnonzero(fold.held_out)
+    own = Forest(path.trees).part(tree, tree + 1)
+    picks = backend.xp.asarray(rows)
+    base, end = path.trees.node_start[tree : tree + 2]
+    nodes = backend.download(find_leaves(backend, own, encoded.X[picks]))[:, 0]
+    objective = objective_of(context.recipe)
+    values = path.draft.values[base:end]
+    truth = backend.download((encoded.target if len(encoded.target) else encoded.labels)[picks])
+    answers = objective.predictions(values)
+    weights = fold.held_out[rows]
     # A node answers for its rows from the first cut that spares its parent's split.
-    opens_at = np.searchsorted(-cuts, -ladder.complexity[base:end], side="right")
-    changes, until = np.zeros((2, len(cuts) + 1)), np.full(len(rows), len(cuts))
+    opens_at = np.searchsorted(-cuts, -path.complexity[base:end], side="right")
+    changes = np.zeros((2, len(cuts) + 1))
+    until = np.full(len(rows), len(cuts))
     while len(nodes):
         parents = own.trees.parent[nodes]
         since = np.where(parents >= 0, opens_at[parents], 0)
-        losses = answers[nodes] != truth if classifies else (answers[nodes] - truth) ** 2
+        losses = objective.losses(answers[nodes], truth)
         for power, change in enumerate(changes, 1):
             amounts = weights * context.recipe.unit * losses**power * (since < until)
             change += np.bincount(since, amounts, len(change)) - np.bincount(
@@ -104,7 +118,7 @@ def held_out_losses(context: Context, ladder: Ladder, tree: int, fold: Fold, cut
 @dataclass(frozen=True)
 class CartPruning:
     cp: float
-    rule: str | None  # "1se", "min", "holdout" or None
+    method: str | None  # "1se", "min", "holdout" or None
     n_folds: int
     given_folds: tuple[tuple[Array, Array], ...]  # training and held-out rows, in place of n_folds
     validation_fraction: float
@@ -112,14 +126,14 @@ class CartPruning:
 
     @property
     def trees_per_member(self) -> int:
-        return 1 + (len(self.given_folds) or self.n_folds) * (self.rule in ("1se", "min"))
+        return 1 + (len(self.given_folds) or self.n_folds) * (self.method in ("1se", "min"))
 
     def make_folds(self, key: Array, weights: Array) -> list[Fold]:
         """All copies of a drawn row share a fold, or they would vouch for each other."""
         rows = np.flatnonzero(weights)
-        if self.rule is None or len(rows) < 2:
+        if self.method is None or len(rows) < 2:
             return []
-        if self.given_folds and self.rule != "holdout":
+        if self.given_folds and self.method != "holdout":
             masks = [
                 [np.bincount(part, minlength=len(weights)) > 0 for part in pair]
                 for pair in self.given_folds
@@ -127,16 +141,18 @@ class CartPruning:
             folds = [Fold(weights * training, weights * held_out) for training, held_out in masks]
             return [fold for fold in folds if fold.training.any() and fold.held_out.any()]
         places = np.argsort(np.argsort(hashes(stream(key, FOLD_STREAM), len(rows))[0]))
-        number, n_folds = np.full(len(weights), -1), min(self.n_folds, len(rows))
+        number = np.full(len(weights), -1)
+        n_folds = min(self.n_folds, len(rows))
         number[rows] = places % n_folds
-        if self.rule == "holdout":
+        if self.method == "holdout":
             n_held = min(max(1, round(self.validation_fraction * len(rows))), len(rows) - 1)
-            number[rows], n_folds = places >= n_held, 1
+            number[rows] = places >= n_held
+            n_folds = 1
         return [
             Fold(weights * (number != own), weights * (number == own)) for own in range(n_folds)
         ]
 
-    def grow_ladder(self, context: Context, weights: list[list[Array]]) -> tuple[Ladder, Array]:
+    def grow_path(self, context: Context, weights: list[list[Array]]) -> tuple[PruningPath, Array]:
         """Grow all members' trees at once. Also returns each one's share of the rows' weight."""
         counts = [len(own) for own in weights]
         shares = np.array([own.sum() / member[0].sum() for member in weights for own in member])
@@ -149,10 +165,11 @@ class CartPruning:
             context.recipe._replace(min_risk_share=self.cp * float(shares.min())), draw
         )
         draft = unpack(trees)
-        parents, risks = parents_of(draft), node_risks(draft, context.recipe.n_classes > 0)
+        parents = parents_of(draft)
+        risks = objective_of(context.recipe).risks(draft.values)
         first_roots = trees.node_start[np.cumsum([0, *counts[:-1]])]
         floors = self.cp * np.repeat(risks[first_roots], counts) * shares
-        return Ladder(
+        return PruningPath(
             trees, draft, parents, risks, complexities(draft, parents, risks, floors)
         ), shares
 
@@ -161,27 +178,31 @@ class CartPruning:
             return len(table) - 1
         best = table[table["xerror"].argmin()]
         return int(
-            (table["xerror"] <= best["xerror"] + best["xstd"] * (self.rule == "1se")).argmax()
+            (table["xerror"] <= best["xerror"] + best["xstd"] * (self.method == "1se")).argmax()
         )
 
     def grow_pruned(self, context: Context) -> Trees:
-        keys, weights = context.draw.keys, context.backend.download(context.draw.weights)
+        keys = context.draw.keys
+        weights = context.backend.download(context.draw.weights)
         all_folds = [self.make_folds(keys[i : i + 1], own) for i, own in enumerate(weights)]
-        holds_out = self.rule == "holdout"
+        holds_out = self.method == "holdout"
         training = [
             [own] * (not (holds_out and folds)) + [fold.training for fold in folds]
             for own, folds in zip(weights, all_folds, strict=True)
         ]
-        ladder, shares = self.grow_ladder(context, training)
-        prices, finals, end = np.full(len(shares), np.inf), [], 0
+        path, shares = self.grow_path(context, training)
+        prices = np.full(len(shares), np.inf)
+        finals = []
+        end = 0
         for own, folds in zip(training, all_folds, strict=True):
-            final, end = end, end + len(own)
-            table = list_prices(ladder, final, self.cp)
+            final = end
+            end = end + len(own)
+            table = list_prices(path, final, self.cp)
             if folds:
                 roots = np.sqrt(table["cp"])
                 cuts = np.append(10 * table["cp"][0], roots[1:] * roots[:-1])
                 losses, squares = sum(  # type: ignore[misc]
-                    held_out_losses(context, ladder, tree, fold, cuts * shares[tree])
+                    held_out_losses(context, path, tree, fold, cuts * shares[tree])
                     for tree, fold in enumerate(folds, end - len(folds))
                 )
                 held = sum(int(fold.held_out.sum()) for fold in folds)
@@ -196,7 +217,5 @@ class CartPruning:
                 table[name] /= risk or 1.0
             finals.append(final)
             context.notes.append(table)
-        pruned = Forest(
-            repack(ladder.draft, ladder.trees, ladder.complexity > prices[ladder.draft.tree])
-        )
+        pruned = Forest(repack(path.draft, path.trees, path.complexity > prices[path.draft.tree]))
         return join_trees(pruned.part(final, final + 1).trees for final in finals).trees

@@ -10,8 +10,9 @@ from ..data.weights import balancing_factors, to_fixed, unit_for
 from ..device import array_module, to_host
 from ..kernels.backend import starts_of
 from ..kernels.cpu.backend import CpuBackend
-from ..kernels.layout import CHI2, MERGE, TSCHUPROW, WEIGHT, Array, Recipe, Sums, Trees
-from ..kernels.rules.fitted import find_log_p
+from ..kernels.layout import CHI2, TSCHUPROW, WEIGHT, Array, Recipe, Sums, Trees
+from ..kernels.objectives.stored import find_log_p
+from ..kernels.splitters.choices import splitter_of
 from ..model.draft import repack, unpack
 from .members import Draw
 
@@ -23,8 +24,9 @@ def retested(trees: Trees, factors: Array, recipe: Recipe) -> Trees:
     draft = unpack(trees)
     counts = np.rint(draft.values / factors[draft.tree] / recipe.unit).astype(np.int64)
     cells = np.concatenate([np.zeros((WEIGHT, len(counts)), np.int64), counts.T])
-    sums, splits = Sums(starts_of(np, cells.ravel()), len(counts), len(cells)), draft.splits
-    arguments = draft.child, splits.n_branches, sums, recipe.unit, splits.log_p
+    sums = Sums(starts_of(np, cells.ravel()), len(counts), len(cells))
+    splits = draft.splits
+    arguments = recipe, draft.child, splits.n_branches, sums, splits.log_p
     CpuBackend().run(find_log_p, len(counts), *arguments)
     return repack(draft, trees, ~(splits.log_p > math.log(recipe.alpha_split)))
 
@@ -44,11 +46,12 @@ class ClassWeights:
     def grow(self, grow: Grow, labels: Array, total: float, recipe: Recipe, draw: Draw) -> Trees:
         """Where the test chooses the splits, class weights change only the nodes' values."""
         factors = self.by_tree(draw, labels, recipe.n_classes)
-        if recipe.criterion in (CHI2, TSCHUPROW) or recipe.branching == MERGE:
+        if recipe.statistic in (CHI2, TSCHUPROW) or splitter_of(recipe).groups_numbers:
             trees = grow(recipe, draw)
             by_node = np.repeat(factors, np.diff(trees.node_start), axis=0)
             return trees._replace(values=trees.values * by_node)
-        unit = unit_for(total * float(factors.max()), False)
+        # Balancing keeps a tree's total, so the unit does not depend on the batch.
+        unit = unit_for(total * (1.0 if self.factors is None else float(self.factors.max())), False)
         by_row = array_module(labels).asarray(factors * recipe.unit)[:, labels]
         weighted = draw._replace(weights=to_fixed(draw.weights * by_row, unit))
         return retested(

@@ -1,4 +1,4 @@
-"""The one engine: `grow(table, plan, members)` gives the trees of any recipe, in batches."""
+"""The one engine: `grow(encoded, plan, members)` gives the trees of any recipe, in batches."""
 
 from collections.abc import Iterator
 from functools import partial
@@ -6,11 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from ..data.table import Table
+from ..data.table import Encoded
 from ..kernels.backend import Backend
 from ..kernels.layout import MOST_SAMPLES, Array, Recipe, Search, Trees
+from ..kernels.objectives.criteria import objective_of
+from .breadth_first import grow_breadth_first, has_plain_cuts
 from .class_weights import Grow
-from .levels import grow_levels, has_plain_cuts
 from .members import Draw, Members
 from .plan import Context, Plan
 from .ranking import as_in_training, ranking_bytes
@@ -20,71 +21,81 @@ DISTINCT = 0.64  # the share of the rows in a bootstrap sample
 CPU_BATCH_ROWS = 150_000  # a thread takes enough small trees at once to hide Python's overhead
 
 
-def grow_roots(backend: Backend, table: Table, search: Search, dtype: Any) -> Trees:
+def grow_roots(backend: Backend, search: Search, dtype: Any) -> Trees:
     values = np.zeros((0, n_values(search.recipe)), dtype)
-    if has_plain_cuts(search.recipe, table.codes) and backend.can_grow_plain(search, values):
-        return backend.grow_plain(search, table.target, values)
-    return grow_levels(backend, search, table.target, values)
+    if has_plain_cuts(search) and backend.can_grow_plain(search, values):
+        return backend.grow_plain(search, values)
+    return grow_breadth_first(backend, search, values)
 
 
-def grow_unpruned(backend: Backend, table: Table, recipe: Recipe, draw: Draw, dtype: Any) -> Trees:
-    return grow_roots(backend, table, plant(backend, table, recipe, draw), dtype)
+def grow_unpruned(
+    backend: Backend, encoded: Encoded, recipe: Recipe, draw: Draw, dtype: Any
+) -> Trees:
+    return grow_roots(backend, plant(backend, encoded, recipe, draw), dtype)
 
 
 def values_type(recipe: Recipe, members: Members) -> Any:
-    fits_float32 = recipe.n_classes and members.unit == 1.0 and members.total <= 2**24
+    are_counts = not objective_of(recipe).n_amounts
+    fits_float32 = are_counts and members.unit == 1.0 and members.total <= 2**24
     return np.float32 if fits_float32 else np.float64
 
 
 def grow_batch(
-    backend: Backend, table: Table, plan: Plan, members: Members, numbers: range, notes: list[Any]
+    backend: Backend,
+    encoded: Encoded,
+    plan: Plan,
+    members: Members,
+    numbers: range,
+    notes: list[Any],
 ) -> Trees:
     recipe = plan.recipe._replace(unit=members.unit)
-    draw = members.draw(backend, numbers, table.labels)
+    draw = members.draw(backend, numbers, encoded.labels)
     dtype = values_type(recipe, members)
     if plan.pruning is None and plan.class_weights is None:
-        return grow_unpruned(backend, table, recipe, draw, dtype)
+        return grow_unpruned(backend, encoded, recipe, draw, dtype)
 
     def grow_to_host(own_recipe: Recipe, own_draw: Draw) -> Trees:
         own_dtype = dtype if plan.class_weights is None else np.float64
-        return backend.download(grow_unpruned(backend, table, own_recipe, own_draw, own_dtype))
+        return backend.download(grow_unpruned(backend, encoded, own_recipe, own_draw, own_dtype))
 
     grow_draw: Grow = grow_to_host
     if plan.class_weights is not None:
-        grow_draw = partial(plan.class_weights.grow, grow_to_host, table.labels, members.total)
+        grow_draw = partial(plan.class_weights.grow, grow_to_host, encoded.labels, members.total)
     if plan.pruning is None:
         return grow_draw(recipe, draw)
-    return plan.pruning.grow_pruned(Context(backend, table, recipe, draw, grow_draw, notes))
+    return plan.pruning.grow_pruned(Context(backend, encoded, recipe, draw, grow_draw, notes))
 
 
 def grow_cross_fitted(
-    backend: Backend, table: Table, recipe: Recipe, members: Members
+    backend: Backend, encoded: Encoded, recipe: Recipe, members: Members
 ) -> tuple[Trees, Trees, Array]:
     """One unpruned tree, and `as_in_training` of it."""
-    draw = members.draw(backend, members.numbers, table.labels)
-    search = plant(backend, table, recipe._replace(unit=members.unit), draw)
-    tree = grow_roots(backend, table, search, values_type(recipe, members))
-    return tree, *as_in_training(backend, table, search.batch, tree)
+    draw = members.draw(backend, members.numbers, encoded.labels)
+    search = plant(backend, encoded, recipe._replace(unit=members.unit), draw)
+    tree = grow_roots(backend, search, values_type(recipe, members))
+    return tree, *as_in_training(backend, encoded, search.batch, tree)
 
 
-def bytes_per_member(table: Table, plan: Plan, members: Members) -> int:
+def bytes_per_member(encoded: Encoded, plan: Plan, members: Members) -> int:
     """The working memory of a usual tree. A backend's `room` leaves a margin for bigger ones."""
-    recipe, sampling = plan.recipe, members.sampling
+    recipe = plan.recipe
+    sampling = members.sampling
     n_taken = int(min(sampling.n_rows, sampling.most_rows) * (DISTINCT if sampling.replaces else 1))
+    n_amounts = objective_of(recipe).n_amounts
     # Regression parts every row from the others, while classes come out pure much sooner.
-    n_nodes = (n_taken // 2 if recipe.n_classes else 2 * n_taken) // recipe.min_rows_leaf
+    n_nodes = (2 * n_taken if n_amounts else n_taken // 2) // recipe.min_rows_leaf
     n_nodes = min(n_nodes, 2 << min(recipe.max_depth, 40))
-    sample_bytes = 24 if recipe.n_classes else 40
+    sample_bytes = 24 + 8 * n_amounts
     tree_bytes = 8 * sampling.n_rows + n_taken * sample_bytes + 32 * members.n_offered
     tree_bytes += n_nodes * (96 + 24 * n_values(recipe)) + ranking_bytes(
-        table, 1 + n_values(recipe)
+        encoded, 1 + n_values(recipe)
     )
     return tree_bytes * (plan.pruning.trees_per_member if plan.pruning else 1)
 
 
-def batch_size(backend: Backend, table: Table, plan: Plan, members: Members) -> int:
+def batch_size(backend: Backend, encoded: Encoded, plan: Plan, members: Members) -> int:
     n_members = len(members.numbers)
-    fitting = backend.room() // bytes_per_member(table, plan, members)
+    fitting = backend.room() // bytes_per_member(encoded, plan, members)
     if backend.wants_bulk:
         return max(1, min(fitting, MOST_SAMPLES // members.sampling.n_rows))
     fair_share = -(-n_members // (4 * backend.n_threads))
@@ -92,13 +103,13 @@ def batch_size(backend: Backend, table: Table, plan: Plan, members: Members) -> 
 
 
 def grow(
-    backend: Backend, table: Table, plan: Plan, members: Members, notes: list[Any] | None = None
+    backend: Backend, encoded: Encoded, plan: Plan, members: Members, notes: list[Any] | None = None
 ) -> Iterator[Trees]:
     """The members' trees in order, a batch at a time. Running out of memory halves the batch.
 
     A batch of all members may stay on the device: pass the batches to `join_trees`.
     """
-    size = first_size = batch_size(backend, table, plan, members)
+    size = first_size = batch_size(backend, encoded, plan, members)
 
     def task(own: Backend, numbers: range) -> list[Trees]:
         nonlocal size
@@ -106,13 +117,15 @@ def grow(
         while numbers:
             batch = numbers[:size]
             try:
-                trees = grow_batch(own, table, plan, members, batch, [] if notes is None else notes)
+                trees = grow_batch(
+                    own, encoded, plan, members, batch, [] if notes is None else notes
+                )
                 done.append(trees if batch == members.numbers else own.download(trees))
                 del trees
                 numbers = numbers[len(batch) :]
             except MemoryError:
                 if len(batch) == 1:
-                    needed = bytes_per_member(table, plan, members)
+                    needed = bytes_per_member(encoded, plan, members)
                     raise MemoryError(
                         f"One tree needs about {needed / 2**20:,.1f} MiB "
                         f"of working memory, which {own.name} does not have free. Free some, use "

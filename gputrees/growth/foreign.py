@@ -25,9 +25,12 @@ def fit_foreign(
     It gets drawn rows as repeats, with any weights. With `takes_all`, one that takes weights gets
     every row instead, weighted by its draws, and so knows every class.
     """
-    numbers, n_features = range(number, number + 1), data.X.shape[1]
-    draw, counts = members.draw(backend, numbers, data.y), members.sampling.counts(backend, numbers)
-    counts, weights = to_host(counts)[0], to_host(draw.weights)[0] * members.unit
+    numbers = range(number, number + 1)
+    n_features = data.X.shape[1]
+    draw = members.draw(backend, numbers, data.y)
+    counts = members.sampling.counts(backend, numbers)
+    counts = to_host(counts)[0]
+    weights = to_host(draw.weights)[0] * members.unit
     rows = np.repeat(np.arange(len(counts)), counts * (weights > 0))
     if takes_all and takes_weights(template):
         rows = np.arange(len(counts))
@@ -41,10 +44,8 @@ def fit_foreign(
             f"{type(template).__name__} takes no sample_weight, so the weights can reach it only "
             "through drawn rows. Set bootstrap=True, and use no balanced_subsample."
         )
-    member, features = (
-        clone(template),
-        np.sort(offered_features(np, draw.keys, n_features, draw.n_offered, False)[0]),
-    )
+    member = clone(template)
+    features = np.sort(offered_features(np, draw.keys, n_features, draw.n_offered, False)[0])
     seeded = [name for name in member.get_params() if name.rpartition("__")[2] == "random_state"]
     member.set_params(**dict.fromkeys(seeded, int(draw.keys[0]) >> 33))
     y = to_host(data.y)[rows]

@@ -1,53 +1,53 @@
-"""Run the kernels that group a feature's codes into branches, and turn groups into rules."""
+"""Run the kernels that group a feature's codes into branches, and turn groups into lookups."""
 
 from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
 
-from ..kernels.backend import Backend, Rule, starts_of
-from ..kernels.layout import (
-    BINARY,
-    FRACTIONS,
-    MERGE,
-    MULTIWAY,
-    Array,
-    Candidates,
-    Groups,
-    Jobs,
-    Rules,
-    Search,
-    Sums,
-    Tables,
-)
-from ..kernels.rules.grouping import MOST_DECLARED, group_singly, group_subsets, write_entries
-from ..kernels.rules.merging import group_by_merging
-from ..model.draft import join_rules
-
-GROUPERS: dict[int, Rule] = {BINARY: group_subsets, MULTIWAY: group_singly, MERGE: group_by_merging}
+from ..kernels.backend import Backend, Kernel, starts_of
+from ..kernels.layout import Array, Candidates, Groups, Histograms, Jobs, Lookups, Search, Sums
+from ..kernels.splitters.choices import splitter_of
+from ..kernels.splitters.entries import write_entries
+from ..kernels.stages.selection import groups_levels
+from ..model.draft import join_lookups
 
 
 class Grouper(NamedTuple):
-    kernel: Rule
+    kernel: Kernel
     extra: Array  # the kernel's last argument
 
 
 class Grouped(NamedTuple):
     """A chunk of jobs after their kernel has run."""
 
-    jobs: Jobs
-    tables: Tables
+    histograms: Histograms
     groups: Groups
     found: Candidates
 
 
-def branching_grouper(backend: Backend, search: Search) -> Grouper:
-    return Grouper(GROUPERS[search.recipe.branching], backend.xp.zeros((0, 0)))
+class Settled(NamedTuple):
+    """Each job's grouping as it finally stands."""
+
+    lookups: Lookups
+    scores: Array  # on the kernels' scale
+    n_branches: Array
+    log_p: Array
 
 
-def new_groups(backend: Backend, tables: Tables) -> Groups:
-    xp, n_jobs, n_columns = backend.xp, len(tables.first), tables.sums.n_columns
-    start = starts_of(xp, 2 * (tables.end - tables.first) + 4)
+def are_grouped(search: Search, kinds: Array) -> Array:
+    return groups_levels(search.recipe, kinds, splitter_of(search.recipe).groups_numbers)
+
+
+def grouper_of(backend: Backend, search: Search) -> Grouper:
+    return Grouper(splitter_of(search.recipe).group_levels, backend.xp.zeros((0, 0)))
+
+
+def new_groups(backend: Backend, histograms: Histograms) -> Groups:
+    xp = backend.xp
+    n_jobs = len(histograms.first)
+    n_columns = histograms.sums.n_columns
+    start = starts_of(xp, 2 * (histograms.end - histograms.first) + 4)
     size = int(start[-1])
     return Groups(
         start=start,
@@ -64,15 +64,17 @@ def new_groups(backend: Backend, tables: Tables) -> Groups:
 
 
 def group_chunk(backend: Backend, search: Search, jobs: Jobs, grouper: Grouper) -> Grouped:
-    tables, n_jobs = backend.tabulate(search, jobs), len(jobs.node)
-    groups, found = new_groups(backend, tables), backend.no_candidates(n_jobs)
-    arguments = search, jobs, tables, groups, found, grouper.extra
+    histograms = backend.tabulate(search, jobs)
+    n_jobs = len(jobs.node)
+    groups = new_groups(backend, histograms)
+    found = backend.no_candidates(n_jobs)
+    arguments = search, histograms, groups, found, grouper.extra
     backend.run(grouper.kernel, n_jobs, *arguments, work=16 * len(groups.key))
-    return Grouped(jobs, tables, groups, found)
+    return Grouped(histograms, groups, found)
 
 
 def group_jobs(backend: Backend, search: Search, jobs: Jobs, grouper: Grouper) -> Iterator[Grouped]:
-    chunks = backend.table_chunks(search, jobs)
+    chunks = backend.histogram_chunks(search, jobs)
     return (group_chunk(backend, search, some, grouper) for _, some in chunks)
 
 
@@ -81,29 +83,40 @@ def find_groupings(backend: Backend, search: Search, jobs: Jobs, grouper: Groupe
     return Candidates(*map(backend.xp.concatenate, zip(*parts, strict=True)))
 
 
-def rules_of(backend: Backend, search: Search, grouped: Grouped) -> Rules:
-    """One rule for each job. Its agreement is the job's score, which suits a surrogate."""
-    xp, (jobs, tables, groups, _) = backend.xp, grouped
-    room = tables.end - tables.first
-    if search.recipe.missing == FRACTIONS:
-        room = xp.maximum(room, xp.minimum(search.codes.n_values[jobs.feature], MOST_DECLARED))
+def lookups_of(backend: Backend, search: Search, grouped: Grouped) -> Lookups:
+    """One for each job."""
+    xp = backend.xp
+    histograms, groups, _ = grouped
+    features = histograms.jobs.feature
+    room = histograms.end - histograms.first
+    if most_declared := splitter_of(search.recipe).most_declared:
+        room = xp.maximum(room, xp.minimum(search.codes.n_values[features], most_declared))
     start = starts_of(xp, room)
     size = int(start[-1])
-    keys, branches = xp.empty(size), xp.full(size, -1, np.int32)
-    backend.run(write_entries, len(room), search, jobs, tables, groups, start, keys, branches)
-    kept = xp.flatnonzero(branches >= 0)
-    by_rule = jobs.feature, groups.default, groups.score
-    entries = xp.searchsorted(kept, start), keys[kept], branches[kept]
-    return Rules(xp.arange(len(room) + 1), *by_rule, *entries)
+    roomy = Lookups(
+        lookup_start=xp.arange(len(room) + 1),
+        lookup_feature=features,
+        lookup_default=groups.default,
+        lookup_agreement=xp.ones(len(room)),
+        entry_start=start,
+        entry_key=xp.empty(size),
+        entry_branch=xp.full(size, -1, np.int32),
+    )
+    backend.run(write_entries, len(room), search, histograms, groups, roomy)
+    kept = xp.flatnonzero(roomy.entry_branch >= 0)
+    return roomy._replace(
+        entry_start=xp.searchsorted(kept, start),
+        entry_key=roomy.entry_key[kept],
+        entry_branch=roomy.entry_branch[kept],
+    )
 
 
-def settle_jobs(
-    backend: Backend, search: Search, jobs: Jobs, grouper: Grouper
-) -> tuple[Rules, Array, Array]:
-    """Group the winners once more, now keeping their rules, branch counts and log p-values."""
-    xp, rules, n_branches, log_p = backend.xp, [], [], []
+def settle_jobs(backend: Backend, search: Search, jobs: Jobs, grouper: Grouper) -> Settled:
+    """Group the winners once more, now keeping all about them."""
+    lookups = []
+    by_job = []
     for grouped in group_jobs(backend, search, jobs, grouper):
-        rules.append(rules_of(backend, search, grouped))
-        n_branches.append(grouped.groups.n_branches)
-        log_p.append(grouped.groups.log_p)
-    return join_rules(xp, rules), xp.concatenate(n_branches), xp.concatenate(log_p)
+        lookups.append(lookups_of(backend, search, grouped))
+        by_job.append((grouped.groups.score, grouped.groups.n_branches, grouped.groups.log_p))
+    joined = map(backend.xp.concatenate, zip(*by_job, strict=True))
+    return Settled(join_lookups(backend.xp, lookups), *joined)

@@ -8,8 +8,8 @@ import numpy as np
 from ..data.weights import are_whole, balancing_factors, exact_sum, to_fixed, unit_for
 from ..device import array_module, move_to, to_host
 from ..kernels.backend import Backend
+from ..kernels.common.randomness import draw_rows, mix
 from ..kernels.layout import Array
-from ..kernels.rules.randomness import draw_rows, mix
 
 # Each use of a member's key gets its own stream.
 ROW_STREAM, FEATURE_STREAM, NODE_STREAM, FOLD_STREAM, SHUFFLE_STREAM = range(5)
@@ -63,7 +63,8 @@ class Sampling:
 
     def counts(self, backend: Backend, members: range) -> Array:
         """(members, rows) int64."""
-        xp, shape = backend.xp, (len(members), self.n_rows)
+        xp = backend.xp
+        shape = (len(members), self.n_rows)
         if self.training_sets:
             sets = [self.training_sets[member] for member in members]
             return xp.asarray(np.stack([np.bincount(rows, minlength=self.n_rows) for rows in sets]))
@@ -77,10 +78,8 @@ class Sampling:
                 order[:, xp.diff(chances, prepend=0) == 0] = np.uint64(2**64 - 1)
             last = xp.sort(order, axis=1)[:, self.n_draws - 1 : self.n_draws]
             return (order <= last).astype(np.int64)
-        counts, start = (
-            xp.zeros(shape, np.int64),
-            xp.asarray(np.arange(len(members) + 1) * self.n_draws),
-        )
+        counts = xp.zeros(shape, np.int64)
+        start = xp.asarray(np.arange(len(members) + 1) * self.n_draws)
         total = len(members) * self.n_draws
         backend.run_tiles(draw_rows, len(members), total, start, keys, chances, counts)
         return counts
@@ -132,7 +131,8 @@ def plan_members(
     balanced_classes: int = 0,
 ) -> Members:
     """Choose one fixed-point unit for all members. `splits_rows` is for C4.5's fractions."""
-    total, is_whole = float(sampling.most_rows), not (splits_rows or balanced_classes)
+    total = float(sampling.most_rows)
+    is_whole = not (splits_rows or balanced_classes)
     if weights is not None:
         may_repeat = sampling.replaces or sampling.training_sets
         total = total * float(weights.max()) if may_repeat else exact_sum(weights)

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple, Protocol
 
 from ..data.binning import Binning
-from ..data.table import Table
+from ..data.table import Encoded
 from ..kernels.backend import Backend
 from ..kernels.layout import Recipe, Trees
 from .class_weights import ClassWeights
@@ -16,14 +16,14 @@ class Context(NamedTuple):
     """What a pruning method may draw on."""
 
     backend: Backend
-    table: Table
+    encoded: Encoded
     recipe: Recipe
     draw: Draw
     grow: Callable[[Recipe, Draw], Trees]  # unpruned, on the host
     notes: list[Any]  # it may append a report on each member
 
 
-class Extent(NamedTuple):
+class SampleSize(NamedTuple):
     """The size of the sample that one tree grows on."""
 
     n_rows: int  # with repeats

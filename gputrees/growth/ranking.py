@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from ..data.table import Table
+from ..data.table import Encoded
 from ..kernels.backend import Backend
 from ..kernels.layout import Array, Batch, Search, Sums, Trees
-from ..kernels.rules.ranking import (
+from ..kernels.stages.ranking import (
     ALL_FOLDS,
     N_FOLDS,
     Ranking,
@@ -16,10 +16,11 @@ from ..kernels.rules.ranking import (
 )
 
 
-def rank_levels(backend: Backend, search: Search, table: Table, fold_keys: Array) -> Batch:
+def rank_levels(backend: Backend, search: Search, encoded: Encoded, fold_keys: Array) -> Batch:
     """The batch with its ranks. The roots in `search` must be summed up."""
-    xp, ranked = backend.xp, table.ranked
-    n_trees, n_columns = search.level.totals.shape
+    xp = backend.xp
+    ranked = encoded.ranked
+    n_trees, n_columns = search.layer.totals.shape
     n_ranked, n_rows = ranked.level.shape
     shape = n_trees, N_FOLDS + 1, ranked.n_levels
     axes = xp.empty((n_trees, n_ranked, 2, n_columns))
@@ -41,16 +42,18 @@ def rank_levels(backend: Backend, search: Search, table: Table, fold_keys: Array
 
 
 def as_in_training(
-    backend: Backend, table: Table, batch: Batch, tree: Trees
+    backend: Backend, encoded: Encoded, batch: Batch, tree: Trees
 ) -> tuple[Trees, Array]:
     """A lone tree and a matrix on which each row goes the way that its fold sent it."""
-    xp, ranked, X = backend.xp, table.ranked, table.X.copy()
+    xp = backend.xp
+    ranked = encoded.ranked
+    X = encoded.X.copy()
     codes = xp.where(ranked.level >= 0, batch.ranked_codes.reshape(ranked.level.shape), np.nan)
     X[:, ranked.feature] = codes.T
     return tree._replace(rank_start=xp.full(X.shape[1], -1), ranks=xp.zeros((1, 0), np.int32)), X
 
 
-def ranking_bytes(table: Table, n_columns: int) -> int:
+def ranking_bytes(encoded: Encoded, n_columns: int) -> int:
     """The working memory that one tree's ranks take."""
     level_bytes = 16 * N_FOLDS * n_columns + 10 * (N_FOLDS + 1)
-    return table.ranked.level.size + table.ranked.n_levels * level_bytes
+    return encoded.ranked.level.size + encoded.ranked.n_levels * level_bytes

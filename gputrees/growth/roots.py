@@ -1,14 +1,15 @@
-"""Set a batch of members up as root nodes, and sum up the nodes of any level."""
+"""Set a batch of members up as root nodes, and sum up the nodes of any layer."""
 
 import math
 from functools import cache
 
 import numpy as np
 
-from ..data.table import Table
+from ..data.table import Encoded
 from ..kernels.backend import Backend, starts_of
-from ..kernels.layout import SQUARE, WEIGHT, Array, Batch, Level, Recipe, Samples, Search
-from ..kernels.rules.nodes import count_roots, describe_nodes, pack_roots
+from ..kernels.layout import Array, Batch, Layer, Recipe, Samples, Search
+from ..kernels.objectives.criteria import objective_of
+from ..kernels.stages.nodes import count_roots, describe_nodes, pack_roots
 from .members import FOLD_STREAM, NODE_STREAM, Draw, offered_features, stream
 from .ranking import rank_levels
 
@@ -19,55 +20,62 @@ def coprime_strides(count: int) -> Array:
 
 
 def n_values(recipe: Recipe) -> int:
-    return recipe.n_classes or 3
+    return objective_of(recipe).n_values(recipe.n_classes)
 
 
-def new_level(backend: Backend, recipe: Recipe, start: Array, tree: Array, key: Array) -> Level:
-    xp, n_nodes = backend.xp, len(tree)
-    n_columns = WEIGHT + recipe.n_classes if recipe.n_classes else SQUARE + 1
-    bounds = xp.full((1 if recipe.n_classes else n_nodes, 2), math.inf)
+def new_layer(backend: Backend, recipe: Recipe, start: Array, tree: Array, key: Array) -> Layer:
+    xp = backend.xp
+    objective = objective_of(recipe)
+    totals = xp.zeros((len(tree), objective.n_columns(recipe.n_classes)), np.int64)
+    bounds = xp.full((len(tree) if objective.n_amounts else 1, 2), math.inf)
     bounds[:, 1] = -math.inf
-    return Level(start, tree, key, xp.zeros((n_nodes, n_columns), np.int64), bounds)
+    return Layer(start, tree, key, totals, bounds)
 
 
 def new_samples(backend: Backend, recipe: Recipe, count: int) -> Samples:
-    xp, n_amounts = backend.xp, 0 if recipe.n_classes else count
-    sizes = (count, np.uint32), (count, np.int64), (n_amounts, np.int64), (n_amounts, np.int64)
-    return Samples(*(xp.empty(size, dtype) for size, dtype in sizes))
+    xp = backend.xp
+    amounts = xp.empty((objective_of(recipe).n_amounts, count), np.int64)
+    return Samples(xp.empty(count, np.uint32), xp.empty(count, np.int64), amounts)
 
 
-def sum_level(backend: Backend, search: Search, target: Array, depth: int) -> tuple[Array, Array]:
-    """Fill in the level's totals. Return the nodes' values, and the risks of those still open."""
-    xp, level, n_nodes = backend.xp, search.level, len(search.level.tree)
-    backend.sum_nodes(search, target)
-    values, risks = xp.empty((n_nodes, n_values(search.recipe))), xp.empty(n_nodes)
-    backend.run(describe_nodes, n_nodes, search.recipe, search.batch, level, depth, values, risks)
+def sum_layer(backend: Backend, search: Search, depth: int) -> tuple[Array, Array]:
+    """Fill in the layer's totals. Return the nodes' values, and the risks of those still open."""
+    xp = backend.xp
+    n_nodes = len(search.layer.tree)
+    backend.sum_nodes(search)
+    values = xp.empty((n_nodes, n_values(search.recipe)))
+    risks = xp.empty(n_nodes)
+    backend.run(describe_nodes, n_nodes, search, depth, values, risks)
     return values, risks
 
 
-def plant(backend: Backend, table: Table, recipe: Recipe, draw: Draw) -> Search:
-    xp, (n_trees, n_rows) = backend.xp, draw.weights.shape
-    edges, counts = xp.asarray(np.arange(n_trees + 1) * n_rows), xp.zeros(n_trees, np.int64)
+def plant(backend: Backend, encoded: Encoded, recipe: Recipe, draw: Draw) -> Search:
+    xp = backend.xp
+    (n_trees, n_rows) = draw.weights.shape
+    edges = xp.asarray(np.arange(n_trees + 1) * n_rows)
+    counts = xp.zeros(n_trees, np.int64)
     backend.run_tiles(count_roots, n_trees, n_trees * n_rows, edges, draw.weights, counts)
     start = starts_of(np, backend.download(counts))
     samples = new_samples(backend, recipe, int(start[-1]))
-    arguments = edges, draw.weights, table.labels, xp.array(start[:-1]), samples
+    arguments = edges, draw.weights, encoded.labels, xp.array(start[:-1]), samples
     backend.run_tiles(pack_roots, n_trees, n_trees * n_rows, *arguments)
     batch = Batch(
-        offered_features(xp, draw.keys, len(table.codes.kind), draw.n_offered, recipe.shuffles),
-        xp.asarray(coprime_strides(draw.n_offered)),
-        xp.zeros((n_trees, 0), np.int32),
-        xp.zeros(0, np.uint8),
-        0,
-        xp.zeros(n_trees),
-        xp.zeros(n_trees),
+        features=offered_features(
+            xp, draw.keys, len(encoded.codes.kind), draw.n_offered, recipe.shuffles
+        ),
+        strides=xp.asarray(coprime_strides(draw.n_offered)),
+        ranks=xp.zeros((n_trees, 0), np.int32),
+        ranked_codes=xp.zeros(0, np.uint8),
+        ranked_size=0,
+        weight=xp.zeros(n_trees),
+        risk=xp.zeros(n_trees),
     )
     roots = start, np.arange(n_trees), stream(draw.keys, NODE_STREAM)
-    level = new_level(backend, recipe, *backend.upload(roots))
-    search = Search(table.codes, recipe, batch, level, samples)
-    if not table.ranked.n_levels:
+    layer = new_layer(backend, recipe, *backend.upload(roots))
+    search = Search(encoded.codes, recipe, batch, layer, samples, encoded.target)
+    if not encoded.ranked.n_levels:
         return search
-    summed = search._replace(level=new_level(backend, recipe, *level[:3]))
-    backend.sum_nodes(summed, table.target)
+    summed = search._replace(layer=new_layer(backend, recipe, *layer[:3]))
+    backend.sum_nodes(summed)
     fold_keys = xp.asarray(stream(draw.keys, FOLD_STREAM))
-    return search._replace(batch=rank_levels(backend, summed, table, fold_keys))
+    return search._replace(batch=rank_levels(backend, summed, encoded, fold_keys))

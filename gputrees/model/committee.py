@@ -32,7 +32,8 @@ class Committee:
         self, number: int, source: Source, classes: Classes | None, is_soft: bool
     ) -> Array:
         """(rows, classes or 1). A member may have seen only some of the classes."""
-        member, table = self.members[number], source.native(columns=self.features[number])
+        member = self.members[number]
+        table = source.native(columns=self.features[number])
         if classes is None:
             return answers_of(member, table, None)[:, None]
         votes = np.zeros((source.shape[0], len(classes)))
@@ -42,8 +43,8 @@ class Committee:
             votes[np.arange(len(votes)), answers_of(member, table, classes)] = 1.0
         return votes
 
-    def importances(self, n_features: int, says: Array) -> Array:
+    def importances(self, n_features: int, weights: Array) -> Array:
         total = np.zeros(n_features)
-        for member, features, say in zip(self.members, self.features, says, strict=True):
-            total[features] += say * member.feature_importances_
-        return total / says.sum()
+        for member, features, weight in zip(self.members, self.features, weights, strict=True):
+            total[features] += weight * member.feature_importances_
+        return total / weights.sum()

@@ -5,8 +5,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..kernels.backend import starts_of
-from ..kernels.blank import no_rules
-from ..kernels.layout import Array, Rules, Splits, Trees
+from ..kernels.blank import no_lookups
+from ..kernels.layout import Array, Lookups, Splits, Trees
 
 
 class Draft(NamedTuple):
@@ -16,7 +16,7 @@ class Draft(NamedTuple):
     child: Array  # (nodes,) int64, the first child of a split
     values: Array
     splits: Splits
-    rules: Rules  # `rule_start` is by node
+    lookups: Lookups  # `lookup_start` is by node
 
 
 def spans(xp: Any, first: Array, counts: Array) -> tuple[Array, Array]:
@@ -26,36 +26,39 @@ def spans(xp: Any, first: Array, counts: Array) -> tuple[Array, Array]:
     return start, places + (first - start[:-1])[xp.searchsorted(start, places, side="right") - 1]
 
 
-def take_rules(xp: Any, rules: Rules, picks: Array, rule_start: Array) -> Rules:
-    first = rules.entry_start[picks]
-    entry_start, entries = spans(xp, first, rules.entry_start[picks + 1] - first)
-    return Rules(
-        rule_start,
-        rules.rule_feature[picks],
-        rules.rule_default[picks],
-        rules.rule_agreement[picks],
+def take_lookups(xp: Any, lookups: Lookups, picks: Array, lookup_start: Array) -> Lookups:
+    first = lookups.entry_start[picks]
+    entry_start, entries = spans(xp, first, lookups.entry_start[picks + 1] - first)
+    return Lookups(
+        lookup_start,
+        lookups.lookup_feature[picks],
+        lookups.lookup_default[picks],
+        lookups.lookup_agreement[picks],
         entry_start,
-        rules.entry_key[entries],
-        rules.entry_branch[entries],
+        lookups.entry_key[entries],
+        lookups.entry_branch[entries],
     )
 
 
-def move_rules(xp: Any, rules: Rules, sources: Array, targets: Array, n_owners: int) -> Rules:
-    """Hand the rules of each of `sources` to the matching one of the ascending `targets`."""
-    first, counts = rules.rule_start[sources], xp.zeros(n_owners, np.int64)
-    counts[targets] = own = rules.rule_start[sources + 1] - first
-    return take_rules(xp, rules, spans(xp, first, own)[1], starts_of(xp, counts))
+def move_lookups(
+    xp: Any, lookups: Lookups, sources: Array, targets: Array, n_owners: int
+) -> Lookups:
+    """Hand the lookups of each of `sources` to the matching one of the ascending `targets`."""
+    first = lookups.lookup_start[sources]
+    counts = xp.zeros(n_owners, np.int64)
+    counts[targets] = own = lookups.lookup_start[sources + 1] - first
+    return take_lookups(xp, lookups, spans(xp, first, own)[1], starts_of(xp, counts))
 
 
-def join_rules(xp: Any, parts: list[Rules]) -> Rules:
+def join_lookups(xp: Any, parts: list[Lookups]) -> Lookups:
     """The owners of the parts follow one another."""
     fields = (
         starts_of(xp, xp.concatenate([xp.diff(array) for array in arrays]))
         if name.endswith("_start")
         else xp.concatenate(arrays)
-        for name, arrays in zip(Rules._fields, zip(*parts, strict=True), strict=True)
+        for name, arrays in zip(Lookups._fields, zip(*parts, strict=True), strict=True)
     )
-    return Rules(*fields)
+    return Lookups(*fields)
 
 
 def pack(xp: Any, draft: Draft, order: Array, like: Trees, is_detailed: bool) -> Trees:
@@ -66,8 +69,10 @@ def pack(xp: Any, draft: Draft, order: Array, like: Trees, is_detailed: bool) ->
     node_start = xp.searchsorted(tree, xp.arange(len(like.ranks) + 1))
     slot_start = starts_of(xp, xp.diff(node_start) // 2)
     at = xp.flatnonzero(draft.splits.n_branches[order])
-    source, n_slots = order[at], int(slot_start[-1])
-    first_child, child = position[draft.child[source]], xp.zeros(len(order), np.int32)
+    source = order[at]
+    n_slots = int(slot_start[-1])
+    first_child = position[draft.child[source]]
+    child = xp.zeros(len(order), np.int32)
     child[at] = first_child - node_start[tree[at]]
     slot = slot_start[tree[at]] + (child[at] >> 1)
 
@@ -80,16 +85,22 @@ def pack(xp: Any, draft: Draft, order: Array, like: Trees, is_detailed: bool) ->
     fields = {name: by_slot(name) for name in ("feature", "threshold", "fallback")}
     if is_detailed:
         fields |= {name: by_slot(name) for name in ("n_branches", "score", "log_p")}
-        parent, has_parent = (
-            xp.full(len(order), -1, np.int32),
-            xp.arange(len(order)) > node_start[tree],
-        )
+        parent = xp.full(len(order), -1, np.int32)
+        has_parent = xp.arange(len(order)) > node_start[tree]
         owners = at[xp.searchsorted(first_child, xp.flatnonzero(has_parent), side="right") - 1]
         parent[has_parent] = owners - node_start[tree[owners]]
-        fields |= {"parent": parent, "rules": move_rules(xp, draft.rules, source, slot, n_slots)}
+        fields |= {
+            "parent": parent,
+            "lookups": move_lookups(xp, draft.lookups, source, slot, n_slots),
+        }
     values = draft.values[order].astype(like.values.dtype, copy=False)
     return like._replace(
-        node_start=node_start, slot_start=slot_start, child=child, values=values, **fields
+        node_start=node_start,
+        slot_start=slot_start,
+        child=child,
+        values=values,
+        is_detailed=is_detailed,
+        **fields,
     )
 
 
@@ -98,7 +109,8 @@ def unpack(trees: Trees) -> Draft:
     n_nodes = len(trees.child)
     tree = np.repeat(np.arange(len(trees.ranks)), np.diff(trees.node_start))
     at = np.flatnonzero(trees.child)
-    slot, is_detailed = trees.slot_start[tree[at]] + (trees.child[at] >> 1), len(trees.parent) > 0
+    slot = trees.slot_start[tree[at]] + (trees.child[at] >> 1)
+    is_detailed = trees.is_detailed
 
     def by_node(field: Array, in_leaves: float, if_absent: float = np.nan) -> Array:
         spread = np.full(n_nodes, in_leaves, field.dtype)
@@ -114,25 +126,28 @@ def unpack(trees: Trees) -> Draft:
         score=by_node(trees.score, np.nan),
         log_p=by_node(trees.log_p, np.nan),
     )
-    rules = (
-        move_rules(np, trees.rules, slot, at, n_nodes) if is_detailed else no_rules(np, n_nodes + 1)
+    lookups = (
+        move_lookups(np, trees.lookups, slot, at, n_nodes)
+        if is_detailed
+        else no_lookups(np, n_nodes + 1)
     )
     return Draft(
-        tree, trees.child + trees.node_start[tree], trees.values.astype(np.float64), splits, rules
+        tree, trees.child + trees.node_start[tree], trees.values.astype(np.float64), splits, lookups
     )
 
 
-def levels_of(draft: Draft) -> list[Array]:
+def layers_of(draft: Draft) -> list[Array]:
     """The nodes that the roots still reach, depth by depth."""
-    levels = [np.flatnonzero(np.diff(draft.tree, prepend=-1))]
-    while len(below := spans(np, draft.child[levels[-1]], draft.splits.n_branches[levels[-1]])[1]):
-        levels.append(below)
-    return levels
+    layers = [np.flatnonzero(np.diff(draft.tree, prepend=-1))]
+    while len(below := spans(np, draft.child[layers[-1]], draft.splits.n_branches[layers[-1]])[1]):
+        layers.append(below)
+    return layers
 
 
 def parents_of(draft: Draft) -> Array:
     """-1 for a root."""
-    n_branches, parents = draft.splits.n_branches, np.full(len(draft.child), -1)
+    n_branches = draft.splits.n_branches
+    parents = np.full(len(draft.child), -1)
     parents[spans(np, draft.child, n_branches)[1]] = np.repeat(np.arange(len(parents)), n_branches)
     return parents
 
@@ -142,12 +157,6 @@ def repack(draft: Draft, like: Trees, stays_split: Array) -> Trees:
     draft = draft._replace(
         splits=draft.splits._replace(n_branches=draft.splits.n_branches * stays_split)
     )
-    reached = np.concatenate(levels_of(draft))
+    reached = np.concatenate(layers_of(draft))
     order = reached[np.argsort(draft.tree[reached], kind="stable")]
-    return pack(np, draft, order, like, len(like.parent) > 0)
-
-
-def node_risks(draft: Draft, classifies: bool) -> Array:
-    """The weight that each node would misclassify as a leaf, or its sum of squares."""
-    values = draft.values
-    return values.sum(axis=1) - values.max(axis=1) if classifies else values[:, 2]
+    return pack(np, draft, order, like, like.is_detailed)

@@ -1,5 +1,6 @@
 """A fitted model's members, with what is needed to read them and to count their votes."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -8,17 +9,20 @@ import numpy as np
 from ..alerts import warn
 from ..data.columns import plain_level
 from ..data.doubts import nearest_level
-from ..data.feature import Strangers
+from ..data.feature import UnknownLevels
 from ..data.schema import Schema
 from ..data.source import Source
 from ..data.targets import Classes
 from ..device import array_module, beside, move_to, to_host
 from ..kernels.backend import Backend
-from ..kernels.layout import GINI, MIDPOINT, Array
-from ..kernels.rules.voting import MEAN, SHARES, WINNER
+from ..kernels.layout import MIDPOINT, Array
+from ..kernels.objectives.criteria import CRITERIA
+from ..kernels.objectives.interface import Objective
+from ..kernels.prediction import voting
+from .combiners import MEAN, Combiner
 from .committee import Committee
 from .forest import Forest
-from .voting import Ballot, count_votes
+from .voting import Voters, count_votes, find_leaves
 
 MOST_UNKNOWN_SHARE = 0.1
 
@@ -41,10 +45,13 @@ class Fitted:
     schema: Schema
     classes: Classes | None  # None for regression
     members: Forest | Committee
-    criterion: int = GINI
+    criterion: str = "gini"
     placement: int = MIDPOINT
-    is_hard: bool = False  # each member votes for one class
-    says: Array = None  # boosting's weight for each member
+    combiner: Combiner = MEAN
+
+    @property
+    def objective(self) -> Objective:
+        return CRITERIA[self.criterion].objective
 
     @property
     def forest(self) -> Forest:
@@ -60,23 +67,22 @@ class Fitted:
     def width(self) -> int:
         return len(self.classes) if self.classes else 1
 
-    def all_says(self) -> Array:
-        return np.ones(len(self.members)) if self.says is None else self.says
-
     def importances(self) -> Array:
+        weights = self.combiner.all_weights(len(self.members))
         if isinstance(self.members, Committee):
-            return self.members.importances(len(self.schema.features), self.all_says())
-        return self.members.importances(self.criterion, self.all_says())
+            return self.members.importances(len(self.schema.features), weights)
+        return self.members.importances(self.criterion, weights)
 
-    def doubt_strangers(self, index: int, strangers: Strangers) -> None:
+    def doubt_unknown(self, index: int, unknown: UnknownLevels) -> None:
         """Warn if many rows have an unknown level in a column that the trees ask about."""
-        feature, is_unknown = self.schema.features[index], strangers.is_unknown
+        feature = self.schema.features[index]
+        is_unknown = unknown.is_unknown
         count = int(is_unknown.sum())
         if count <= MOST_UNKNOWN_SHARE * len(is_unknown) or not feature.levels:
             return
         if isinstance(self.members, Forest) and index in self.members.used_features:
-            codes = to_host(strangers.column.codes[is_unknown])
-            level = plain_level(strangers.column.levels[np.bincount(codes).argmax()])
+            codes = to_host(unknown.column.codes[is_unknown])
+            level = plain_level(unknown.column.levels[np.bincount(codes).argmax()])
             warn(
                 f"In column {feature.name!r}, {count:,} of {len(is_unknown):,} rows have a level "
                 f"that the model does not know, such as {level!r}, and count as missing. The "
@@ -90,16 +96,56 @@ class Fitted:
         self, backend: Backend, query: Query, numbers: range, votes: Array, abstains: Array = None
     ) -> Array:
         """Add those members' votes to `votes`, in place. `abstains` is (members, rows) bool."""
-        says = self.all_says()
+        picks_winner = self.combiner.picks_winner
         if isinstance(self.members, Forest):
-            voting = MEAN if self.classes is None else WINNER if self.is_hard else SHARES
-            own_says = backend.xp.asarray(says) if self.is_hard else backend.xp.empty(0)
-            ballot = Ballot(self.members.on(backend), voting, own_says, self.members.spreads)
-            return count_votes(backend, ballot, query.X, numbers, votes, abstains)
+            kind = voting.WINNER if picks_winner else voting.SHARES if self.classes else voting.MEAN
+            weights = self.combiner.all_weights(len(self.members)) if picks_winner else np.empty(0)
+            voters = Voters(self.members, kind, backend.xp.asarray(weights))
+            return count_votes(backend, voters, query.X, numbers, votes, abstains)
         for place, number in enumerate(numbers if len(votes) else ()):
-            own = self.members.votes_of(number, query.source, self.classes, not self.is_hard)
+            answers = self.members.votes_of(number, query.source, self.classes, not picks_winner)
+            own = self.combiner.vote(answers, number)
             if abstains is not None:
                 own[to_host(abstains[place])] = 0.0
             with beside(votes):
-                votes += move_to(array_module(votes), own * says[number] if self.is_hard else own)
+                votes += move_to(array_module(votes), own)
         return votes
+
+    def estimates(self, backend: Backend, query: Query) -> Array:
+        """(rows, members): each regressor's own."""
+        xp = array_module(query.X)
+        if isinstance(self.members, Committee):
+            numbers = range(len(self.members))
+            votes = (self.no_votes(query.X) for _ in numbers)
+            return xp.hstack(
+                [
+                    self.add_votes(backend, query, numbers[n : n + 1], own)
+                    for n, own in enumerate(votes)
+                ]
+            )
+        trees = self.members.trees
+        leaves = find_leaves(backend, self.members, query.X)
+        with beside(leaves):
+            means = xp.asarray(self.objective.predictions(trees.values))
+            return means[leaves + xp.asarray(trees.node_start[:-1])]
+
+    def gather(self, backend: Backend, query: Query, step: int) -> Iterator[tuple[int, Array]]:
+        """After every `step` members: their number, and what the combiner takes of them."""
+        ends = range(step, len(self.members) + 1, step)
+        if self.combiner.takes_median:
+            with backend:
+                estimates = self.estimates(backend, query)
+            yield from ((end, estimates[:, :end]) for end in ends)
+            return
+        votes = self.no_votes(query.X)
+        for end in ends:
+            with backend:
+                self.add_votes(backend, query, range(end - step, end), votes)
+            yield end, votes
+
+    def stages(self, backend: Backend, query: Query, step: int) -> Iterator[Array]:
+        """The (rows, classes or 1) prediction after every `step` members, in the order of ties."""
+        for end, gathered in self.gather(backend, query, step):
+            with beside(gathered):
+                combined = self.combiner.first(end).combine(backend, gathered, end)
+            yield combined

@@ -10,26 +10,28 @@ import numpy as np
 from ..device import gpu_of, is_on_gpu, to_host
 from ..kernels.backend import Backend, map_arrays
 from ..kernels.cpu.backend import CpuBackend
-from ..kernels.layout import SPREAD, Array, Rules, Trees
-from ..kernels.rules.fitted import measure_gain
+from ..kernels.layout import SPREAD, Array, Lookups, Recipe, Trees
+from ..kernels.objectives.criteria import with_criterion
+from ..kernels.objectives.stored import measure_gain
 from .draft import Draft, unpack
 
 BY_NODE = ("child", "values", "parent")
 BY_SLOT = ("feature", "threshold", "fallback", "n_branches", "score", "log_p")
-BY_RULE = ("rule_feature", "rule_default", "rule_agreement")
+BY_LOOKUP = ("lookup_feature", "lookup_default", "lookup_agreement")
 BY_ENTRY = ("entry_key", "entry_branch")
-COMMON = ("rank_start", "kind")  # the same for all trees
+COMMON = ("rank_start", "kind", "is_detailed")  # the same for all trees
 NODES_AT_ONCE = 1 << 20
 
 
 def named_arrays(trees: Trees) -> dict[str, Array]:
+    """And the flag `is_detailed`."""
     arrays = trees._asdict()
-    return arrays | arrays.pop("rules")._asdict()
+    return arrays | arrays.pop("lookups")._asdict()
 
 
 def from_named_arrays(arrays: dict[str, Array]) -> Trees:
-    fields = arrays | {"rules": Rules(*(arrays[name] for name in Rules._fields))}
-    return Trees(*(fields[name] for name in Trees._fields))
+    fields = arrays | {"lookups": Lookups(*(arrays[name] for name in Lookups._fields))}
+    return Trees._make(fields[name] for name in Trees._fields)
 
 
 class Forest:
@@ -37,25 +39,19 @@ class Forest:
         self.trees = trees
         self._resident: dict[int, Trees] = {}  # by GPU
 
-    def __getstate__(self) -> dict[str, Array]:
-        return named_arrays(self.trees)
-
-    def __setstate__(self, arrays: dict[str, Array]) -> None:
-        self.trees, self._resident = from_named_arrays(arrays), {}
-
     def __len__(self) -> int:
         return len(self.trees.ranks)
 
     @cached_property
     def spreads(self) -> bool:
         """Whether a row may go down several branches, as under C4.5."""
-        return len(self.trees.parent) > 0 and bool((self.trees.fallback == SPREAD).any())
+        return self.trees.is_detailed and bool((self.trees.fallback == SPREAD).any())
 
     @cached_property
     def used_features(self) -> set[int]:
         trees = self.trees
-        is_split = trees.n_branches > 0 if len(trees.parent) else slice(None)
-        used = np.concatenate([trees.feature[is_split], trees.rules.rule_feature])
+        is_split = trees.n_branches > 0 if trees.is_detailed else slice(None)
+        used = np.concatenate([trees.feature[is_split], trees.lookups.lookup_feature])
         return set(np.flatnonzero(np.bincount(used)).tolist())
 
     def on(self, backend: Backend) -> Trees:
@@ -79,8 +75,8 @@ class Forest:
 
         narrow("node_start", first, end, BY_NODE)
         slots = narrow("slot_start", first, end, BY_SLOT)
-        if len(self.trees.parent):
-            narrow("entry_start", *narrow("rule_start", *slots, BY_RULE), BY_ENTRY)
+        if self.trees.is_detailed:
+            narrow("entry_start", *narrow("lookup_start", *slots, BY_LOOKUP), BY_ENTRY)
         return Forest(from_named_arrays(arrays))
 
     def drafts(self) -> Iterator[Draft]:
@@ -89,22 +85,24 @@ class Forest:
         for first in range(0, len(self), step):
             yield unpack(self.part(first, min(first + step, len(self))).trees)
 
-    def importances(self, criterion: int, says: Array) -> Array:
+    def importances(self, criterion: str, weights: Array) -> Array:
         """Each feature's share of a tree's drop in impurity, averaged over the trees."""
-        total, done = np.zeros(len(self.trees.kind)), 0
+        total = np.zeros(len(self.trees.kind))
+        done = 0
         for draft in self.drafts():
             gains = split_gains(draft, criterion)
             per_tree = np.bincount(draft.tree, gains)
-            shares = gains * says[done + draft.tree] / np.maximum(per_tree, 1e-300)[draft.tree]
+            shares = gains * weights[done + draft.tree] / np.maximum(per_tree, 1e-300)[draft.tree]
             total += np.bincount(np.maximum(draft.splits.feature, 0), shares, len(total))
             done += len(per_tree)
         return total / total.sum() if total.any() else total
 
 
-def split_gains(draft: Draft, criterion: int) -> Array:
+def split_gains(draft: Draft, criterion: str) -> Array:
     """Each node's drop in impurity times its weight; 0 for a leaf."""
     gains = np.zeros(len(draft.child))
-    arguments = criterion, draft.child, draft.splits.n_branches, draft.values, gains
+    recipe = with_criterion(Recipe(), criterion)
+    arguments = recipe, draft.child, draft.splits.n_branches, draft.values, gains
     CpuBackend().run(measure_gain, len(gains), *arguments)
     return gains
 
@@ -113,12 +111,15 @@ class GrowingArray:
     """An array extended in place, so that joining parts never holds the model twice."""
 
     def __init__(self, like: Array) -> None:
-        self._bytes, self._length = bytearray(), 0
-        self._dtype, self._row_shape = like.dtype, like.shape[1:]
+        self._bytes = bytearray()
+        self._length = 0
+        self._dtype = like.dtype
+        self._row_shape = like.shape[1:]
 
     def extend(self, part: Array) -> None:
         if np.promote_types(self._dtype, part.dtype) != self._dtype:
-            self._bytes, self._dtype = bytearray(self.array().astype(part.dtype)), part.dtype
+            self._bytes = bytearray(self.array().astype(part.dtype))
+            self._dtype = part.dtype
         self._bytes.extend(np.ascontiguousarray(part, self._dtype).reshape(-1).view(np.uint8).data)
         self._length += len(part)
 

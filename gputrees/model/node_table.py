@@ -28,7 +28,11 @@ def node_table(fitted: Fitted) -> Array:
     nodes = read_tree(fitted)
     table = np.empty(len(nodes), FIELDS)
     for node in nodes:
-        counts = fitted.classes.in_sorted_order(node.values) if fitted.classes else node.values[:1]
+        counts = (
+            fitted.classes.in_sorted_order(node.values)
+            if fitted.classes
+            else np.array([node.weight])
+        )
         table[node.number] = (
             node.parent,
             node.depth,

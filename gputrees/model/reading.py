@@ -58,7 +58,7 @@ class Node:
 def conditions_from(
     index: int, feature: Feature, keys: list[float], branches: list[int], n_branches: int
 ) -> list[Condition]:
-    """From entries as `Rules` has them."""
+    """From entries as `Lookups` has them."""
     parts: list[list[Any]] = [[] for _ in range(n_branches)]
     for low, key, branch in zip([-math.inf, *keys], keys, branches, strict=False):
         if feature.kind == NOMINAL:
@@ -78,7 +78,8 @@ class LevelOrders:
     """One tree's cuts of levels. A split lists only those levels that can reach its node."""
 
     def __init__(self, fitted: Fitted, tree: int) -> None:
-        self._fitted, self._tree = fitted, tree
+        self._fitted = fitted
+        self._tree = tree
         self._orders: dict[int, tuple[Array, Array, Array]] = {}
         self._spans: dict[int, dict[int, tuple[int, int]]] = {}  # by node, then feature
 
@@ -97,7 +98,8 @@ class LevelOrders:
         self._spans.update(dict.fromkeys(node.children, self._spans.get(node.number, {})))
 
     def cut(self, node: Node, index: int, threshold: float) -> list[Condition]:
-        (order, ranks, node.ranks), spans = self._order(index), self._spans.get(node.number, {})
+        (order, ranks, node.ranks) = self._order(index)
+        spans = self._spans.get(node.number, {})
         node.rank_threshold = threshold
         first, end = spans.get(index, (0, len(order)))
         middle = first + int(np.count_nonzero(ranks[first:end] <= threshold))
@@ -108,11 +110,16 @@ class LevelOrders:
 
 
 def add_split(fitted: Fitted, orders: LevelOrders, draft: Draft, node: Node) -> None:
-    number, splits, rules = node.number, draft.splits, draft.rules
-    n_branches, index = int(splits.n_branches[number]), int(splits.feature[number])
+    number = node.number
+    splits = draft.splits
+    lookups = draft.lookups
+    n_branches = int(splits.n_branches[number])
+    index = int(splits.feature[number])
     node.children = range(draft.child[number], draft.child[number] + n_branches)
-    node.fallback, node.p_value = int(splits.fallback[number]), math.exp(splits.log_p[number])
-    feature, threshold = fitted.schema.features[index], float(splits.threshold[number])
+    node.fallback = int(splits.fallback[number])
+    node.p_value = math.exp(splits.log_p[number])
+    feature = fitted.schema.features[index]
+    threshold = float(splits.threshold[number])
     orders.pass_on(node)
     if not math.isnan(threshold) and feature.kind == NUMERIC:
         conditions = conditions_from(index, feature, [threshold, math.inf], [0, 1], 2)
@@ -120,33 +127,36 @@ def add_split(fitted: Fitted, orders: LevelOrders, draft: Draft, node: Node) -> 
         node.threshold = threshold
     elif not math.isnan(threshold):
         node.tests.append(Test(orders.cut(node, index, threshold), 1.0))
-    for rule in range(*rules.rule_start[number : number + 2]):
-        index, entries = int(rules.rule_feature[rule]), slice(*rules.entry_start[rule : rule + 2])
-        keys, branches = rules.entry_key[entries].tolist(), rules.entry_branch[entries].tolist()
+    for lookup in range(*lookups.lookup_start[number : number + 2]):
+        index = int(lookups.lookup_feature[lookup])
+        entries = slice(*lookups.entry_start[lookup : lookup + 2])
+        keys = lookups.entry_key[entries].tolist()
+        branches = lookups.entry_branch[entries].tolist()
         conditions = conditions_from(
             index, fitted.schema.features[index], keys, branches, n_branches
         )
-        node.tests.append(Test(conditions, float(rules.rule_agreement[rule])))
+        node.tests.append(Test(conditions, float(lookups.lookup_agreement[lookup])))
         if len(node.tests) == 1 and n_branches == len(keys) == 2 and conditions[0].ranges:
             node.threshold = keys[0]
-        if rules.rule_default[rule] >= 0:
-            node.fallback = int(rules.rule_default[rule])
+        if lookups.lookup_default[lookup] >= 0:
+            node.fallback = int(lookups.lookup_default[lookup])
 
 
 def read_tree(fitted: Fitted, tree: int = 0) -> list[Node]:
     """The nodes in their numbered order, which is breadth first."""
     trees = fitted.forest.part(tree, tree + 1).trees
-    draft, nodes, orders = unpack(trees), list[Node](), LevelOrders(fitted, tree)
-    weights = np.cumsum(draft.values, axis=1)[:, -1] if fitted.classes else draft.values[:, 0]
+    draft = unpack(trees)
+    nodes = list[Node]()
+    orders = LevelOrders(fitted, tree)
+    weights = fitted.objective.weights(draft.values)
+    answers = fitted.objective.answers(draft.values)
     scores = (
-        draft.splits.score if len(trees.score) else split_gains(draft, fitted.criterion) / weights
+        draft.splits.score if trees.is_detailed else split_gains(draft, fitted.criterion) / weights
     )
     for number, parent in enumerate(parents_of(draft).tolist()):
-        values, weight = draft.values[number], float(weights[number])
-        if not fitted.classes:
-            answer = values[1:2]
-        else:
-            answer = values / weight if weight else nodes[parent].answer
+        values = draft.values[number]
+        weight = float(weights[number])
+        answer = answers[number] if weight else nodes[parent].answer
         nodes.append(
             Node(number, parent, nodes[parent].depth + 1 if number else 0, weight, values, answer)
         )
@@ -157,7 +167,8 @@ def read_tree(fitted: Fitted, tree: int = 0) -> list[Node]:
 
 
 def depth_first(nodes: list[Node], max_depth: int | None = None) -> list[Node]:
-    listed, waiting = [], [0]
+    listed = []
+    waiting = [0]
     while waiting:
         listed.append(nodes[waiting.pop()])
         if listed[-1].depth != max_depth:
@@ -174,5 +185,6 @@ def branch_into(nodes: list[Node], node: Node) -> tuple[Node, int]:
 def meet(a: Condition, b: Condition) -> Condition:
     """The values that satisfy two conditions on one feature."""
     pairs = ((max(x[0], y[0]), min(x[1], y[1])) for x in a.ranges for y in b.ranges)
-    ranges, levels = tuple(pair for pair in pairs if pair[0] < pair[1]), set(b.levels)
+    ranges = tuple(pair for pair in pairs if pair[0] < pair[1])
+    levels = set(b.levels)
     return replace(a, ranges=ranges, levels=tuple(level for level in a.levels if level in levels))

@@ -5,19 +5,18 @@ import numpy as np
 from ..kernels.blank import plain_trees
 from ..kernels.layout import (
     BIN_END,
-    F_TEST,
     NOMINAL,
     NUMERIC,
     ORDINAL,
     SPREAD,
-    SQUARED_ERROR,
     STOP,
     Array,
     Trees,
 )
+from ..kernels.objectives.criteria import CLASS_CRITERIA, NUMBER_CRITERIA
 from .draft import Draft, parents_of, unpack
 from .fitted import Fitted
-from .forest import BY_ENTRY, BY_NODE, BY_RULE, BY_SLOT, named_arrays
+from .forest import BY_ENTRY, BY_LOOKUP, BY_NODE, BY_SLOT, named_arrays
 
 DETAILS = ("parent", "n_branches", "score", "log_p")
 
@@ -42,7 +41,8 @@ def check_starts(start: Array, n_owners: int, least: int = 0) -> int:
 
 
 def check_shapes(fitted: Fitted, trees: Trees) -> None:
-    arrays, is_detailed = named_arrays(trees), len(trees.parent) > 0
+    arrays = named_arrays(trees)
+    is_detailed = trees.is_detailed
     blank = plain_trees(
         np,
         np.zeros(0, np.int64),
@@ -52,26 +52,27 @@ def check_shapes(fitted: Fitted, trees: Trees) -> None:
         np.zeros((0, 0)),
     )
     for name, like in named_arrays(blank).items():
+        if name == "is_detailed":
+            continue
         is_narrow = name == "values" and fitted.classes and arrays[name].dtype == np.float32
         require(
             arrays[name].ndim == like.ndim and (arrays[name].dtype == like.dtype or is_narrow),
             "array types",
         )
-    n_trees, n_features = len(trees.ranks), len(fitted.schema.features)
-    n_nodes, n_slots = (
-        check_starts(trees.node_start, n_trees, 1),
-        check_starts(trees.slot_start, n_trees),
-    )
+    n_trees = len(trees.ranks)
+    n_features = len(fitted.schema.features)
+    n_nodes = check_starts(trees.node_start, n_trees, 1)
+    n_slots = check_starts(trees.slot_start, n_trees)
     require(
         n_trees > 0 and (np.diff(trees.slot_start) == np.diff(trees.node_start) // 2).all(),
         "offsets",
     )
-    n_rules = check_starts(trees.rules.rule_start, n_slots * is_detailed)
-    n_entries = check_starts(trees.rules.entry_start, n_rules)
+    n_lookups = check_starts(trees.lookups.lookup_start, n_slots * is_detailed)
+    n_entries = check_starts(trees.lookups.entry_start, n_lookups)
     groups = {
         BY_NODE: n_nodes,
         BY_SLOT: n_slots,
-        BY_RULE: n_rules,
+        BY_LOOKUP: n_lookups,
         BY_ENTRY: n_entries,
         ("kind", "rank_start"): n_features,
     }
@@ -80,18 +81,19 @@ def check_shapes(fitted: Fitted, trees: Trees) -> None:
             [len(arrays[name]) == count * (is_detailed or name not in DETAILS) for name in names],
             "array sizes",
         )
-    require(trees.values.shape[1] == (len(fitted.classes) if fitted.classes else 3), "array sizes")
+    require(trees.values.shape[1] == fitted.objective.n_values(fitted.width), "array sizes")
 
 
 def check_links(trees: Trees) -> Draft:
     """Breadth-first numbering leaves each node only one possible first child."""
     sizes = np.diff(trees.node_start)
     tree = np.repeat(np.arange(len(sizes)), sizes)
-    own, is_split = np.arange(len(tree)) - trees.node_start[tree], trees.child != 0
+    own = np.arange(len(tree)) - trees.node_start[tree]
+    is_split = trees.child != 0
     require(~is_split | within(trees.child, own + 1, sizes[tree] - 1), "links")
     counts = np.zeros(len(tree), np.int64)
     slots = trees.slot_start[tree[is_split]] + (trees.child[is_split] >> 1)
-    counts[is_split] = trees.n_branches[slots] if len(trees.parent) else 2
+    counts[is_split] = trees.n_branches[slots] if trees.is_detailed else 2
     before = np.cumsum(counts) - counts
     require(
         ~is_split | ((counts >= 2) & (trees.child == 1 + before - before[trees.node_start[tree]])),
@@ -99,7 +101,7 @@ def check_links(trees: Trees) -> Draft:
     )
     require(np.add.reduceat(counts, trees.node_start[:-1]) == sizes - 1, "links")
     draft = unpack(trees)
-    if len(trees.parent):
+    if trees.is_detailed:
         require(
             trees.parent == np.where(own > 0, parents_of(draft) - trees.node_start[tree], -1),
             "links",
@@ -108,7 +110,9 @@ def check_links(trees: Trees) -> Draft:
 
 
 def check_splits(fitted: Fitted, trees: Trees, draft: Draft) -> None:
-    splits, rules, is_split = draft.splits, draft.rules, draft.splits.n_branches > 0
+    splits = draft.splits
+    lookups = draft.lookups
+    is_split = draft.splits.n_branches > 0
     n_levels = np.array([len(feature.levels) for feature in fitted.schema.features])
     require(trees.kind == [feature.kind for feature in fitted.schema.features], "columns")
     require(~(splits.log_p > 0), "p-values")
@@ -119,27 +123,34 @@ def check_splits(fitted: Fitted, trees: Trees, draft: Draft) -> None:
     )
     require((trees.rank_start == -1) | has_ranks, "level ranks")
     require(within(splits.feature[is_split], 0, len(n_levels)), "splits")
-    least = SPREAD if fitted.classes and len(trees.parent) else STOP if len(trees.parent) else 0
+    least = SPREAD if fitted.classes and trees.is_detailed else STOP if trees.is_detailed else 0
     require(within(splits.fallback, least, 2), "splits")
-    require(~(is_split & np.isnan(splits.threshold)) | (np.diff(rules.rule_start) > 0), "splits")
+    require(
+        ~(is_split & np.isnan(splits.threshold)) | (np.diff(lookups.lookup_start) > 0), "splits"
+    )
     require((splits.n_branches <= 2) | np.isnan(splits.threshold), "splits")
     require(~(is_split & is_date[splits.feature]) | is_a_time(splits.threshold), "dates")
-    n_branches = np.repeat(splits.n_branches, np.diff(rules.rule_start))
+    n_branches = np.repeat(splits.n_branches, np.diff(lookups.lookup_start))
     require(
-        within(rules.rule_feature, 0, len(n_levels)) & within(rules.rule_default, -1, n_branches),
-        "rules",
+        within(lookups.lookup_feature, 0, len(n_levels))
+        & within(lookups.lookup_default, -1, n_branches),
+        "lookups",
     )
-    rule = np.repeat(np.arange(len(n_branches)), np.diff(rules.entry_start))
-    feature = rules.rule_feature[rule]
-    require(within(rules.entry_branch, 0, n_branches[rule]) & ~np.isnan(rules.entry_key), "rules")
+    lookup = np.repeat(np.arange(len(n_branches)), np.diff(lookups.entry_start))
+    feature = lookups.lookup_feature[lookup]
     require(
-        (trees.kind[feature] != NOMINAL) | within(rules.entry_key, 0, n_levels[feature]), "rules"
+        within(lookups.entry_branch, 0, n_branches[lookup]) & ~np.isnan(lookups.entry_key),
+        "lookups",
     )
-    require(~is_date[feature] | is_a_time(rules.entry_key), "dates")
+    require(
+        (trees.kind[feature] != NOMINAL) | within(lookups.entry_key, 0, n_levels[feature]),
+        "lookups",
+    )
+    require(~is_date[feature] | is_a_time(lookups.entry_key), "dates")
 
 
 def check_values(fitted: Fitted, trees: Trees, draft: Draft) -> None:
-    weights = draft.values if fitted.classes else draft.values[:, :1]
+    weights = draft.values if fitted.classes else fitted.objective.weights(draft.values)[:, None]
     require(np.isfinite(draft.values).all() and (weights >= 0).all(), "node values")
     may_be_empty = (
         (trees.child == 0) & (trees.parent >= 0)
@@ -147,17 +158,19 @@ def check_values(fitted: Fitted, trees: Trees, draft: Draft) -> None:
         else False
     )
     require(weights.any(axis=1) | may_be_empty, "node values")
-    if fitted.says is not None:
+    member_weights = fitted.combiner.weights
+    if member_weights is not None:
         require(
-            fitted.says.dtype == np.float64 and fitted.says.shape == (len(trees.ranks),),
+            member_weights.dtype == np.float64 and member_weights.shape == (len(trees.ranks),),
             "member weights",
         )
-        require(np.isfinite(fitted.says) & (fitted.says > 0), "member weights")
+        require(np.isfinite(member_weights) & (member_weights > 0), "member weights")
 
 
 def check_fitted(fitted: Fitted) -> None:
     """Raises ValueError, with a reason that can follow "because"."""
-    trees, classes = fitted.forest.trees, fitted.classes
+    trees = fitted.forest.trees
+    classes = fitted.classes
     if classes is not None:
         require(
             classes.sorted.ndim == 1
@@ -167,11 +180,12 @@ def check_fitted(fitted: Fitted) -> None:
         )
         require(np.array_equal(np.sort(classes.places), np.arange(len(classes.sorted))), "classes")
     require(
-        fitted.criterion in (range(SQUARED_ERROR) if classes else (SQUARED_ERROR, F_TEST)),
+        fitted.criterion in (CLASS_CRITERIA if classes else NUMBER_CRITERIA),
         "settings",
     )
     require(
-        fitted.placement in range(BIN_END + 1) and (classes is not None or not fitted.is_hard),
+        fitted.placement in range(BIN_END + 1)
+        and (classes is not None or not fitted.combiner.picks_winner),
         "settings",
     )
     check_shapes(fitted, trees)

@@ -8,28 +8,27 @@ import numpy as np
 from ..device import array_module, beside, move_to
 from ..kernels.backend import Backend
 from ..kernels.layout import Array, Trees
-from ..kernels.rules.routing import follow_heaviest
-from ..kernels.rules.voting import ABSTAINS, add_spread_votes, add_votes
+from ..kernels.prediction.routing import follow_heaviest
+from ..kernels.prediction.voting import ABSTAINS, Votes, add_spread_votes, add_votes
 from .forest import Forest
 
 CPU_ROWS = 16_384  # enough to repay bringing each tree into the cache
-CPU_PAIRS, GPU_PAIRS = 1 << 19, 1 << 28  # of a tree and a row
+CPU_PAIRS = 1 << 19  # of a tree and a row
+GPU_PAIRS = 1 << 28
 
 
-class Ballot(NamedTuple):
-    """How trees vote."""
-
-    trees: Trees  # on the backend's device
-    voting: int  # SHARES, WINNER or MEAN
-    says: Array  # (trees,) float64 on that device, the size of each WINNER vote
-    spreads: bool
+class Voters(NamedTuple):
+    forest: Forest
+    kind: int  # as in `Votes`
+    weights: Array  # likewise, on the backend's device
 
 
 def by_rows(
     backend: Backend, X: Array, out: Array, task: Callable[[Backend, slice, Array], Array]
 ) -> Array:
     """Fill `out` with the task's results on chunks of X, which go to the device one at a time."""
-    xp, width = backend.xp, X.shape[1] + 2 * out[:1].size
+    xp = backend.xp
+    width = X.shape[1] + 2 * out[:1].size
     if backend.wants_bulk:
         step = max(1, backend.room() // (32 * width))
     else:  # equal chunks, and as many for each thread
@@ -66,20 +65,22 @@ def reach_nodes(
 
 
 def count_votes(
-    backend: Backend, ballot: Ballot, X: Array, members: range, votes: Array, abstains: Array = None
+    backend: Backend, voters: Voters, X: Array, members: range, votes: Array, abstains: Array = None
 ) -> Array:
     """Add the members' votes to `votes`, in place. `abstains` is (members, rows) bool."""
+    trees = voters.forest.on(backend)
 
     def task(alone: Backend, rows: slice, chunk: Array) -> Array:
         xp = alone.xp
-        own, silent = move_to(xp, votes[rows]), None if abstains is None else abstains[:, rows]
-        for first, nodes in reach_nodes(alone, ballot.trees, chunk, members, silent):
-            arguments = ballot.trees, first, nodes, ballot.voting, ballot.says, own
-            if ballot.spreads:
-                alone.run(add_spread_votes, len(chunk), *arguments, chunk, xp.empty_like(own))
+        own = move_to(xp, votes[rows])
+        silent = None if abstains is None else abstains[:, rows]
+        for first, nodes in reach_nodes(alone, trees, chunk, members, silent):
+            span = 1 if alone.wants_bulk else len(chunk)  # a CPU keeps one tree in its cache
+            arguments = trees, first, nodes, Votes(voters.kind, voters.weights, own, span)
+            if voters.forest.spreads:
+                alone.run(add_spread_votes, len(chunk), *arguments, (chunk, xp.empty_like(own)))
             else:
-                span = 1 if alone.wants_bulk else len(chunk)  # a CPU keeps one tree in its cache
-                alone.run(add_votes, len(chunk) // span, *arguments, span)
+                alone.run(add_votes, len(chunk) // span, *arguments)
         return own
 
     return by_rows(backend, X, votes, task)
@@ -87,7 +88,8 @@ def count_votes(
 
 def find_leaves(backend: Backend, forest: Forest, X: Array) -> Array:
     """(rows, trees) node numbers. A row that C4.5 spreads follows its largest fractions."""
-    trees, members = forest.on(backend), range(len(forest))
+    trees = forest.on(backend)
+    members = range(len(forest))
 
     def task(alone: Backend, _: slice, chunk: Array) -> Array:
         leaves = []

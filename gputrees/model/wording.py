@@ -43,7 +43,8 @@ def level_text(feature: Feature, number: int) -> str:
 
 
 def range_text(fitted: Fitted, feature: Feature, span: Range) -> str:
-    name, (up_to, beyond) = one_line(feature.name), comparisons(fitted)
+    name = one_line(feature.name)
+    (up_to, beyond) = comparisons(fitted)
     low, high = (number_text(fitted, feature, own) if math.isfinite(own) else "" for own in span)
     if low and high:
         return f"{low} {beyond.replace('>', '<')} {name} {up_to} {high}"
@@ -59,7 +60,8 @@ def condition_text(
     most_levels: int | None = None,
 ) -> str:
     feature = fitted.schema.features[condition.feature]
-    name, parts = one_line(feature.name), []
+    name = one_line(feature.name)
+    parts = []
     if feature.kind == NUMERIC:
         parts = [range_text(fitted, feature, span) for span in condition.ranges]
     elif condition.levels:

@@ -64,7 +64,8 @@ def write_archive(
 
 def read_archive(file: BinaryIO) -> tuple[dict[str, Any], list[Array]]:
     """Sizes are checked against the file's own before anything is allocated."""
-    file_size, arrays = os.fstat(file.fileno()).st_size, []
+    file_size = os.fstat(file.fileno()).st_size
+    arrays = []
     with zipfile.ZipFile(file) as archive:
         parts = archive.infolist()
         if sum(part.file_size for part in parts) > MOST_INFLATION * file_size:
@@ -78,7 +79,8 @@ def read_archive(file: BinaryIO) -> tuple[dict[str, Any], list[Array]]:
             raise ValueError("it is another program's file")
         require_known(document["version"])
         for number, about in enumerate(document["arrays"]):
-            dtype, shape = np.dtype(about["dtype"]), about["shape"]
+            dtype = np.dtype(about["dtype"])
+            shape = about["shape"]
             size = archive.getinfo(str(number)).file_size
             # An array with no items could otherwise declare any length.
             if (

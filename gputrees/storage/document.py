@@ -10,6 +10,7 @@ from ..data.targets import Classes
 from ..growth.bags import Bags
 from ..growth.members import Sampling
 from ..kernels import layout
+from ..model.combiners import COMBINERS
 from ..model.committee import Committee
 from ..model.fitted import Fitted
 from ..model.forest import Forest
@@ -18,15 +19,6 @@ VERSION = 2
 Document = dict[str, Any]
 
 KINDS = {"numeric": layout.NUMERIC, "ordinal": layout.ORDINAL, "nominal": layout.NOMINAL}
-CRITERIA = {
-    "gini": layout.GINI,
-    "entropy": layout.ENTROPY,
-    "gain_ratio": layout.GAIN_RATIO,
-    "chi2": layout.CHI2,
-    "tschuprow": layout.TSCHUPROW,
-    "squared_error": layout.SQUARED_ERROR,
-    "f_test": layout.F_TEST,
-}
 THRESHOLDS = {
     "midpoint": layout.MIDPOINT,
     "below_midpoint": layout.BELOW_MIDPOINT,
@@ -49,11 +41,11 @@ TREE_ARRAYS = {
     "ranks": "ranks",
     "rank_start": "rank_start",
 }
-RULE_ARRAYS = {
-    "rule_start": "rule_start",
-    "rule_feature": "rule_feature",
-    "rule_default": "rule_default",
-    "rule_agreement": "rule_agreement",
+LOOKUP_ARRAYS = {
+    "rule_start": "lookup_start",
+    "rule_feature": "lookup_feature",
+    "rule_default": "lookup_default",
+    "rule_agreement": "lookup_agreement",
     "entry_start": "entry_start",
     "entry_key": "entry_key",
     "entry_branch": "entry_branch",
@@ -70,7 +62,7 @@ def describe_members(members: Forest | Committee) -> Document:
         return {"foreign": list(members.members), "foreign_columns": list(members.features)}
     trees = members.trees
     arrays = {name: getattr(trees, field) for name, field in TREE_ARRAYS.items()}
-    arrays |= {name: getattr(trees.rules, field) for name, field in RULE_ARRAYS.items()}
+    arrays |= {name: getattr(trees.lookups, field) for name, field in LOOKUP_ARRAYS.items()}
     return {"trees": arrays}
 
 
@@ -78,9 +70,13 @@ def rebuild_members(document: Document, schema: Schema) -> Forest | Committee:
     if "trees" not in document:
         return Committee(tuple(document["foreign"]), tuple(document["foreign_columns"]))
     arrays = document["trees"]
-    rules = layout.Rules(**{field: arrays[name] for name, field in RULE_ARRAYS.items()})
+    lookups = layout.Lookups(**{field: arrays[name] for name, field in LOOKUP_ARRAYS.items()})
     fields = {field: arrays[name] for name, field in TREE_ARRAYS.items()}
-    return Forest(layout.Trees(**fields, rules=rules, kind=schema.kinds))
+    return Forest(
+        layout.Trees(
+            **fields, lookups=lookups, kind=schema.kinds, is_detailed=len(arrays["parent"]) > 0
+        )
+    )
 
 
 def describe_bags(bags: Bags) -> Document:
@@ -112,7 +108,8 @@ def rebuild_bags(document: Document) -> Bags:
 
 
 def describe(fitted: Fitted, all_bags: tuple[Bags, ...]) -> Document:
-    schema, classes = fitted.schema, fitted.classes
+    schema = fitted.schema
+    classes = fitted.classes
     columns = [
         {
             "name": feature.name,
@@ -128,10 +125,10 @@ def describe(fitted: Fitted, all_bags: tuple[Bags, ...]) -> Document:
         "has_names": schema.has_names,
         "classes": classes
         and {"labels": classes.sorted, "order": classes.places, "n_declared": classes.n_declared},
-        "criterion": word_for(CRITERIA, fitted.criterion),
+        "criterion": fitted.criterion,
         "thresholds": word_for(THRESHOLDS, fitted.placement),
-        "votes_for_one_class": fitted.is_hard,
-        "member_weights": fitted.says,
+        "combiner": fitted.combiner.name,
+        "member_weights": fitted.combiner.weights,
         "bags": [describe_bags(bags) for bags in all_bags],
     } | describe_members(fitted.members)
 
@@ -150,10 +147,9 @@ def rebuild(document: Document) -> dict[str, Any]:
         if about is None
         else Classes(about["labels"], about["order"], about["n_declared"]),
         members=rebuild_members(document, schema),
-        criterion=CRITERIA[document["criterion"]],
+        criterion=document["criterion"],
         placement=THRESHOLDS[document["thresholds"]],
-        is_hard=document["votes_for_one_class"],
-        says=document["member_weights"],
+        combiner=COMBINERS[document["combiner"]](document["member_weights"]),
     )
     all_bags = tuple(map(rebuild_bags, document["bags"]))
     return {"_fitted": fitted} | ({"_bags": all_bags} if all_bags else {})

@@ -9,9 +9,9 @@ import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
 from ..data.times import ACCEPTED
-from ..estimators.bagged import Bagged
+from ..estimators.adaboost import AdaBoost
 from ..estimators.base import Model
-from ..estimators.boosted import Boosted
+from ..estimators.bootstrap import BootstrapEnsemble
 from ..estimators.ensemble import Ensemble
 from ..estimators.tree import Tree
 from ..growth.bags import Bags
@@ -97,14 +97,15 @@ def restore(document: dict[str, Any], arrays: list[Array]) -> Model:
         )
     check_fitted(fitted)
     require(model._classifies == (fitted.classes is not None), "classes")
-    require(isinstance(model, Boosted) == (fitted.says is not None), "member weights")
+    require(fitted.combiner.name in model._combiners, "votes")
+    require(isinstance(model, AdaBoost) == (fitted.combiner.weights is not None), "member weights")
     require(
         isinstance(attributes["estimator_"], Tree)
         if isinstance(model, Ensemble)
         else len(fitted.forest) == 1,
         "members",
     )
-    if isinstance(model, Bagged):
+    if isinstance(model, BootstrapEnsemble):
         check_bags(attributes["_bags"], len(fitted.forest))
     return model._become(attributes)
 

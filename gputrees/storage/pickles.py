@@ -26,8 +26,6 @@ def pack(state: dict[str, Any]) -> dict[str, Any]:
 
 def as_records(value: Any) -> Any:
     """Objects from a pickle of version 1, as a file of that version has them."""
-    if isinstance(value, Forest):
-        return value.__getstate__()
     if isinstance(value, CLASSES_1):
         return {name: as_records(own) for name, own in vars(value).items()}
     is_features = isinstance(value, tuple) and value and isinstance(value[0], Feature)

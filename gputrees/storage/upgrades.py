@@ -8,6 +8,13 @@ from .document import VERSION, Document
 KINDS_1 = ("numeric", "ordinal", "nominal")
 CRITERIA_1 = ("gini", "entropy", "gain_ratio", "chi2", "tschuprow", "squared_error", "f_test")
 THRESHOLDS_1 = ("midpoint", "below_midpoint", "data_value", "bin_end")
+# And this by whether members voted for one class, and had weights.
+COMBINERS_1 = {
+    (False, False): "mean",
+    (True, False): "vote",
+    (True, True): "weighted_vote",
+    (False, True): "weighted_median",
+}
 
 
 class NewerFormatError(ValueError):
@@ -20,8 +27,11 @@ def word_at(words: tuple[str, ...], place: int) -> str:
 
 def from_version_1(old: Document) -> Document:
     """Version 1 had a record for each class, with that class's fields."""
-    fitted, sampling = old["_fitted"], old.get("_sampling")
-    schema, classes, members = fitted["schema"], fitted["classes"], fitted["members"]
+    fitted = old["_fitted"]
+    sampling = old.get("_sampling")
+    schema = fitted["schema"]
+    classes = fitted["classes"]
+    members = fitted["members"]
     columns = [
         {
             "name": own["name"],
@@ -37,7 +47,8 @@ def from_version_1(old: Document) -> Document:
         n_members = len(members["members"])
         members = {"foreign": members["members"], "foreign_columns": members["features"]}
     else:
-        n_members, members = len(members["ranks"]), {"trees": members}
+        n_members = len(members["ranks"])
+        members = {"trees": members}
     bags = sampling and {
         "first_member": 0,
         "end_member": n_members,
@@ -61,7 +72,7 @@ def from_version_1(old: Document) -> Document:
         },
         "criterion": word_at(CRITERIA_1, fitted["criterion"]),
         "thresholds": word_at(THRESHOLDS_1, fitted["placement"]),
-        "votes_for_one_class": fitted["is_hard"],
+        "combiner": COMBINERS_1[fitted["is_hard"], fitted["says"] is not None],
         "member_weights": fitted["says"],
         "bags": [bags] if bags else [],
     }

@@ -64,7 +64,8 @@ def buildable(name: str) -> Any:
 
     import gputrees
 
-    ours, theirs = getattr(gputrees, name, None), getattr(model_selection, name, None)
+    ours = getattr(gputrees, name, None)
+    theirs = getattr(model_selection, name, None)
     if inspect.isclass(ours) and issubclass(ours, Model):
         return ours
     return theirs if inspect.isclass(theirs) and hasattr(theirs, "get_n_splits") else None

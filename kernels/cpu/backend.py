@@ -9,11 +9,12 @@ from typing import Any, Self
 
 import numpy as np
 
-from ..backend import Backend, Item, Result, Rule, starts_of
+from ..backend import Backend, Item, Kernel, Result, starts_of
 from ..blank import plain_trees
-from ..layout import Array, Candidates, Codes, Jobs, Search, Sums, Tables, Trees
-from ..rules.selection import scores_plainly
+from ..layout import Array, Candidates, Codes, Histograms, Jobs, Search, Span, Sums, Trees
+from ..splitters.choices import scores_plainly
 from . import compiler, depth_first, encode, node_search, predict, tabulate
+from .listing import Listing, new_listing
 
 LEAST_SHARED = 40_000  # steps of work; less than this is done before a second thread could start
 PIECES_PER_THREAD = 16
@@ -21,13 +22,24 @@ LEAST_INTERRUPTED = 1000  # rows; a smaller tree is grown before Ctrl-C would se
 LEAST_SHARED_CELLS = 200_000  # a lone tree smaller than this is not worth spreading over threads
 
 
-def new_tables(first: Array, size: int, n_columns: int) -> Tables:
-    sums = Sums(np.empty(n_columns * size, np.int64), size, n_columns)
-    return Tables(sums, np.empty(size, np.int32), first, np.empty_like(first))
+def new_sums(size: int, n_columns: int) -> tuple[Sums, Array]:
+    """Room for so many entries, and their codes."""
+    return Sums(np.empty(n_columns * size, np.int64), size, n_columns), np.empty(size, np.int32)
+
+
+def table_shape(search: Search) -> tuple[int, int]:
+    """The most codes and the columns of a histogram."""
+    return int(search.codes.n_values.max()) + 1, search.layer.totals.shape[1]
+
+
+def listing_for(n_codes: int, n_columns: int, dtype: Any, n_streamed: int) -> Listing:
+    return new_listing(tabulate.new_scratch(n_codes, n_columns, dtype, n_streamed), n_columns)
 
 
 class CpuBackend(Backend):
-    name, xp, wants_bulk = "cpu", np, False
+    name = "cpu"
+    xp = np
+    wants_bulk = False
 
     def __init__(self, n_threads: int = 1, parent: "CpuBackend | None" = None) -> None:
         self.n_threads = n_threads
@@ -42,7 +54,8 @@ class CpuBackend(Backend):
         if self._pool:
             self._stop[0] = True
             self._pool.shutdown(cancel_futures=True)
-            self._pool, self._stop[0] = None, False
+            self._pool = None
+            self._stop[0] = False
 
     def upload(self, value: Any) -> Any:
         return value
@@ -69,7 +82,8 @@ class CpuBackend(Backend):
     ) -> Iterator[Result]:
         """The caller only waits, so Ctrl-C reaches it at once. Few results are held at a time."""
         self._pool = self._pool or ThreadPoolExecutor(self.n_threads)
-        alone, waiting = CpuBackend(1, self), deque[Future[Result]]()
+        alone = CpuBackend(1, self)
+        waiting = deque[Future[Result]]()
         for item in items:
             waiting.append(self._pool.submit(task, alone, item))
             if len(waiting) > 4 * self.n_threads:
@@ -92,12 +106,12 @@ class CpuBackend(Backend):
             kept[make.__name__] = shape, make(*shape)
         return kept[make.__name__][1]
 
-    def run(self, rule: Rule, n_items: int, *arguments: Any, work: int = 0) -> None:
-        kernel = compiler.looped(rule)
-        self._share(lambda first, end: kernel(first, end, arguments), n_items, work or n_items)
+    def run(self, kernel: Kernel, n_items: int, *arguments: Any, work: int = 0) -> None:
+        loop = compiler.looped(kernel)
+        self._share(lambda first, end: loop(first, end, arguments), n_items, work or n_items)
 
-    def run_tiles(self, rule: Rule, n_owners: int, total: int, *arguments: Any) -> None:
-        self.run(rule, n_owners, *arguments, work=total)
+    def run_tiles(self, kernel: Kernel, n_owners: int, total: int, *arguments: Any) -> None:
+        self.run(kernel, n_owners, *arguments, work=total)
 
     def gather_columns(self, X: Array, features: Array) -> Array:
         return X.T[features]
@@ -110,47 +124,44 @@ class CpuBackend(Backend):
 
         self._share(task, len(X), X.size)
 
-    def _scratch(
-        self, search: Search, dtype: Any = np.int64, may_stream: bool = False
-    ) -> tabulate.Scratch:
-        n_codes, n_columns = int(search.codes.n_values.max()) + 1, search.level.totals.shape[1]
-        n_streamed = 0
-        if may_stream and tabulate.is_too_big(n_codes, n_columns):
-            n_streamed = 1 << int(np.diff(search.level.start).max()).bit_length()
-        return self._keep(tabulate.new_scratch, n_codes, n_columns, dtype, n_streamed)
+    def _scratch(self, search: Search) -> tabulate.Scratch:
+        return self._keep(tabulate.new_scratch, *table_shape(search), np.int64, 0)
 
-    def tabulate(self, search: Search, jobs: Jobs) -> Tables:
+    def _listing(self, search: Search, dtype: Any) -> Listing:
+        n_streamed = 0
+        if tabulate.is_too_big(*table_shape(search)):
+            n_streamed = 1 << int(np.diff(search.layer.start).max()).bit_length()
+        return self._keep(listing_for, *table_shape(search), dtype, n_streamed)
+
+    def tabulate(self, search: Search, jobs: Jobs) -> Histograms:
         rows, n_codes = self.job_sizes(search, jobs)
         start = starts_of(np, np.minimum(rows, n_codes) + 1)
-        tables = new_tables(start[:-1], int(start[-1]), search.level.totals.shape[1])
+        sums, code = new_sums(int(start[-1]), search.layer.totals.shape[1])
+        histograms = Histograms(jobs, sums, code, start[:-1], np.empty_like(start[:-1]))
         kernel = compiler.compiled(tabulate.tabulate_jobs)
 
         def task(first: int, end: int) -> None:
-            kernel(first, end, search, jobs, self._scratch(search), tables)
+            kernel(Span(first, end), search, self._scratch(search), histograms)
 
         self._share(task, len(rows), int(rows.sum()))
-        return tables
+        return histograms
 
     def find_cuts(self, search: Search, jobs: Jobs) -> Candidates:
-        found, n_columns = self.no_candidates(len(jobs.node)), search.level.totals.shape[1]
+        found = self.no_candidates(len(jobs.node))
 
-        def one_table(size: int, n_columns: int) -> Tables:
-            return new_tables(np.zeros(1, np.int64), size, n_columns)
+        def plain_task(first: int, end: int) -> None:
+            kernel = compiler.compiled(node_search.find_plain_cuts)
+            kernel(Span(first, end), search, jobs, self._listing(search, np.int64), found)
 
         def task(first: int, end: int) -> None:
-            scratch = self._scratch(search, may_stream=scores_plainly(search.recipe))
-            arguments, n_codes = (first, end, search, jobs, scratch), len(scratch.cell_of)
-            if scores_plainly(search.recipe):
-                listing, spare = (
-                    self._keep(node_search.new_listing, n_codes, n_columns, np.int64),
-                    np.empty(n_columns, np.int64),
-                )
-                compiler.compiled(node_search.find_plain_cuts)(*arguments, listing, spare, found)
-            else:
-                table = self._keep(one_table, n_codes + 1, n_columns)
-                compiler.compiled(tabulate.find_cuts)(*arguments, table, found)
+            n_codes, n_columns = table_shape(search)
+            sums, code = self._keep(new_sums, n_codes + 1, n_columns)
+            room = Histograms(jobs, sums, code, jobs.node[:0], jobs.node[:0])
+            kernel = compiler.compiled(tabulate.find_cuts)
+            kernel(Span(first, end), search, self._scratch(search), room, found)
 
-        self._share(task, len(jobs.node), 4 * int(self.job_sizes(search, jobs)[0].sum()))
+        work = 4 * int(self.job_sizes(search, jobs)[0].sum())
+        self._share(plain_task if scores_plainly(search.recipe) else task, len(jobs.node), work)
         return found
 
     def find_nodes(self, trees: Trees, X: Array, first_tree: int, nodes: Array) -> None:
@@ -162,42 +173,36 @@ class CpuBackend(Backend):
         n_cells = len(search.samples.row) * search.recipe.n_drawn
         return self.n_threads == 1 or n_cells < LEAST_SHARED_CELLS
 
-    def grow_plain(self, search: Search, target: Array, values: Array) -> Trees:
-        rows, n_columns = np.diff(search.level.start), search.level.totals.shape[1]
-        n_rows, max_depth = int(rows.max()), search.recipe.max_depth
+    def grow_plain(self, search: Search, values: Array) -> Trees:
+        rows = np.diff(search.layer.start)
+        n_columns = search.layer.totals.shape[1]
+        n_rows = int(rows.max())
+        max_depth = search.recipe.max_depth
         most_nodes = np.minimum(2 * rows, 2 << min(max_depth, 40))
         depth = min(n_rows, max_depth) + 3
         stack = depth_first.Stack(
-            np.empty((depth, 4), np.int64),
-            np.empty(depth, np.uint64),
-            np.empty((depth, n_columns), np.int64),
-            np.zeros(2),
-            np.empty(n_rows, np.uint32),
-            np.empty(n_rows, np.int64),
-            np.empty(most_nodes.max(), np.int32),
+            nodes=np.empty((depth, 4), np.int64),
+            keys=np.empty(depth, np.uint64),
+            totals=np.empty((depth, n_columns), np.int64),
+            bounds=np.zeros(2),
+            spare_row=np.empty(n_rows, np.uint32),
+            spare_packed=np.empty(n_rows, np.int64),
+            queue=np.empty(most_nodes.max(), np.int32),
+            stop=self._stop,
         )
-        dtype = np.int32 if values.dtype == np.float32 else np.int64
-        scratch = self._scratch(search, dtype, may_stream=True)
-        listing = self._keep(node_search.new_listing, len(scratch.cell_of), n_columns, dtype)
-        draft, out = (
-            plain_trees(
-                np,
-                search.codes.rank_start,
-                search.codes.kind,
-                search.batch.ranks,
-                int(size),
-                values,
-            )
-            for size in (most_nodes.max(), most_nodes.sum())
-        )
+        listing = self._listing(search, np.int32 if values.dtype == np.float32 else np.int64)
+        about = search.codes.rank_start, search.codes.kind, search.batch.ranks
+        draft = plain_trees(np, *about, int(most_nodes.max()), values)
+        out = plain_trees(np, *about, int(most_nodes.sum()), values)
         kernel = compiler.compiled(depth_first.grow_trees)
-        arguments = search, target, scratch, listing, stack, draft, out, self._stop
+        arguments = search, listing, stack, draft, out
         if threading.current_thread() is threading.main_thread() and n_rows >= LEAST_INTERRUPTED:
             next(self.map_in_threads(lambda _, own: kernel(*own), [arguments]))
         else:
             kernel(*arguments)
         self.check_stop()
-        nodes, slots = slice(out.node_start[-1]), slice(out.slot_start[-1])
+        nodes = slice(out.node_start[-1])
+        slots = slice(out.slot_start[-1])
         return out._replace(
             child=out.child[nodes],
             values=out.values[nodes],

@@ -1,11 +1,14 @@
-"""Compile rules for the CPU."""
+"""Compile kernels for the CPU, or leave them as Python under NUMBA_DISABLE_JIT=1."""
 
 from typing import Any
 
-from numba import njit
+from numba import config, njit
 
 from ..binding import Compiler, Function
+from ..common.primitives import LANES, TILE
+from ..parts import parts_for
 from ..references import by_reference
+from . import interpreted
 from .helpers import as_helper
 
 # Nothing compiled here allocates, so reference counting is off: it is slow to run and to compile.
@@ -15,31 +18,39 @@ OPTIONS: dict[str, Any] = {
     "_nrt": False,
     "no_cfunc_wrapper": True,
 }
+ONE_THREAD = {LANES: 1, TILE: 2**62}  # a team, which takes a whole node
 
-rule: Any = None  # bound anew for each kernel
+kernel: Any = None  # bound anew for each entry
 
 
 def each_item(first: int, end: int, arguments: tuple[Any, ...]) -> None:
     passed = by_reference(arguments)
     for item in range(first, end):
-        rule(item, *passed)
+        kernel(item, *passed)
 
 
 def once(arguments: tuple[Any, ...]) -> Any:
-    return rule(*by_reference(arguments))
+    return kernel(*by_reference(arguments))
 
 
 def jit(function: Function, **options: Any) -> Any:
     return njit(**OPTIONS, **options)(function)
 
 
-COMPILER = Compiler(jit, as_helper, {})
+if config.DISABLE_JIT:
+    COMPILER = Compiler(jit, interpreted.as_helper, ONE_THREAD | interpreted.INTRINSICS)
+else:
+    COMPILER = Compiler(jit, as_helper, ONE_THREAD)
 
 
 def compiled(function: Function) -> Function:
-    entry = COMPILER.entry(function, once)
-    return lambda *arguments: entry(arguments)
+    return lambda *arguments: COMPILER.entry(function, once, parts_for(arguments))(arguments)
 
 
-def looped(kernel: Function) -> Any:
-    return COMPILER.entry(kernel, each_item)
+def looped(function: Function) -> Function:
+    """Gives a function of (first item, end, arguments)."""
+
+    def run(first: int, end: int, arguments: tuple[Any, ...]) -> None:
+        COMPILER.entry(function, each_item, parts_for(arguments))(first, end, arguments)
+
+    return run

@@ -1,6 +1,6 @@
 """Grow whole trees of plain cuts on one thread, depth first, so a subtree stays in the cache.
 
-The trees equal those that the level-by-level engine grows.
+The trees equal those that the breadth-first engine grows.
 """
 
 import math
@@ -8,146 +8,146 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..layout import NARROW_CODES, Array, Samples, Search, Trees
-from ..rules.columns import Column, code_in, narrow_place, tree_column
-from ..rules.cuts import threshold_between
-from ..rules.nodes import (
-    bound_targets,
-    describe,
-    least_leaf_weight,
-    may_split,
-    node_weight,
-    scale_targets,
-    sum_weights,
-)
-from ..rules.partition import side_of_code
-from ..rules.randomness import child_key, feature_walk
-from ..rules.selection import gains_enough, target_per_amount
+from ..common.columns import Column, code_in, narrow_place, tree_column
+from ..common.randomness import child_key, feature_walk
+from ..layout import NARROW_CODES, Array, Samples, Search, Span, Trees
+from ..objectives.interface import objective
+from ..objectives.scoring import node_weight
+from ..splitters.limits import limits_of
+from ..splitters.thresholds import threshold_between
+from ..stages.nodes import may_split, sum_weights
+from ..stages.partition import side_of_code
+from ..stages.selection import gains_enough
 from .intrinsics import prefetch
-from .node_search import Cut, Listing, Node, Walk, best_node_cut
-from .tabulate import AHEAD, Scratch
+from .listing import BEST_LEFT, Cut, Listing, Node
+from .node_search import Walk, best_node_cut
+from .tabulate import AHEAD
+
+NUMBER, FIRST, END, DEPTH = range(4)
 
 
 class Stack(NamedTuple):
     """Nodes that wait their turn, and room to partition one."""
 
-    nodes: Array  # (depth, 4) int64: number, first sample, end, depth
+    nodes: Array  # (depth, 4) int64, from NUMBER
     keys: Array  # (depth,) uint64
     totals: Array  # (depth, columns) int64
     bounds: Array  # (2,) float64
     spare_row: Array
-    spare_load: Array
+    spare_packed: Array
     queue: Array  # (nodes,) int32
+    stop: Array  # (1,) bool, which another thread may set
 
 
-def part_rows(
-    samples: Samples, column: Column, cut: Cut, first: int, end: int, stack: Stack
-) -> Array:
+def part_rows(samples: Samples, column: Column, cut: Cut, node: Span, stack: Stack) -> Array:
     """Stable, so rows stay in memory order, and free of branches. Returns the left side's end."""
-    rows, loads, spare_row, spare_load = (
-        samples.row,
-        samples.load,
-        stack.spare_row,
-        stack.spare_load,
-    )
-    middle, n_right, last = np.uint64(first), np.uint64(0), np.uint64(end - 1)
-    for i in range(np.uint64(first), np.uint64(end)):
+    rows = samples.row
+    spare_row = stack.spare_row
+    packed = samples.packed
+    spare_packed = stack.spare_packed
+    middle = np.uint64(node.first)
+    n_right = np.uint64(0)
+    last = np.uint64(node.end - 1)
+    for i in range(np.uint64(node.first), np.uint64(node.end)):
         prefetch(column.narrow, narrow_place(column, rows[min(i + np.uint64(2 * AHEAD), last)]))
-        row, load = rows[i], loads[i]
+        row = rows[i]
+        own = packed[i]
         side = np.uint64(side_of_code(code_in(column, row), cut.low, column.missing, cut.fallback))
-        rows[middle], loads[middle], spare_row[n_right], spare_load[n_right] = row, load, row, load
-        middle, n_right = middle + (side ^ np.uint64(1)), n_right + side
+        rows[middle] = spare_row[n_right] = row
+        packed[middle] = spare_packed[n_right] = own
+        middle += side ^ np.uint64(1)
+        n_right += side
     for i in range(n_right):
-        rows[middle + np.uint64(i)], loads[middle + np.uint64(i)] = spare_row[i], spare_load[i]
+        rows[middle + np.uint64(i)] = spare_row[i]
+        packed[middle + np.uint64(i)] = spare_packed[i]
     return np.int64(middle)
 
 
-def partition(search: Search, tree: int, cut: Cut, first: int, end: int, stack: Stack) -> int:
+def partition(search: Search, tree: int, cut: Cut, node: Span, stack: Stack) -> int:
     column = tree_column(search, tree, cut.feature)
     if column.missing < NARROW_CODES:  # a loop of its own lets the compiler drop the test
-        return part_rows(search.samples, column, cut, first, end, stack)
-    return part_rows(search.samples, column, cut, first, end, stack)
+        return part_rows(search.samples, column, cut, node, stack)
+    return part_rows(search.samples, column, cut, node, stack)
 
 
-def sum_node(
-    search: Search, first: int, end: int, target: Array, totals: Array, bounds: Array
-) -> None:
+def sum_node(search: Search, node: Span, totals: Array, bounds: Array) -> None:
     for column in range(len(totals)):
         totals[column] = 0
-    sum_weights(search.samples, first, end, totals)
-    if len(target):
-        bounds[0], bounds[1] = math.inf, -math.inf
-        bound_targets(search.samples, first, end, target, bounds)
-        scale_targets(search.samples, first, end, target, bounds, totals)
+    bounds[0], bounds[1] = math.inf, -math.inf
+    sum_weights(search.samples, node.first, node.end, totals)
+    objective.bound_targets(search, node, bounds)
+    objective.fill_amounts(search, node, bounds, totals)
 
 
-def push(stack: Stack, top: int, number: int, first: int, end: int, depth: int, key: Array) -> None:
-    own = stack.nodes[top]
-    own[0], own[1], own[2], own[3], stack.keys[top] = number, first, end, depth, key
+def push(stack: Stack, top: int, number: int, node: Span, depth: int, key: Array) -> None:
+    stack.nodes[top, NUMBER] = number
+    stack.nodes[top, FIRST] = node.first
+    stack.nodes[top, END] = node.end
+    stack.nodes[top, DEPTH] = depth
+    stack.keys[top] = key
 
 
-def grow_tree(
-    search: Search,
-    tree: int,
-    target: Array,
-    scratch: Scratch,
-    listing: Listing,
-    stack: Stack,
-    draft: Trees,
-    stop: Array,
-) -> None:
+def record_split(search: Search, draft: Trees, number: int, child: int, cut: Cut) -> None:
+    slot = child >> 1
+    draft.child[number] = child
+    draft.feature[slot] = cut.feature
+    draft.fallback[slot] = cut.fallback
+    draft.threshold[slot] = threshold_between(
+        search.recipe.placement, search.codes, cut.feature, cut.low, cut.high
+    )
+
+
+def grow_tree(search: Search, tree: int, listing: Listing, stack: Stack, draft: Trees) -> None:
     """Write the tree to `draft`, its nodes in the order they were made."""
-    recipe, roots = search.recipe, search.level
-    push(stack, 0, 0, roots.start[tree], roots.start[tree + 1], 0, roots.key[tree])
-    top, n_nodes, tree_weight, tree_risk = 0, 1, 0.0, 0.0
-    while top >= 0 and not stop[0]:
-        number, first, end, depth = (
-            stack.nodes[top, 0],
-            stack.nodes[top, 1],
-            stack.nodes[top, 2],
-            stack.nodes[top, 3],
-        )
-        key, totals, left_totals = stack.keys[top], stack.totals[top], stack.totals[top + 1]
+    recipe = search.recipe
+    roots = search.layer
+    push(stack, 0, 0, Span(roots.start[tree], roots.start[tree + 1]), 0, roots.key[tree])
+    top = 0
+    n_nodes = 1
+    tree_weight = tree_risk = 0.0
+    while top >= 0 and not stack.stop[0]:
+        number = stack.nodes[top, NUMBER]
+        first, end = stack.nodes[top, FIRST], stack.nodes[top, END]
+        depth = stack.nodes[top, DEPTH]
+        key = stack.keys[top]
+        totals = stack.totals[top]
         top -= 1
-        if depth == 0 or len(target):
-            sum_node(search, first, end, target, totals, stack.bounds)
-        weight, risk = describe(recipe, totals, stack.bounds, draft.values[number])
+        if depth == 0 or objective.n_amounts:  # a parent's search gives only the weights
+            sum_node(search, Span(first, end), totals, stack.bounds)
+        weight, risk = objective.describe(recipe, totals, stack.bounds, draft.values[number])
         if depth == 0:
-            tree_weight, tree_risk = weight, risk
+            tree_weight = weight
+            tree_risk = risk
         draft.child[number] = 0
         if depth == recipe.max_depth or not may_split(recipe, end - first, weight, risk, tree_risk):
             continue
-        weight, least = node_weight(recipe, totals), least_leaf_weight(recipe, tree_weight)
-        for column in range(len(totals)):
-            left_totals[column] = 0
-        node = Node(tree, first, end, totals, weight, least)
+
+        node = Node(tree, first, end, totals, node_weight(totals), limits_of(recipe, tree_weight))
         start, stride = feature_walk(recipe, search.batch, key)
-        walk = Walk(search.batch.features[tree], start, stride)
-        cut = best_node_cut(search, node, walk, scratch, listing, left_totals)
-        per_amount = target_per_amount(stack.bounds, weight) if len(target) else 1.0
-        if cut.gain < 0.0 or not gains_enough(recipe, cut.gain, per_amount, tree_weight):
+        cut = best_node_cut(search, node, Walk(search.batch.features[tree], start, stride), listing)
+        per_amount = objective.target_per_amount(stack.bounds, node.weight)
+        if not gains_enough(recipe, cut.gain, per_amount, tree_weight):
             continue
-        slot, middle = n_nodes >> 1, first
-        draft.child[number], draft.feature[slot], draft.fallback[slot] = (
-            n_nodes,
-            cut.feature,
-            cut.fallback,
-        )
-        draft.threshold[slot] = threshold_between(
-            recipe.placement, search.codes, cut.feature, cut.low, cut.high
-        )
-        if depth + 1 < recipe.max_depth or len(target):  # class totals are known already
-            middle = partition(search, tree, cut, first, end, stack)
+
+        record_split(search, draft, number, n_nodes, cut)
+        middle = first
+        if depth + 1 < recipe.max_depth or objective.n_amounts:
+            middle = partition(search, tree, cut, Span(first, end), stack)
         for column in range(len(totals)):
-            totals[column] -= left_totals[column]
-        push(stack, top + 1, n_nodes + 1, middle, end, depth + 1, child_key(key, 1))
-        push(stack, top + 2, n_nodes, first, middle, depth + 1, child_key(key, 0))
-        top, n_nodes = top + 2, n_nodes + 2
+            left = listing.sums[BEST_LEFT, column] if totals[column] else 0
+            stack.totals[top + 2, column] = left
+            totals[column] -= left
+        push(stack, top + 1, n_nodes + 1, Span(middle, end), depth + 1, child_key(key, 1))
+        push(stack, top + 2, n_nodes, Span(first, middle), depth + 1, child_key(key, 0))
+        top += 2
+        n_nodes += 2
 
 
 def write_breadth_first(draft: Trees, queue: Array, tree: int, out: Trees) -> None:
-    base, slots = out.node_start[tree], out.slot_start[tree]
-    queue[0], node, n_nodes = 0, 0, 1
+    base = out.node_start[tree]
+    slots = out.slot_start[tree]
+    queue[0] = node = 0
+    n_nodes = 1
     while node < n_nodes:
         drafted = queue[node]
         child = draft.child[drafted]
@@ -155,28 +155,22 @@ def write_breadth_first(draft: Trees, queue: Array, tree: int, out: Trees) -> No
         for column in range(out.values.shape[1]):
             out.values[base + node, column] = draft.values[drafted, column]
         if child:
-            slot, old = slots + (n_nodes >> 1), child >> 1
-            out.feature[slot], out.threshold[slot] = draft.feature[old], draft.threshold[old]
-            out.fallback[slot] = draft.fallback[old]
-            queue[n_nodes], queue[n_nodes + 1] = child, child + 1
+            slot = slots + (n_nodes >> 1)
+            out.feature[slot] = draft.feature[child >> 1]
+            out.threshold[slot] = draft.threshold[child >> 1]
+            out.fallback[slot] = draft.fallback[child >> 1]
+            queue[n_nodes] = child
+            queue[n_nodes + 1] = child + 1
             n_nodes += 2
         node += 1
-    out.node_start[tree + 1], out.slot_start[tree + 1] = base + n_nodes, slots + (n_nodes >> 1)
+    out.node_start[tree + 1] = base + n_nodes
+    out.slot_start[tree + 1] = slots + (n_nodes >> 1)
 
 
-def grow_trees(
-    search: Search,
-    target: Array,
-    scratch: Scratch,
-    listing: Listing,
-    stack: Stack,
-    draft: Trees,
-    out: Trees,
-    stop: Array,
-) -> None:
-    """Grow a tree from each root in `search.level`, until `stop[0]` is set."""
-    for tree in range(len(search.level.tree)):
-        grow_tree(search, tree, target, scratch, listing, stack, draft, stop)
-        if stop[0]:
+def grow_trees(search: Search, listing: Listing, stack: Stack, draft: Trees, out: Trees) -> None:
+    """Grow a tree from each root in `search.layer`, until `stack.stop` is set."""
+    for tree in range(len(search.layer.tree)):
+        grow_tree(search, tree, listing, stack, draft)
+        if stack.stop[0]:
             return
         write_breadth_first(draft, stack.queue, tree, out)

@@ -2,9 +2,9 @@
 
 import numpy as np
 
+from ..common.columns import plain_column, store_code
+from ..common.primitives import bits_of
 from ..layout import Array, Codes
-from ..rules.columns import plain_column, store_code
-from ..rules.primitives import bits_of
 
 BLOCK = 512  # rows whose searches advance together, which hides the wait for each probe
 
@@ -16,12 +16,11 @@ def encode_rows(first: int, end: int, X: Array, codes: Codes, values: Array, pla
         for feature in range(X.shape[1]):
             if codes.rank_start[feature] >= 0:
                 continue
-            column, greatest = (
-                plain_column(codes, feature),
-                codes.greatest[codes.bin_start[feature] :],
-            )
+            column = plain_column(codes, feature)
+            greatest = codes.greatest[codes.bin_start[feature] :]
             for i in range(count):
-                values[i], places[i] = X[np.uint64(base + i), feature], 0
+                values[i] = X[np.uint64(base + i), feature]
+                places[i] = 0
             left = column.missing
             while left > 1:
                 half = left >> 1

@@ -1,36 +1,32 @@
-"""Find one node's best plain cut, with the drawn features' candidates in one long list.
-
-It applies the rules of `rules/cuts.py` a column at a time, so that the loops vectorise even in a
-node of a few rows.
-"""
+"""Find one node's best plain cut, with the drawn features' candidates in one long list."""
 
 import math
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
-from ..layout import (
-    AMOUNT,
-    ENTROPY,
-    GINI,
-    NARROW_CODES,
-    NO_SPLIT,
-    ROWS,
-    SQUARE,
-    WEIGHT,
-    Array,
-    Candidates,
-    Jobs,
-    Search,
+from ..common.columns import tree_column
+from ..layout import NARROW_CODES, NO_SPLIT, ROWS, WEIGHT, Array, Candidates, Jobs, Search, Span
+from ..objectives.interface import objective
+from ..objectives.scoring import node_weight
+from ..splitters.limits import limits_of
+from .listing import (
+    FEATURE,
+    FIRST_CANDIDATE,
+    FIRST_CODE,
+    FLUSH,
+    MISSING,
+    SAW_MISSING,
+    Cut,
+    Listed,
+    Listing,
+    Node,
+    better_cut,
+    list_entries,
 )
-from ..rules.columns import tree_column
-from ..rules.criteria import branch_purity, cell_term, pair_gain
-from ..rules.cuts import both_reach, fallback_of
-from ..rules.nodes import least_leaf_weight, node_weight
-from ..rules.primitives import bits_of, float_of
 from .tabulate import (
     MOST_TOGETHER,
-    Scratch,
+    Summed,
     count_codes,
     count_together,
     is_too_big,
@@ -42,37 +38,6 @@ from .tabulate import (
 )
 
 CACHE_BYTES = 40_000
-ROUND = 8  # loops run to a multiple of this, so that they have no slow remainder
-FLUSH = 384  # candidates are scored once there are this many, while they fit the first cache
-
-
-class Listing(NamedTuple):
-    """Candidates waiting to be scored, in segments of one feature each."""
-
-    left: Array  # (columns, candidates), typed as the cells: the sums on the left of each cut
-    terms: Array  # (4, candidates) float64: left terms, right terms, left weight, score
-    code: Array  # int32
-    segments: Array  # (segments, 4) int64: first candidate and code, feature, any missing
-    summed: Array  # (columns,) int64, the columns that this node needs
-    carried: Array  # (2, columns) int64: the sums before this segment, and of the missing values
-    offsets: Array  # uint64, of the features being counted together
-
-
-class Cut(NamedTuple):
-    gain: float
-    feature: int
-    low: int
-    high: int
-    fallback: int
-
-
-class Node(NamedTuple):
-    tree: int
-    first: int
-    end: int
-    totals: Array
-    weight: float
-    least_weight: float
 
 
 class Walk(NamedTuple):
@@ -83,235 +48,122 @@ class Walk(NamedTuple):
     stride: int
 
 
-def new_listing(n_codes: int, n_columns: int, dtype: Any) -> Listing:
-    size = 3 * FLUSH + 2 * ROUND
-    return Listing(
-        np.zeros((n_columns, size), dtype),
-        np.zeros((4, size)),
-        np.zeros(FLUSH + n_codes, np.int32),
-        np.zeros((FLUSH + 2, 4), np.int64),
-        np.zeros(n_columns, np.int64),
-        np.zeros((2, n_columns), np.int64),
-        np.zeros(MOST_TOGETHER, np.uint64),
-    )
+def step(walk: Walk, place: int) -> int:
+    onward = place + walk.stride
+    return onward - (len(walk.features) if onward >= len(walk.features) else 0)
 
 
-def list_entries(
-    scratch: Scratch,
-    listing: Listing,
-    summed: Array,
-    first: int,
-    count: int,
-    saw_missing: bool,
-    used: int,
-) -> None:
-    """Move entries out of the cells, as running sums. With missing values each cut comes twice:
-    with them on the right, then on the left."""
-    for column in summed:
-        running = listing.left[column, used:]
-        total = listing.carried[0, column] if first else 0
-        if saw_missing:
-            missing = listing.carried[1, column]
-            for i in range(count):
-                total += take_cell(scratch, np.uint64(first + i), column)
-                running[2 * i], running[2 * i + 1] = total, total + missing
-        else:
-            for i in range(count):
-                total += take_cell(scratch, np.uint64(first + i), column)
-                running[i] = total
-        listing.carried[0, column] = total
+def scored_width(node: Node) -> int:
+    return objective.term_columns(len(node.totals))[1] - WEIGHT
 
 
-def score_listed(
-    criterion: int, search: Search, node: Node, scored: Array, listing: Listing, count: int
-) -> None:
-    left_terms, right_terms = listing.terms[0], listing.terms[1]
-    left_weight, scores = listing.terms[2], listing.terms[3]
-    padded, whole_terms = (count + ROUND - 1) & -ROUND, 0.0
-    for i in range(padded):
-        left_terms[i] = right_terms[i] = left_weight[i] = 0.0
-    for column in scored:
-        left, total = listing.left[column], float(node.totals[column])
-        whole_terms += cell_term(criterion, total, total)
-        for i in range(padded):
-            own = np.float64(left[i])
-            left_terms[i] += cell_term(criterion, own, total)
-            right_terms[i] += cell_term(criterion, total - own, total)
-            left_weight[i] += own
-    if not search.recipe.n_classes:
-        for i in range(padded):
-            left_weight[i] = listing.left[WEIGHT, i]
-    purity = branch_purity(criterion, whole_terms, node.weight)
-    for i in range(padded):
-        on_left, on_right = left_weight[i], node.weight - left_weight[i]
-        gain = pair_gain(criterion, purity, left_terms[i], on_left, right_terms[i], on_right)
-        scores[i] = gain if both_reach(on_left, on_right, node.least_weight) else NO_SPLIT
-    if search.recipe.min_rows_leaf > 1:
-        left, rows = listing.left[ROWS], float(node.end - node.first)
-        least = float(search.recipe.min_rows_leaf)
-        for i in range(padded):
-            own = np.float64(left[i])
-            scores[i] = scores[i] if both_reach(own, rows - own, least) else NO_SPLIT
-    for i in range(ROUND):
-        scores[np.uint64(count + i)] = NO_SPLIT
-
-
-def first_best(scores: Array, count: int) -> int:
-    """Scores order as their bits do, and a maximum of integers vectorises."""
-    best = -1
-    for i in range((count + ROUND - 1) & -ROUND):
-        best = max(best, bits_of(scores[i]))
-    place = 0
-    if best >= 0:
-        while scores[np.uint64(place)] != float_of(best):
-            place += 1
-    return place
-
-
-def listed_cut(search: Search, node: Node, listing: Listing, place: int, n_segments: int) -> Cut:
-    segment = n_segments - 1
-    while listing.segments[segment, 0] > place:
-        segment -= 1
-    first, saw_missing = listing.segments[segment, 0], listing.segments[segment, 3]
-    entry = listing.segments[segment, 1] + ((place - first) >> saw_missing)
-    left = listing.terms[2, place]
-    lead = left - (node.weight - left)
-    fallback = fallback_of(search.recipe.missing, saw_missing > 0, (place - first) & 1, lead)
-    low, high = np.int64(listing.code[entry]), np.int64(listing.code[entry + 1])
-    return Cut(listing.terms[3, place], listing.segments[segment, 2], low, high, fallback)  # type: ignore[arg-type]
-
-
-def list_columns(search: Search, node: Node, summed: Array) -> tuple[Array, Array]:
-    """The columns that have terms to score, and all those that `count_codes` fills."""
+def list_columns(node: Node, summed: Summed, columns: Array) -> tuple[Array, Array]:
+    """The columns that have terms to score, and all those that are added up."""
+    low, high = objective.term_columns(len(node.totals))
     n_scored = 0
-    for column in range(WEIGHT, WEIGHT + search.recipe.n_classes):
-        summed[n_scored] = column
-        n_scored += node.totals[column] > 0
+    for column in range(low, high):
+        columns[n_scored] = column
+        n_scored += node.totals[column] > 0 or objective.n_amounts > 0
     n_summed = n_scored
-    if not search.recipe.n_classes:
-        summed[0], summed[1], summed[2] = AMOUNT, WEIGHT, SQUARE
-        n_scored, n_summed = 1, 2 + (search.recipe.min_rows_leaf > 1)
-    if search.recipe.min_rows_leaf > 1:
-        summed[n_summed] = ROWS
+    for column in range(ROWS if summed.is_all else WEIGHT, low):
+        columns[n_summed] = column
         n_summed += 1
-    return summed[:n_scored], summed[:n_summed]
-
-
-def step(walk: int, stride: int, n_features: int) -> int:
-    return walk + stride - (n_features if walk + stride >= n_features else 0)
+    for column in range(high, len(node.totals) if summed.is_all else high):
+        columns[n_summed] = column
+        n_summed += 1
+    return columns[:n_scored], columns[:n_summed]
 
 
 def count_next(
-    search: Search,
-    node: Node,
-    walk: Walk,
-    most: int,
-    width: int,
-    scratch: Scratch,
-    listing: Listing,
+    search: Search, node: Node, walk: Walk, most: int, summed: Summed, listing: Listing
 ) -> int:
     """Count a run of the next features together, if they are plain bytes. Returns its length."""
-    codes, features, place, size = search.codes, walk.features, walk.start, 0
+    codes = search.codes
+    scratch = listing.scratch
     if node.end - node.first > NARROW_CODES:  # their histograms should fit the first cache
-        fitting = max(2, CACHE_BYTES // (NARROW_CODES * width * scratch.cells.itemsize))
+        fitting = max(2, CACHE_BYTES // (NARROW_CODES * summed.width * scratch.cells.itemsize))
         most = -(-most // -(-most // fitting))
+    place = walk.start
+    size = 0
     while size < min(most, MOST_TOGETHER):
-        feature = features[np.uint64(place)]
+        feature = walk.features[np.uint64(place)]
         if codes.n_values[feature] >= NARROW_CODES or codes.rank_start[feature] >= 0:
             break
-        listing.offsets[size], place = (
-            codes.offset[feature],
-            step(place, walk.stride, len(features)),
-        )
+        listing.offsets[size] = codes.offset[feature]
+        place = step(walk, place)
         size += 1
     if size:
-        offsets, samples, first, end = listing.offsets[:size], search.samples, node.first, node.end
-        adds_amount = search.recipe.n_classes == 0
+        offsets = listing.offsets[:size]
+        samples = Span(node.first, node.end)
         # Constant arguments give each case a loop of its own, with nothing left to decide.
-        if search.recipe.min_rows_leaf > 1:
-            count_together(codes, offsets, samples, first, end, width, adds_amount, True, scratch)
-        elif adds_amount:
-            count_together(codes, offsets, samples, first, end, 2, True, False, scratch)
+        if summed.is_all:
+            count_together(search, offsets, samples, Summed(summed.width, True), scratch)
         else:
-            count_together(codes, offsets, samples, first, end, width, False, False, scratch)
+            count_together(search, offsets, samples, Summed(scored_width(node), False), scratch)
     return size
 
 
-def better_cut(
-    search: Search,
-    node: Node,
-    scored: Array,
-    listing: Listing,
-    used: int,
-    n_segments: int,
-    best: Cut,
-    left_totals: Array,
-) -> Cut:
-    if search.recipe.criterion == ENTROPY:
-        score_listed(ENTROPY, search, node, scored, listing, used)
-    else:  # squared error has Gini's terms
-        score_listed(GINI, search, node, scored, listing, used)
-    place = first_best(listing.terms[3], used)
-    if listing.terms[3, place] <= best.gain:
-        return best
-    for column in scored:
-        left_totals[column] = listing.left[column, place]
-    return listed_cut(search, node, listing, place, n_segments)
-
-
-def best_node_cut(
-    search: Search, node: Node, walk: Walk, scratch: Scratch, listing: Listing, left_totals: Array
-) -> Cut:
-    """Try the drawn features, then others until one can split. Fills the classes' `left_totals`."""
-    recipe, features, place = search.recipe, walk.features, walk.start
-    adds_all, n_drawn = recipe.min_rows_leaf > 1, min(recipe.n_drawn, len(features))
-    width = len(node.totals) if adds_all else recipe.n_classes or 2
-    scored, summed = list_columns(search, node, listing.summed)
-    best, used, n_segments, n_counted, n_listed = Cut(NO_SPLIT, 0, 0, 0, 0), 0, 0, 0, 0
-    for n_tried in range(1, len(features) + 1):
-        if n_listed >= n_counted:
-            rest, most = Walk(features, place, walk.stride), max(1, n_drawn - n_tried + 1)
-            n_listed, n_counted = 0, count_next(search, node, rest, most, width, scratch, listing)
-        feature, place = features[np.uint64(place)], step(place, walk.stride, len(features))
-        missing, first_code, code = search.codes.n_values[feature], used, listing.code[used:]
-        streams, keys = is_too_big(missing + 1, len(node.totals)), scratch.keys[0]
+def best_node_cut(search: Search, node: Node, walk: Walk, listing: Listing) -> Cut:
+    """Try the drawn features, then others until one can split."""
+    scratch = listing.scratch
+    samples = Span(node.first, node.end)
+    n_drawn = min(search.recipe.n_drawn, len(walk.features))
+    counts_rows = search.recipe.min_rows_leaf > 1
+    summed = Summed(len(node.totals) if counts_rows else scored_width(node), counts_rows)
+    scored, columns = list_columns(node, summed, listing.columns)
+    best = Cut(NO_SPLIT, 0, 0, 0, 0)
+    place = walk.start
+    n_candidates = n_segments = 0  # in the list
+    n_counted = n_taken = 0  # features whose histograms were filled together
+    for n_tried in range(1, len(walk.features) + 1):
+        if n_taken >= n_counted:
+            rest = Walk(walk.features, place, walk.stride)
+            most = max(1, n_drawn - n_tried + 1)
+            n_counted = count_next(search, node, rest, most, summed, listing)
+            n_taken = 0
+        feature = walk.features[np.uint64(place)]
+        place = step(walk, place)
+        missing = search.codes.n_values[feature]
+        first_code = n_candidates
+        code = listing.code[first_code:]
+        streams = is_too_big(missing + 1, len(node.totals))
+        keys = scratch.keys[0]
         if n_counted:
-            count = list_seen(scratch, n_listed * NARROW_CODES, missing + 1, width, code)
+            count = list_seen(scratch, n_taken * NARROW_CODES, missing + 1, summed.width, code)
         else:
             column = tree_column(search, node.tree, feature)
             if streams:
-                row = sort_samples(column, search.samples, node.first, node.end, scratch)
+                row = sort_samples(column, search.samples, samples, scratch)
                 keys = scratch.keys[row][: node.end - node.first]
                 count = list_runs(keys, scratch, code)
             else:
-                count = count_codes(
-                    column, search.samples, node.first, node.end, width, adds_all, scratch, code
-                )
-        saw_missing, n_listed = code[np.uint64(count - 1)] == missing, n_listed + 1
-        n_known, first = count - saw_missing, 0
+                count = count_codes(column, search.samples, samples, summed, scratch, code)
+        n_taken += 1
+        saw_missing = code[np.uint64(count - 1)] == missing
+        n_known = count - saw_missing
         if streams:
-            sum_runs(search.samples, keys, n_known, count, width, adds_all, scratch)
-        for own in summed[: len(summed) * saw_missing]:
-            listing.carried[1, own] = take_cell(scratch, n_known, own)
+            sum_runs(search.samples, keys, Span(n_known, count), summed, scratch)
+        for own in columns[: len(columns) * saw_missing]:
+            listing.sums[MISSING, own] = take_cell(scratch, n_known, own)
+
+        first = 0
         while True:  # a wide feature takes several segments
             size = min(FLUSH, n_known - first)
             if streams:
-                sum_runs(search.samples, keys, first, first + size, width, adds_all, scratch)
-            list_entries(scratch, listing, summed, first, size, saw_missing, used)
+                sum_runs(search.samples, keys, Span(first, first + size), summed, scratch)
+            list_entries(listing, columns, first, size, saw_missing, n_candidates)
             segment = listing.segments[n_segments]
-            segment[0], segment[1], segment[2], segment[3] = (
-                used,
-                first_code + first,
-                feature,
-                saw_missing,
-            )
+            segment[FIRST_CANDIDATE] = n_candidates
+            segment[FIRST_CODE] = first_code + first
+            segment[FEATURE] = feature
+            segment[SAW_MISSING] = saw_missing
             if count > 1:
-                used, n_segments = used + size * (1 + saw_missing), n_segments + 1
-            if used and (n_tried >= n_drawn or used >= FLUSH or first):
-                best = better_cut(
-                    search, node, scored, listing, used, n_segments, best, left_totals
-                )
-                used = n_segments = 0
+                n_candidates += size * (1 + saw_missing)
+                n_segments += 1
+            if n_candidates and (n_tried >= n_drawn or n_candidates >= FLUSH or first):
+                listed = Listed(n_candidates, n_segments)
+                best = better_cut(search, node, scored, listing, listed, best)
+                n_candidates = n_segments = 0
             first += FLUSH
             if first >= n_known:
                 break
@@ -321,31 +173,19 @@ def best_node_cut(
 
 
 def find_plain_cuts(
-    first: int,
-    end: int,
-    search: Search,
-    jobs: Jobs,
-    scratch: Scratch,
-    listing: Listing,
-    left_totals: Array,
-    out: Candidates,
+    own: Span, search: Search, jobs: Jobs, listing: Listing, out: Candidates
 ) -> None:
-    """The level-by-level engine's search, when it shares one tree's features among threads."""
-    recipe, level = search.recipe, search.level
-    for job in range(first, end):
-        own = jobs.node[job]
-        tree, totals = level.tree[own], level.totals[own]
-        least = least_leaf_weight(recipe, search.batch.weight[tree])
-        node = Node(
-            tree, level.start[own], level.start[own + 1], totals, node_weight(recipe, totals), least
-        )
-        cut = best_node_cut(
-            search, node, Walk(jobs.feature[job : job + 1], 0, 1), scratch, listing, left_totals
-        )
-        out.score[job], out.gain[job], out.low[job], out.high[job] = (
-            cut.gain,
-            cut.gain,
-            cut.low,
-            cut.high,
-        )
-        out.fallback[job], out.log_p[job] = cut.fallback, math.nan
+    """The breadth-first engine's search, when it shares one tree's features among threads."""
+    layer = search.layer
+    for job in range(own.first, own.end):
+        number = jobs.node[job]
+        tree = layer.tree[number]
+        totals = layer.totals[number]
+        limits = limits_of(search.recipe, search.batch.weight[tree])
+        first, end = layer.start[number], layer.start[number + 1]
+        node = Node(tree, first, end, totals, node_weight(totals), limits)
+        cut = best_node_cut(search, node, Walk(jobs.feature[job : job + 1], 0, 1), listing)
+        out.score[job] = out.gain[job] = cut.gain
+        out.low[job], out.high[job] = cut.low, cut.high
+        out.fallback[job] = cut.fallback
+        out.log_p[job] = math.nan

@@ -5,20 +5,24 @@ import math
 import numpy as np
 
 from ..layout import Array, Trees
-from ..rules.routing import branch_at, plain_probe, probed, side_of_value
+from ..prediction.routing import branch_at, plain_probe, probed, side_of_value
 from .intrinsics import prefetch
 
 BLOCK = 256
-FIRST_STEPS, LATER_STEPS = 8, 3  # between two looks at which rows have arrived
+FIRST_STEPS = 8  # before a look at which rows have arrived
+LATER_STEPS = 3
 # Wide rows cost more to fetch again than trees do, so a span of them stays in the second cache
 # while it goes through all trees.
-WIDE_ROW_BYTES, SPAN_BYTES = 512, 400_000
+WIDE_ROW_BYTES = 512
+SPAN_BYTES = 400_000
 
 
 def step_down(trees: Trees, tree: int, X: Array, rows: Array, reached: Array) -> None:
     """For trees of bare cuts. A row at a leaf reads the root's split, and stays where it is."""
-    child, slots = trees.child[trees.node_start[tree] :], trees.slot_start[tree]
-    feature, threshold = trees.feature[slots:], trees.threshold[slots:]
+    child = trees.child[trees.node_start[tree] :]
+    slots = trees.slot_start[tree]
+    feature = trees.feature[slots:]
+    threshold = trees.threshold[slots:]
     for i in range(len(rows)):
         node = reached[i]
         first_child = np.uint32(child[node])
@@ -33,24 +37,33 @@ def step_down(trees: Trees, tree: int, X: Array, rows: Array, reached: Array) ->
 
 def take_down(trees: Trees, tree: int, X: Array, nodes: Array, scratch: Array) -> None:
     """At most BLOCK rows."""
-    are_bare_cuts = len(trees.parent) == 0 and trees.ranks.shape[1] == 0
-    child, slots = trees.child[trees.node_start[tree] :], trees.slot_start[tree]
-    rows, reached, count, n_steps = scratch[0], scratch[1], 0, FIRST_STEPS
+    are_bare_cuts = not trees.is_detailed and trees.ranks.shape[1] == 0
+    child = trees.child[trees.node_start[tree] :]
+    slots = trees.slot_start[tree]
+    rows = scratch[0]
+    reached = scratch[1]
+    count = 0
+    n_steps = FIRST_STEPS
     for row in range(len(X) if child[0] else 0):
-        rows[np.uint64(count)], reached[np.uint64(count)] = row, 0
+        rows[np.uint64(count)] = row
+        reached[np.uint64(count)] = 0
         count += nodes[row] == 0
     while count:
         for _ in range(n_steps * are_bare_cuts):
             step_down(trees, tree, X, rows[:count], reached)
-        n_left, n_steps = 0, LATER_STEPS
+        n_left = 0
+        n_steps = LATER_STEPS
         for i in range(count):
-            own, node = rows[i], reached[i]
+            own = rows[i]
+            node = reached[i]
             if not are_bare_cuts:
                 branch = branch_at(trees, tree, slots + (child[node] >> 1), plain_probe(X, own))
                 if branch < 0:
                     continue
                 node = np.uint32(child[node] + branch)
-            nodes[own], rows[np.uint64(n_left)], reached[np.uint64(n_left)] = node, own, node
+            nodes[own] = node
+            rows[np.uint64(n_left)] = own
+            reached[np.uint64(n_left)] = node
             n_left += child[node] != 0
         count = n_left
 

@@ -4,24 +4,24 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ..common.columns import Column, code_in, tree_column
+from ..common.primitives import outlined
+from ..common.samples import label_of, weight_of
 from ..layout import (
     AMOUNT,
     NARROW_CODES,
     ROWS,
-    SQUARE,
     WEIGHT,
     Array,
     Candidates,
-    Codes,
-    Jobs,
+    Histograms,
     Samples,
     Search,
-    Tables,
+    Span,
 )
-from ..rules.columns import Column, code_in, tree_column
-from ..rules.cuts import job_of, search_cuts
-from ..rules.nodes import label_of, weight_of
-from ..rules.primitives import outlined
+from ..objectives.interface import objective
+from ..splitters.cuts import search_cuts
+from ..splitters.jobs import job_of
 from .intrinsics import lowest_bit, prefetch, take_flags
 
 CACHED_CODES = 4096
@@ -31,7 +31,8 @@ MOST_INSERTED = 40
 DIGIT_BITS = 8
 MOST_TOGETHER = 16  # narrow features counted in one pass over the rows
 AHEAD = 12  # rows
-LINE_BYTES, CACHED_ROWS = 64, 256  # a smaller node's rows are still in the cache from its parent
+LINE_BYTES = 64
+CACHED_ROWS = 256  # a smaller node's rows are still in the cache from its parent
 
 
 class Scratch(NamedTuple):
@@ -45,6 +46,16 @@ class Scratch(NamedTuple):
     run_start: Array  # int64, where each entry's sorted samples begin, if they are streamed
 
 
+class Summed(NamedTuple):
+    """Which columns are added up: all, or else only the weights and those that are scored.
+
+    Without the column of rows, rows of cells overlap, so that `width` cells are all they take.
+    """
+
+    width: int
+    is_all: bool
+
+
 def is_too_big(n_codes: int, n_columns: int) -> bool:
     """Whether a histogram of many classes is better summed a few entries at a time."""
     return n_columns > FEW_COLUMNS and n_codes > MOST_TOGETHER * NARROW_CODES
@@ -54,51 +65,52 @@ def new_scratch(n_codes: int, n_columns: int, dtype: Any, n_streamed: int) -> Sc
     """With `n_streamed`, the most samples in a node, no histogram that `is_too_big` fits."""
     n_places = max(0 if n_streamed else n_codes, MOST_TOGETHER * NARROW_CODES)
     return Scratch(
-        np.zeros(n_places * n_columns, dtype),
-        np.zeros(n_places + 64, np.uint8),
-        np.empty(n_codes, np.uint64),
-        np.empty((2, max(n_codes // SPARSEST + 1, n_streamed)), np.int64),
-        np.empty(1 << DIGIT_BITS, np.int64),
-        np.empty(n_streamed + 1, np.int64),
+        cells=np.zeros(n_places * n_columns, dtype),
+        seen=np.zeros(n_places + 64, np.uint8),
+        cell_of=np.empty(n_codes, np.uint64),
+        keys=np.empty((2, max(n_codes // SPARSEST + 1, n_streamed)), np.int64),
+        digits=np.empty(1 << DIGIT_BITS, np.int64),
+        run_start=np.empty(n_streamed + 1, np.int64),
     )
 
 
-def read_sample(samples: Samples, i: Array, adds_amount: bool, adds_all: bool) -> tuple[Any, ...]:
-    load, amount = samples.load[i], samples.amount[i] if adds_amount else 0
-    square = samples.square[i] if adds_amount and adds_all else 0
-    return (
-        np.uint64(WEIGHT + (0 if adds_amount else label_of(load))),
-        weight_of(load),
-        amount,
-        square,
-    )
+def read_sample(samples: Samples, i: Array) -> tuple[Any, ...]:
+    """What is kept in registers while a sample is added to several histograms."""
+    packed = samples.packed[i]
+    if objective.n_amounts:
+        return i, np.uint64(WEIGHT), weight_of(packed), samples.amounts[0, i]
+    return i, np.uint64(WEIGHT + label_of(packed)), weight_of(packed), 0
 
 
 def add_sample(
-    cells: Array, cell: Array, sample: tuple[Any, ...], adds_amount: bool, adds_all: bool
+    cells: Array, cell: Array, samples: Samples, sample: tuple[Any, ...], summed: Summed
 ) -> None:
-    column, weight, amount, square = sample
+    i, column, weight, amount = sample
     cells[cell + column] += weight
-    if adds_amount:
+    if objective.n_amounts:
         cells[cell + np.uint64(AMOUNT)] += amount
-    if adds_all:
+        n_amounts = objective.n_amounts if summed.is_all else summed.width - 1
+        for later in range(1, n_amounts):
+            cells[cell + np.uint64(AMOUNT + later)] += samples.amounts[later, i]
+    if summed.is_all:
         cells[cell + np.uint64(ROWS)] += 1
-        if adds_amount:
-            cells[cell + np.uint64(SQUARE)] += square
 
 
 @outlined
 def sort_keys(both: Array, digits: Array, count: int, n_codes: int) -> int:
     """Sort the first row of `both`, and return which row the keys end up in."""
-    keys, spare = both[0], both[1]
+    keys = both[0]
+    spare = both[1]
     if count <= MOST_INSERTED:
         for i in range(count):  # each key's rank, by counting: no branch to mispredict
-            key, rank = keys[i], 0
+            key = keys[i]
+            rank = 0
             for j in range(count):
                 rank += keys[j] < key
             spare[np.uint64(rank)] = key
         return 1
-    shift, mask = 32, len(digits) - 1
+    shift = 32
+    mask = len(digits) - 1
     while (n_codes - 1) >> (shift - 32):
         for digit in range(len(digits)):
             digits[digit] = 0
@@ -106,21 +118,24 @@ def sort_keys(both: Array, digits: Array, count: int, n_codes: int) -> int:
             digits[np.uint64(keys[i] >> shift & mask)] += 1
         place = 0
         for digit in range(len(digits)):
-            place, digits[digit] = place + digits[digit], place
+            n_keys = digits[digit]
+            digits[digit] = place
+            place += n_keys
         for i in range(count):
             bucket = np.uint64(keys[i] >> shift & mask)
             spare[np.uint64(digits[bucket])] = keys[i]
             digits[bucket] += 1
-        keys, spare, shift = spare, keys, shift + DIGIT_BITS
+        keys, spare = spare, keys
+        shift += DIGIT_BITS
     return (shift - 32) // DIGIT_BITS & 1
 
 
 @outlined
-def sort_samples(column: Column, samples: Samples, first: int, end: int, scratch: Scratch) -> int:
+def sort_samples(column: Column, samples: Samples, node: Span, scratch: Scratch) -> int:
     """By code. Returns the row of `scratch.keys` that holds them."""
-    for i in range(end - first):
-        scratch.keys[0, i] = code_in(column, samples.row[first + i]) << 32 | first + i
-    return sort_keys(scratch.keys, scratch.digits, end - first, column.missing + 1)
+    for i in range(node.first, node.end):
+        scratch.keys[0, i - node.first] = code_in(column, samples.row[i]) << 32 | i
+    return sort_keys(scratch.keys, scratch.digits, node.end - node.first, column.missing + 1)
 
 
 def list_runs(keys: Array, scratch: Scratch, code: Array) -> int:
@@ -128,7 +143,8 @@ def list_runs(keys: Array, scratch: Scratch, code: Array) -> int:
     count = 0
     for i in range(len(keys)):
         if i == 0 or keys[i] >> 32 != keys[i - 1] >> 32:
-            code[count], scratch.run_start[count] = keys[i] >> 32, i
+            code[count] = keys[i] >> 32
+            scratch.run_start[count] = i
             count += 1
     scratch.run_start[count] = len(keys)
     return count
@@ -136,102 +152,89 @@ def list_runs(keys: Array, scratch: Scratch, code: Array) -> int:
 
 @outlined
 def sum_runs(
-    samples: Samples,
-    keys: Array,
-    first: int,
-    end: int,
-    n_summed: int,
-    adds_all: bool,
-    scratch: Scratch,
+    samples: Samples, keys: Array, entries: Span, summed: Summed, scratch: Scratch
 ) -> None:
-    """Fill the cells of entries first:end. The objective is classes, as it has many columns."""
-    for entry in range(first, end):
-        scratch.cell_of[entry] = cell = np.uint64((entry - first) * n_summed)
+    """Fill the cells of some entries."""
+    for entry in range(entries.first, entries.end):
+        scratch.cell_of[entry] = cell = np.uint64((entry - entries.first) * summed.width)
         for i in range(scratch.run_start[entry], scratch.run_start[entry + 1]):
-            sample = read_sample(samples, np.uint32(keys[i]), False, adds_all)
-            add_sample(scratch.cells, cell, sample, False, adds_all)
+            sample = read_sample(samples, np.uint32(keys[i]))
+            add_sample(scratch.cells, cell, samples, sample, summed)
 
 
 def count_codes(
-    column: Column,
-    samples: Samples,
-    first: int,
-    end: int,
-    n_summed: int,
-    adds_all: bool,
-    scratch: Scratch,
-    code: Array,
+    column: Column, samples: Samples, node: Span, summed: Summed, scratch: Scratch, code: Array
 ) -> int:
     """Fill `scratch.cells`, list the codes that occur, and return how many they are.
 
-    Rows and squares are added only if `adds_all`; without them, rows of cells overlap, so that
-    `n_summed` columns are all they take. The caller empties the cells with `take_cell`.
+    The caller empties the cells with `take_cell`.
     """
-    cells, seen, cell_of, width = scratch.cells, scratch.seen, scratch.cell_of, np.uint64(n_summed)
-    n_codes, adds_amount, count = column.missing + 1, len(samples.amount) > 0, 0
-    if n_codes > max(NARROW_CODES, SPARSEST * (end - first)):
-        keys, previous = scratch.keys[sort_samples(column, samples, first, end, scratch)], -1
-        for i in range(end - first):
+    cells = scratch.cells
+    seen = scratch.seen
+    width = np.uint64(summed.width)
+    n_codes = column.missing + 1
+    if n_codes > max(NARROW_CODES, SPARSEST * (node.end - node.first)):
+        keys = scratch.keys[sort_samples(column, samples, node, scratch)]
+        count = 0
+        previous = -1
+        for i in range(node.end - node.first):
             count += keys[i] >> 32 != previous
-            previous, entry = keys[i] >> 32, np.uint64(count - 1)
-            code[entry], cell_of[entry] = previous, entry * width
-            sample = read_sample(samples, np.uint32(keys[i]), adds_amount, adds_all)
-            add_sample(cells, entry * width, sample, adds_amount, adds_all)
+            entry = np.uint64(count - 1)
+            code[entry] = previous = keys[i] >> 32
+            scratch.cell_of[entry] = entry * width
+            sample = read_sample(samples, np.uint32(keys[i]))
+            add_sample(cells, entry * width, samples, sample, summed)
         return count
-    last = np.uint64(end - 1)
-    for i in range(np.uint64(first), np.uint64(end)):
+    last = np.uint64(node.end - 1)
+    for i in range(np.uint64(node.first), np.uint64(node.end)):
         if n_codes > CACHED_CODES:
             ahead = code_in(column, samples.row[min(i + np.uint64(AHEAD), last)])
             prefetch(cells, np.uint64(ahead) * width)
         own = np.uint64(code_in(column, samples.row[i]))
         seen[own] = 1
-        add_sample(
-            cells,
-            own * width,
-            read_sample(samples, i, adds_amount, adds_all),
-            adds_amount,
-            adds_all,
-        )
-    return list_seen(scratch, 0, n_codes, n_summed, code)
+        add_sample(cells, own * width, samples, read_sample(samples, i), summed)
+    return list_seen(scratch, 0, n_codes, summed.width, code)
 
 
 def count_together(
-    codes: Codes,
-    offsets: Array,
-    samples: Samples,
-    first: int,
-    end: int,
-    n_summed: int,
-    adds_amount: bool,
-    adds_all: bool,
-    scratch: Scratch,
+    search: Search, offsets: Array, node: Span, summed: Summed, scratch: Scratch
 ) -> None:
     """The forests' hottest loop: the histograms of several narrow features, side by side."""
-    cells, seen, narrow, rows = scratch.cells, scratch.seen, codes.narrow, samples.row
-    stride, width, last = np.uint64(codes.narrow_stride), np.uint64(n_summed), np.uint64(end - 1)
-    is_scattered = stride > LINE_BYTES and end - first > CACHED_ROWS
-    for i in range(np.uint64(first), np.uint64(end)):
+    cells = scratch.cells
+    seen = scratch.seen
+    narrow = search.codes.narrow
+    samples = search.samples
+    rows = samples.row
+    stride = np.uint64(search.codes.narrow_stride)
+    width = np.uint64(summed.width)
+    last = np.uint64(node.end - 1)
+    is_scattered = stride > LINE_BYTES and node.end - node.first > CACHED_ROWS
+    for i in range(np.uint64(node.first), np.uint64(node.end)):
         ahead = rows[min(i + np.uint64(AHEAD), last)] * stride
         prefetch(narrow, ahead + offsets[0])
         if is_scattered:
             for feature in range(1, len(offsets)):
                 prefetch(narrow, ahead + offsets[feature])
-        base, sample = rows[i] * stride, read_sample(samples, i, adds_amount, adds_all)
+        base = rows[i] * stride
+        sample = read_sample(samples, i)
         for feature in range(len(offsets)):
             place = np.uint64(feature * NARROW_CODES) + narrow[base + offsets[feature]]
             seen[place] = 1
-            add_sample(cells, place * width, sample, adds_amount, adds_all)
+            add_sample(cells, place * width, samples, sample, summed)
 
 
-def list_seen(scratch: Scratch, first: int, n_codes: int, n_summed: int, code: Array) -> int:
+def list_seen(scratch: Scratch, first: int, n_codes: int, width: int, code: Array) -> int:
     """List the codes of the histogram that starts at place `first`, and clear their flags."""
-    count, cell_of = 0, scratch.cell_of
+    count = 0
+    cell_of = scratch.cell_of
     for word in range(first >> 6, (first + n_codes + 63) >> 6):
         bits = take_flags(scratch.seen, word)
         while bits:
-            place, entry = 64 * word + lowest_bit(bits), np.uint64(count)
-            code[entry], cell_of[entry] = place - first, place * n_summed
-            bits, count = bits & bits - 1, count + 1
+            place = 64 * word + lowest_bit(bits)
+            code[np.uint64(count)] = place - first
+            cell_of[np.uint64(count)] = place * width
+            bits &= bits - 1
+            count += 1
     return count
 
 
@@ -242,42 +245,36 @@ def take_cell(scratch: Scratch, entry: Array, column: int) -> int:
     return value
 
 
-def tabulate_job(
-    search: Search, jobs: Jobs, job: int, scratch: Scratch, tables: Tables, at: int
-) -> int:
-    level, sums, node = search.level, tables.sums, jobs.node[job]
-    column = tree_column(search, level.tree[node], jobs.feature[job])
-    first, end, code = level.start[node], level.start[node + 1], tables.code[at:]
-    count = count_codes(column, search.samples, first, end, sums.n_columns, True, scratch, code)
-    cells, stride = sums.cells[at:], np.uint64(sums.stride)
+def tabulate_job(search: Search, job: int, scratch: Scratch, out: Histograms, at: int) -> int:
+    """Write the job's entries from `at`, and return their end."""
+    layer = search.layer
+    sums = out.sums
+    node = out.jobs.node[job]
+    column = tree_column(search, layer.tree[node], out.jobs.feature[job])
+    samples = Span(layer.start[node], layer.start[node + 1])
+    summed = Summed(sums.n_columns, True)
+    count = count_codes(column, search.samples, samples, summed, scratch, out.code[at:])
+    cells = sums.cells[at:]
     for own in range(sums.n_columns):
         cells[own * sums.stride] = 0
     for entry in range(count):  # one pass, since a wide feature's cells do not fit the cache
         prefetch(scratch.cells, scratch.cell_of[min(entry + AHEAD, count - 1)])
         for own in range(sums.n_columns):
-            place = np.uint64(own) * stride + np.uint64(entry)
+            place = np.uint64(own * sums.stride + entry)
             cells[place + np.uint64(1)] = cells[place] + take_cell(scratch, entry, own)
     return at + count
 
 
-def tabulate_jobs(
-    first: int, end: int, search: Search, jobs: Jobs, scratch: Scratch, tables: Tables
-) -> None:
-    for job in range(first, end):
-        tables.end[job] = tabulate_job(search, jobs, job, scratch, tables, tables.first[job])
+def tabulate_jobs(jobs: Span, search: Search, scratch: Scratch, out: Histograms) -> None:
+    for job in range(jobs.first, jobs.end):
+        out.end[job] = tabulate_job(search, job, scratch, out, out.first[job])
 
 
 def find_cuts(
-    first: int,
-    end: int,
-    search: Search,
-    jobs: Jobs,
-    scratch: Scratch,
-    table: Tables,
-    out: Candidates,
+    jobs: Span, search: Search, scratch: Scratch, room: Histograms, out: Candidates
 ) -> None:
-    """Each job's table is scored while it is still in the cache, then overwritten."""
-    for index in range(first, end):
-        count = tabulate_job(search, jobs, index, scratch, table, 0)
-        job = job_of(search, jobs, index, table.code, 0, count)
-        search_cuts(search, table.sums, table.code, job, job.run, out, index)
+    """Each job's histogram is scored while it is still in the cache, then overwritten."""
+    for index in range(jobs.first, jobs.end):
+        entries = Span(0, tabulate_job(search, index, scratch, room, 0))
+        job = job_of(search, room.jobs, index, room.sums, room.code, entries)
+        search_cuts(search, job, Span(job.run.first, job.run.end), out, index)

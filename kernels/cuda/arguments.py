@@ -22,7 +22,8 @@ class Records:
     """An array of C structs. CuPy has no such dtype, so it holds only their bytes."""
 
     def __init__(self, dtype: np.dtype, length: int) -> None:
-        self.dtype, self.length = dtype, length
+        self.dtype = dtype
+        self.length = length
         self.memory = cupy.empty(length * dtype.itemsize, np.uint8)
 
     def __len__(self) -> int:
@@ -33,7 +34,8 @@ class Flat:
     """A value ready for any number of launches. It keeps its arrays alive."""
 
     def __init__(self, value: Any) -> None:
-        self.value, parts = value, list[bytes]()
+        self.value = value
+        parts = list[bytes]()
         self.kind = numba_type(flatten(value, parts))
         self.slots = b"".join(parts)
 
@@ -58,7 +60,8 @@ def flatten(value: Any, parts: list[bytes]) -> Any:
     if isinstance(value, tuple):
         return kind, tuple([flatten(part, parts) for part in value])
     if kind is Records:
-        size, itemsize = value.length, value.dtype.itemsize
+        size = value.length
+        itemsize = value.dtype.itemsize
         parts.append(array_slots(value.memory, itemsize, size, (size, itemsize)))
         return value.dtype, 1, True
     if isinstance(value, np.generic):

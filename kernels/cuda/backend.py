@@ -5,20 +5,20 @@ from typing import Any, Self
 
 import numpy as np
 
-from ..backend import Backend, Rule, map_arrays, starts_of
+from ..backend import Backend, Kernel, map_arrays, starts_of
 from ..layout import (
-    FRACTIONS,
     NARROW_CODES,
     ROWS,
     Array,
     Candidates,
     Codes,
+    Histograms,
     Jobs,
     Search,
     Sums,
-    Tables,
     Trees,
 )
+from ..splitters.choices import splitter_of
 from . import histogram, rows, tabulate
 from .compiler import SHARED_BYTES, launch, launch_grid
 from .plain import growth
@@ -35,10 +35,12 @@ def shared_width(n_columns: int, widths: tuple[int, ...]) -> list[int]:
 
 
 class CudaBackend(Backend):
-    xp, wants_bulk = cupy, True
+    xp = cupy
+    wants_bulk = True
 
     def __init__(self, name: str, index: int) -> None:
-        self.name, self.index = name, index
+        self.name = name
+        self.index = index
         self._contexts = ExitStack()
 
     def __enter__(self) -> Self:
@@ -73,11 +75,11 @@ class CudaBackend(Backend):
             free = min(free, pool.get_limit() - pool.used_bytes())
         return max(free // 3, 1 << 16)
 
-    def run(self, rule: Rule, n_items: int, *arguments: Any, work: int = 0) -> None:
-        launch(rule, n_items, arguments)
+    def run(self, kernel: Kernel, n_items: int, *arguments: Any, work: int = 0) -> None:
+        launch(kernel, n_items, arguments)
 
-    def run_tiles(self, rule: Rule, n_owners: int, total: int, *arguments: Any) -> None:
-        launch(rule, n_owners + total // TILE, arguments)
+    def run_tiles(self, kernel: Kernel, n_owners: int, total: int, *arguments: Any) -> None:
+        launch(kernel, n_owners + total // TILE, arguments)
 
     def gather_columns(self, X: Array, features: Array) -> Array:
         columns = cupy.empty((len(features), len(X)), X.dtype)
@@ -97,45 +99,49 @@ class CudaBackend(Backend):
         launch_grid(rows.encode_rows, rows.row_grid(*X.shape), (X, codes))
 
     def find_nodes(self, trees: Trees, X: Array, first_tree: int, nodes: Array) -> None:
-        kernel = rows.find_nodes if len(trees.parent) else rows.find_leaves
+        kernel = rows.find_nodes if trees.is_detailed else rows.find_leaves
         launch(kernel, nodes.size, (trees, X, first_tree, nodes))
 
     def can_grow_plain(self, search: Search, values: Array) -> bool:
         return growth.can_grow(search, values)
 
-    def grow_plain(self, search: Search, target: Array, values: Array) -> Trees:
-        self.sum_nodes(search, target)
-        return growth.grow_plain(search, target, values)
+    def grow_plain(self, search: Search, values: Array) -> Trees:
+        self.sum_nodes(search)
+        return growth.grow_plain(search, values)
 
-    def tabulate(self, search: Search, jobs: Jobs) -> Tables:
-        n_jobs, n_columns = len(jobs.node), search.level.totals.shape[1]
+    def tabulate(self, search: Search, jobs: Jobs) -> Histograms:
+        n_jobs = len(jobs.node)
+        n_columns = search.layer.totals.shape[1]
         n_rows, n_codes = self.job_sizes(search, jobs)
         by_code = n_codes <= 2 * n_rows
         counts = n_rows, cupy.where(by_code, n_codes, n_rows), cupy.where(by_code, 0, n_rows)
         starts = [starts_of(cupy, count) for count in counts]
         n_samples, n_places, n_keys = cupy.stack([start[-1] for start in starts]).get().tolist()
-        places = tabulate.Places(*starts, cupy.empty(n_keys, np.int64))  # type: ignore[call-arg]
+        places = tabulate.Places(jobs, *starts, cupy.empty(n_keys, np.int64))  # type: ignore[call-arg]
         n_tiles = n_jobs + n_samples // TILE
         if n_keys:
-            launch(tabulate.list_keys, n_tiles, (search, jobs, places))
+            launch(tabulate.list_keys, n_tiles, (search, places))
             places.keys.sort()
-        cells, code = cupy.zeros((n_columns, n_places), np.int64), cupy.empty(n_places, np.int32)
+        cells = cupy.zeros((n_columns, n_places), np.int64)
+        code = cupy.empty(n_places, np.int32)
         width = max(shared_width(n_columns, (LANES, NARROW_CODES)), default=0)
-        arguments = search, jobs, places, width, cells, code
+        arguments = search, places, width, cells, code
         warp_bytes = histogram.shared_bytes(width, n_columns) if width else 0
-        launch(tabulate.fill_tables, n_tiles, arguments, warp_bytes)
+        launch(tabulate.fill_histograms, n_tiles, arguments, warp_bytes)
         used = cupy.flatnonzero(cells[ROWS])
         running = cupy.zeros((n_columns, len(used) + 1), np.int64)
         running[:, 1:] = cells[:, used]
         # One scan serves all jobs and columns: it may wrap round, but differences stay exact.
         sums = Sums(cupy.cumsum(running.ravel()), len(used) + 1, n_columns)
         edges = cupy.searchsorted(used, places.place_start)
-        return Tables(sums, code[used], edges[:-1], edges[1:])
+        return Histograms(jobs, sums, code[used], edges[:-1], edges[1:])
 
     def find_cuts(self, search: Search, jobs: Jobs) -> Candidates:
-        n_jobs, n_columns = len(jobs.node), search.level.totals.shape[1]
-        found, is_done = self.no_candidates(n_jobs), cupy.zeros(n_jobs, np.bool_)
-        for width in shared_width(n_columns, (LANES, NARROW_CODES)):  # small tables, more warps
+        n_jobs = len(jobs.node)
+        n_columns = search.layer.totals.shape[1]
+        found = self.no_candidates(n_jobs)
+        is_done = cupy.zeros(n_jobs, np.bool_)
+        for width in shared_width(n_columns, (LANES, NARROW_CODES)):  # small histograms, more warps
             warp_bytes = histogram.shared_bytes(width, n_columns)
             launch(
                 histogram.search_small_nodes,
@@ -145,17 +151,20 @@ class CudaBackend(Backend):
             )
         rest = cupy.flatnonzero(~is_done)
         if len(rest):
-            for chunk, some in self.table_chunks(search, Jobs(jobs.node[rest], jobs.feature[rest])):
-                for field, part in zip(found, self._find_in_tables(search, some), strict=True):
+            for chunk, some in self.histogram_chunks(
+                search, Jobs(jobs.node[rest], jobs.feature[rest])
+            ):
+                for field, part in zip(found, self._find_in_histograms(search, some), strict=True):
                     field[rest[chunk]] = part
         return found
 
-    def _find_in_tables(self, search: Search, jobs: Jobs) -> Candidates:
-        n_jobs, tables = len(jobs.node), self.tabulate(search, jobs)
-        n_shares = max(1, min(BUSY_WARPS // n_jobs, len(tables.code) // n_jobs // NARROW_CODES))
-        if search.recipe.missing == FRACTIONS:
+    def _find_in_histograms(self, search: Search, jobs: Jobs) -> Candidates:
+        n_jobs = len(jobs.node)
+        histograms = self.tabulate(search, jobs)
+        n_shares = max(1, min(BUSY_WARPS // n_jobs, len(histograms.code) // n_jobs // NARROW_CODES))
+        if not splitter_of(search.recipe).shares_cuts:
             n_shares = 1
         found = self.no_candidates(n_jobs * n_shares)
-        launch(tabulate.search_tables, n_jobs * n_shares, (search, jobs, tables, n_shares, found))
+        launch(tabulate.search_histograms, n_jobs * n_shares, (search, histograms, n_shares, found))
         best = found.score.reshape(n_jobs, n_shares).argmax(axis=1) + cupy.arange(n_jobs) * n_shares
         return Candidates(*(field[best] for field in found))

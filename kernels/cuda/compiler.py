@@ -1,11 +1,13 @@
-"""Compile rules for the GPU, and launch them."""
+"""Compile kernels for the GPU, and launch them."""
 
 from functools import cache
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..binding import Compiler, Function
+from ..binding import NO_PARTS, Compiler, Function, Parts, is_ours
+from ..common import primitives as common
+from ..parts import parts_for
 from ..references import by_reference
 from . import primitives
 from .arguments import flatten, numba_type
@@ -17,8 +19,6 @@ LARGEST_BLOCK = 256
 SHARED_BYTES = 48 * 1024  # what a block may use on every card, without asking
 SLOT_OFFSETS = np.arange(0, 4096, 8)  # a kernel's arguments take at most 4 KiB
 
-Constants = tuple[tuple[str, Any], ...]  # globals to replace by name, for one variant of a kernel
-
 
 class Grid(NamedTuple):
     n_blocks: int
@@ -26,7 +26,7 @@ class Grid(NamedTuple):
     shared_bytes: int = 0
 
 
-rule: Any = None  # bound anew for each kernel
+kernel: Any = None  # bound anew for each entry
 
 
 def thread_number() -> Any:
@@ -36,17 +36,17 @@ def thread_number() -> Any:
 def thread_per_item(n_items: int, arguments: tuple[Any, ...]) -> None:
     item = thread_number()
     if item < n_items:
-        rule(item, *by_reference(arguments))
+        kernel(item, *by_reference(arguments))
 
 
 def warp_per_item(n_items: int, arguments: tuple[Any, ...]) -> None:
     item = thread_number() // LANES
     if item < n_items:
-        rule(item, *by_reference(arguments))
+        kernel(item, *by_reference(arguments))
 
 
 def whole_grid(arguments: tuple[Any, ...]) -> None:
-    rule(*by_reference(arguments))
+    kernel(*by_reference(arguments))
 
 
 def jit(function: Function, **options: Any) -> Any:
@@ -57,35 +57,33 @@ def as_helper(function: Function, inlines: bool) -> Any:
     return jit(function, device=True, forceinline=inlines)
 
 
-REPLACED = (
-    "LANES TILE product bits_of float_of lane add_to "
-    "team_sync team_sum team_count team_best team_widen team_tally team_claim"
-).split()
+def gpu_primitives() -> dict[Any, Any]:
+    """Each of the common primitives must have a version here."""
+    marks = common.team_kernel, common.outlined
+    names = [name for name, own in vars(common).items() if is_ours(own) and own not in marks]
+    return {getattr(common, name): getattr(primitives, name) for name in [*names, "LANES", "TILE"]}
+
+
+COMPILER = Compiler(jit, as_helper, gpu_primitives())
 
 
 @cache
-def compiler_for(constants: Constants) -> Compiler:
-    replaced = {name: getattr(primitives, name) for name in REPLACED} | dict(constants)
-    return Compiler(jit, as_helper, replaced, variant=repr(constants))
-
-
-@cache
-def loaded(kernel: Function, loop: Function, constants: Constants, key: Any, _gpu: int) -> Any:
+def loaded(kernel: Function, loop: Function, parts: Parts, key: Any, _gpu: int) -> Any:
     """The driver's handle of a kernel for arguments of one type, on the current GPU."""
     most_threads = LARGEST_BLOCK if loop is whole_grid else BLOCK
-    dispatcher = compiler_for(constants).entry(kernel, loop, launch_bounds=most_threads)
+    dispatcher = COMPILER.entry(kernel, loop, parts, launch_bounds=most_threads)
     compiled = dispatcher.compile(tuple(numba_type(key)))
     return driver.CUfunction(int(compiled.library.get_cufunc().handle))
 
 
 def start(
-    kernel: Function, loop: Function, constants: Constants, grid: Grid, arguments: tuple[Any, ...]
+    kernel: Function, loop: Function, parts: Parts, grid: Grid, arguments: tuple[Any, ...]
 ) -> None:
     """On the default stream, which CuPy uses too."""
-    parts: list[bytes] = []
-    key = flatten(arguments, parts)
-    function = loaded(kernel, loop, constants, key, cupy.cuda.runtime.getDevice())
-    slots = np.frombuffer(b"".join(parts), np.int64)
+    pieces: list[bytes] = []
+    key = flatten(arguments, pieces)
+    function = loaded(kernel, loop, parts, key, cupy.cuda.runtime.getDevice())
+    slots = np.frombuffer(b"".join(pieces), np.int64)
     addresses = SLOT_OFFSETS[: len(slots)] + slots.ctypes.data
     shape = grid.n_blocks, 1, 1, grid.n_threads, 1, 1
     (status,) = driver.cuLaunchKernel(
@@ -103,12 +101,13 @@ def launch(kernel: Function, n_items: int, arguments: tuple[Any, ...], warp_byte
     n_warps = min(BLOCK // LANES, SHARED_BYTES // max(warp_bytes, 1))
     n_blocks = -(-int(n_items) // (n_warps if is_team else BLOCK))
     grid = Grid(n_blocks, n_warps * LANES, n_warps * warp_bytes)
-    start(kernel, warp_per_item if is_team else thread_per_item, (), grid, (n_items, arguments))
+    loop = warp_per_item if is_team else thread_per_item
+    start(kernel, loop, parts_for(arguments), grid, (n_items, arguments))
 
 
 def launch_grid(
-    kernel: Function, grid: Grid, arguments: tuple[Any, ...], constants: Constants = ()
+    kernel: Function, grid: Grid, arguments: tuple[Any, ...], parts: Parts = NO_PARTS
 ) -> None:
     """For a kernel that maps its own threads."""
     if grid.n_blocks:
-        start(kernel, whole_grid, constants, grid, (arguments,))
+        start(kernel, whole_grid, parts, grid, (arguments,))

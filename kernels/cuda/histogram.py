@@ -4,11 +4,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..layout import AMOUNT, ROWS, SQUARE, WEIGHT, Array, Candidates, Jobs, Samples, Search, Sums
-from ..rules.columns import Column, code_in, tree_column
-from ..rules.cuts import job_of, search_cuts
-from ..rules.nodes import label_of, weight_of
-from ..rules.primitives import team_kernel
+from ..common.columns import Column, code_in, tree_column
+from ..common.primitives import team_kernel
+from ..common.samples import label_of, weight_of
+from ..layout import AMOUNT, ROWS, WEIGHT, Array, Candidates, Jobs, Samples, Search, Span, Sums
+from ..objectives.interface import objective
+from ..splitters.cuts import search_cuts
+from ..splitters.jobs import job_of
 from .primitives import ALL_LANES, LANES, TILE, ballot, lane, lanes_below, peers_of
 from .toolkit import cuda
 
@@ -60,16 +62,16 @@ def sample_cell(samples: Samples, i: int, part: int) -> tuple[int, int]:
     if part == ROWS:
         return ROWS, 1
     if part == WEIGHT:
-        return WEIGHT + label_of(samples.load[i]), weight_of(samples.load[i])
-    return part, samples.amount[i] if part == AMOUNT else samples.square[i]
+        return WEIGHT + label_of(samples.packed[i]), weight_of(samples.packed[i])
+    return part, samples.amounts[part - AMOUNT, i]
 
 
-def n_parts(samples: Samples) -> int:
-    return SQUARE + 1 if len(samples.amount) else WEIGHT + 1
+def n_parts() -> int:
+    return AMOUNT + objective.n_amounts
 
 
 def add_sample_shared(table: Shared, place: int, samples: Samples, i: int) -> None:
-    for part in range(n_parts(samples)):
+    for part in range(n_parts()):
         column, value = sample_cell(samples, i, part)
         add_shared(table, column, place, value)
 
@@ -88,7 +90,8 @@ def fill_by_rank(table: Shared, column: Column, samples: Samples, first: int, en
     """
     clear_shared(table, end - first)
     i = min(first + lane(), end - 1)
-    code, place = np.int32(code_in(column, samples.row[i])), 0
+    code = np.int32(code_in(column, samples.row[i]))
+    place = 0
     for other in range(end - first):
         place += cuda.shfl_sync(ALL_LANES, code, other) < code
     if lanes_below(peers_of(code)) == 0:
@@ -108,17 +111,17 @@ def running_sum(value: int) -> int:
 
 def compact_shared(table: Shared, n_places: int, by_code: bool) -> int:
     """Close up the empty places and turn the rest into running sums. Returns the entries."""
-    cells, stride, count = table.sums.cells, table.sums.stride, 0
+    cells = table.sums.cells
+    stride = table.sums.stride
+    count = 0
     for base in range(0, n_places, LANES):
         place = base + lane()
         is_used = place < n_places and cells[ROWS * stride + 1 + place] > 0
         used = ballot(is_used)
         if used == 0:
             continue
-        entry, code = (
-            count + lanes_below(used),
-            place if by_code or not is_used else table.code[place],
-        )
+        entry = count + lanes_below(used)
+        code = place if by_code or not is_used else table.code[place]
         for column in range(table.sums.n_columns):
             own = cells[column * stride + 1 + place] if is_used else 0
             total = cells[column * stride + count] + running_sum(own)
@@ -143,19 +146,20 @@ def search_small_nodes(
     One warp per job; neighbouring warps share a node, and so its rows' cache lines. Lanes stride
     over the rows, then over the cuts.
     """
-    level, node = search.level, jobs.node[index]
-    first, end = level.start[node], level.start[node + 1]
-    column = tree_column(search, level.tree[node], jobs.feature[index])
+    layer = search.layer
+    node = jobs.node[index]
+    first, end = layer.start[node], layer.start[node + 1]
+    column = tree_column(search, layer.tree[node], jobs.feature[index])
     by_code = end - first > LANES
     if ballot(is_done[index]) or (by_code and (column.missing >= width or end - first > MOST_ROWS)):
         return
-    table = shared_table(width, level.totals.shape[1])
+    table = shared_table(width, layer.totals.shape[1])
     if by_code:
         fill_by_code(table, column, search.samples, first, end)
     else:
         fill_by_rank(table, column, search.samples, first, end)
     count = compact_shared(table, column.missing + 1 if by_code else end - first, by_code)
-    job = job_of(search, jobs, index, table.code, 0, count)
-    search_cuts(search, table.sums, table.code, job, job.run, out, index)
+    job = job_of(search, jobs, index, table.sums, table.code, Span(0, count))
+    search_cuts(search, job, Span(job.run.first, job.run.end), out, index)
     if lane() == 0:
         is_done[index] = True

@@ -1,4 +1,4 @@
-"""The GPU's versions of `rules/primitives.py`. A team is one warp."""
+"""The GPU's versions of `common/primitives.py`. A team is one warp."""
 
 from typing import Any
 
@@ -28,6 +28,14 @@ def bits_of(x: float) -> Any:
 
 def float_of(bits: int) -> Any:
     return libdevice.longlong_as_double(bits)
+
+
+def rough_log2(x: Any) -> Any:
+    return libdevice.fast_log2f(x)
+
+
+def rough_inverse_root(x: Any) -> Any:
+    return libdevice.rsqrtf(x)
 
 
 def lane() -> Any:
@@ -76,7 +84,8 @@ def team_best(score: float, place: int) -> tuple[float, int]:
         other = cuda.shfl_xor_sync(ALL_LANES, score, distance)
         other_place = cuda.shfl_xor_sync(ALL_LANES, place, distance)
         if other > score or (other == score and other_place < place):
-            score, place = other, other_place
+            score = other
+            place = other_place
     return score, place
 
 
@@ -103,7 +112,8 @@ def team_tally(array: Array, index: int, value: int) -> None:
 
 def team_claim(cursors: Array, index: int) -> int:
     peers = peers_of(index)
-    leader, base = first_lane(peers), 0
+    leader = first_lane(peers)
+    base = 0
     if lane() == leader and index >= 0:
         base = add_to(cursors, index, cuda.popc(peers))
     return cuda.shfl_sync(ALL_LANES, base, leader) + lanes_below(peers)

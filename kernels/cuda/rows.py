@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
+from ..common.columns import plain_column, store_code
 from ..layout import Array, Codes, Trees
-from ..rules.columns import plain_column, store_code
-from ..rules.routing import cut_side, descend, plain_probe
+from ..prediction.routing import cut_side, descend, plain_probe
 from .compiler import BLOCK, Grid
 from .primitives import int64, uint32
 from .toolkit import cuda
@@ -21,7 +21,8 @@ def row_grid(n_rows: int, n_features: int) -> Grid:
 
 def row_and_features(n_features: int) -> tuple[Any, Any, Any]:
     """In a `row_grid`, a thread takes a span of one row, and its warp the same span of others."""
-    block, n_spans = uint32(cuda.blockIdx.x), uint32((n_features + SPAN - 1) // SPAN)
+    block = uint32(cuda.blockIdx.x)
+    n_spans = uint32((n_features + SPAN - 1) // SPAN)
     rows = uint32(block // n_spans)
     first = uint32((block - rows * n_spans) * SPAN)
     return uint32(rows * BLOCK + cuda.threadIdx.x), first, uint32(min(first + SPAN, n_features))
@@ -44,8 +45,10 @@ def encode_rows(X: Array, codes: Codes) -> None:
     row, feature, end = row_and_features(X.shape[1])
     while feature < end and row < len(X):
         if codes.rank_start[feature] < 0:
-            value, first = np.float64(X[row, feature]), np.uint64(codes.bin_start[feature])
-            n_below, left = uint32(0), uint32(codes.n_values[feature])
+            value = np.float64(X[row, feature])
+            first = np.uint64(codes.bin_start[feature])
+            n_below = uint32(0)
+            left = uint32(codes.n_values[feature])
             while left > uint32(1):
                 half = uint32(left >> 1)
                 middle = uint32(n_below + half)
@@ -77,8 +80,11 @@ def find_leaves(item: int, trees: Trees, X: Array, first_tree: int, nodes: Array
     member, row = member_and_row(item, nodes)
     if nodes[member, row]:
         return
-    tree, node, values = uint32(first_tree + member), uint32(0), X[row]
-    base, slots = np.uint64(trees.node_start[tree]), np.uint64(trees.slot_start[tree])
+    tree = uint32(first_tree + member)
+    node = uint32(0)
+    values = X[row]
+    base = np.uint64(trees.node_start[tree])
+    slots = np.uint64(trees.slot_start[tree])
     child = uint32(trees.child[base])
     while child:
         slot = slots + uint32(child >> 1)

@@ -5,8 +5,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ...layout import LEARNED_SIDE, NARROW_CODES, NO_SPLIT, WEIGHT, Array, Recipe, Search
-from ...rules.criteria import cell_term, pair_gain
-from ...rules.cuts import fallback_of
+from ...objectives.interface import objective
+from ...splitters.limits import both_reach, fallback_of, sends_missing_left
 from ..compiler import LARGEST_BLOCK
 from ..primitives import ALL_LANES, LANES, bits_of, float32, float_of, int32, uint32
 from ..toolkit import cuda, libdevice
@@ -26,19 +26,16 @@ from .histograms import (
     own_cell,
     own_warp,
 )
-from .layout import NO_TABLE, Agenda, Cut, Draft, Level
-from .objective import (
-    CRITERION,
+from .layout import NO_TABLE, Agenda, Cut, Draft, Layer
+from .teams import across, any_lane, from_lane, own_lane
+from .terms import (
     Cell,
     first_term,
     has_amounts,
     later_terms,
     n_weight_columns,
-    screened_branch,
-    screened_term,
     screening_slack,
 )
-from .teams import across, any_lane, from_lane, own_lane
 
 LAST_CODE = NARROW_CODES - 1
 MOST_WARPS = LARGEST_BLOCK // LANES
@@ -67,11 +64,12 @@ def missing_sum(histogram: Histogram, line: Any, missing_left: Any) -> Any:
 
 def left_sum(histogram: Histogram, line: Any, order: Any) -> Any:
     through = sum_through(histogram.start, line, low_of(order))
-    return Cell(through + missing_sum(histogram, line, order & 1))
+    return Cell(through + missing_sum(histogram, line, sends_missing_left(order)))
 
 
 def weight_through(task: Any, start: Any, code: Any) -> Any:
-    weight, lines = Cell(0), uint32(1) if has_amounts() else task.terms
+    weight = Cell(0)
+    lines = uint32(1) if has_amounts() else task.terms
     while lines:
         weight = Cell(weight + sum_through(start, first_term(lines), code))
         lines = later_terms(lines)
@@ -92,7 +90,8 @@ def prepare(recipe: Recipe, task: Any, start: Any, missing: Any) -> Histogram:
     if counts_rows(recipe):
         accumulate(start, uint32(n_lines(recipe) - 1))
     cuda.syncwarp(ALL_LANES)
-    last_known, missing_weight = uint32(max(uint32(missing), uint32(1)) - 1), Cell(0)
+    last_known = uint32(max(uint32(missing), uint32(1)) - 1)
+    missing_weight = Cell(0)
     line = min(own_lane(), uint32(n_weight_columns(recipe) - 1))
     if any_lane(has_gaps(start, line, last_known)):
         missing_weight = Cell(task.weight - weight_through(task, start, last_known))
@@ -104,7 +103,8 @@ def screen(recipe: Recipe, task: Any, histogram: Histogram, missing_left: Any) -
 
     A cut after an absent code repeats the one before, and loses the tie to it.
     """
-    cells, terms = cuda.shared.array(0, Cell), task.terms
+    cells = cuda.shared.array(0, Cell)
+    terms = task.terms
     left_terms = cuda.local.array(OWN_CODES, np.float32)
     right_terms = cuda.local.array(OWN_CODES, np.float32)
     weights = cuda.local.array(OWN_CODES, Cell)
@@ -113,32 +113,41 @@ def screen(recipe: Recipe, task: Any, histogram: Histogram, missing_left: Any) -
         weights[code] = cells[after(own_cell(histogram.start, 0), code)] if has_amounts() else 0
         weights[code] += histogram.missing_weight if missing_left else Cell(0)
     while terms:
-        line, terms = first_term(terms), later_terms(terms)
-        first, missing = own_cell(histogram.start, line), missing_sum(histogram, line, missing_left)
+        line = first_term(terms)
+        terms = later_terms(terms)
+        first = own_cell(histogram.start, line)
+        missing = missing_sum(histogram, line, missing_left)
         known_right = Cell(sum_through(histogram.start, line, LAST_CODE) - missing)
         for code in range(OWN_CODES):
             through = cells[after(first, code)]
-            left_terms[code] += screened_term(Cell(through + missing))
-            right_terms[code] += screened_term(Cell(known_right - through))
+            left_terms[code] += objective.screened_term(Cell(through + missing))
+            right_terms[code] += objective.screened_term(Cell(known_right - through))
             if not has_amounts():
                 weights[code] += through
-    purities, best = left_terms, float32(NO_SPLIT)
-    whole, least = Cell(task.weight), Cell(task.least_weight)
+    purities = left_terms
+    best = float32(NO_SPLIT)
+    whole = Cell(task.weight)
+    least = Cell(task.least_weight)
     for code in range(OWN_CODES):
         left, right = weights[code], Cell(whole - weights[code])
-        purity = screened_branch(left_terms[code], left) + screened_branch(right_terms[code], right)
+        purity = objective.screened_purity(left_terms[code], left) + objective.screened_purity(
+            right_terms[code], right
+        )
         is_new = code == 0 or left != weights[max(code - 1, 0)]
-        purities[code] = purity if is_new & (min(left, right) >= least) else float32(NO_SPLIT)
+        purities[code] = purity if is_new & both_reach(left, right, least) else float32(NO_SPLIT)
     if counts_rows(recipe):
-        line, fewest = uint32(n_lines(recipe) - 1), Cell(recipe.min_rows_leaf)
-        missing, n_rows = missing_sum(histogram, line, missing_left), Cell(task.end - task.first)
+        line = uint32(n_lines(recipe) - 1)
+        fewest = Cell(recipe.min_rows_leaf)
+        missing = missing_sum(histogram, line, missing_left)
+        n_rows = Cell(task.end - task.first)
         for code in range(OWN_CODES):
             left = Cell(cells[after(own_cell(histogram.start, line), code)] + missing)
             if min(left, Cell(n_rows - left)) < fewest:
                 purities[code] = NO_SPLIT
     for code in range(OWN_CODES):
         best = max(best, purities[code])
-    floor, near = max(best - screening_slack(best, task), float32(0.0)), uint32(0)
+    floor = max(best - screening_slack(best, task), float32(0.0))
+    near = uint32(0)
     for code in range(OWN_CODES):
         near = uint32(near | 1 << code) if purities[code] >= floor else near
     return best, near
@@ -149,48 +158,54 @@ def exact_gain(task: Any, histogram: Histogram, order: Any) -> Any:
     left_terms = right_terms = 0.0
     terms = task.terms
     while terms:
-        line, terms = first_term(terms), later_terms(terms)
+        line = first_term(terms)
+        terms = later_terms(terms)
         left = float(left_sum(histogram, line, order))
         total = float(sum_through(histogram.start, line, LAST_CODE))
-        left_terms += cell_term(CRITERION, left, 0.0)
-        right_terms += cell_term(CRITERION, total - left, 0.0)
+        left_terms += objective.term(left)
+        right_terms += objective.term(total - left)
     known = weight_through(task, histogram.start, low_of(order))
-    left = Cell(known + histogram.missing_weight) if order & 1 else known
+    left = Cell(known + histogram.missing_weight) if sends_missing_left(order) else known
     on_left, on_right = float(left), float(Cell(task.weight - left))
-    gain = pair_gain(CRITERION, task.purity, left_terms, on_left, right_terms, on_right)
+    gain = objective.pair_gain(task.purity, left_terms, on_left, right_terms, on_right)
     return bits_of(gain if known else NO_SPLIT)
 
 
 def best_exactly(task: Any, histogram: Histogram, tried: Any, near: Any) -> tuple[Any, Any]:
     """The gain and order of the warp's best cut among each lane's `near`, 8 bits for each side."""
-    gain, order = bits_of(NO_SPLIT), uint32(NO_ORDER)
+    gain = bits_of(NO_SPLIT)
+    order = uint32(NO_ORDER)
     while near:
-        bit, near = first_term(near), later_terms(near)
+        bit = first_term(near)
+        near = later_terms(near)
         own_order = order_of(tried, own_lane() * OWN_CODES + (bit & 7), bit >> 3)
         own_gain = exact_gain(task, histogram, own_order)
         if beats(own_gain, own_order, gain, order):
-            gain, order = own_gain, own_order
+            gain = own_gain
+            order = own_order
     for distance in (16, 8, 4, 2, 1):
-        other_gain, other_order = across(gain, distance), uint32(across(int32(order), distance))
+        other_gain = across(gain, distance)
+        other_order = uint32(across(int32(order), distance))
         if beats(other_gain, other_order, gain, order):
-            gain, order = other_gain, other_order
+            gain = other_gain
+            order = other_order
     return gain, order
 
 
 def complete(task: Any, histogram: Histogram, feature: Any, gain: Any, order: Any) -> Cut:
     """Find the next code that occurs, 32 at a time, and where missing values go."""
-    left, base, later = (
-        weight_through(task, histogram.start, low_of(order)),
-        low_of(order),
-        uint32(0),
-    )
+    left = weight_through(task, histogram.start, low_of(order))
+    base = low_of(order)
+    later = uint32(0)
     while not later:
         code = min(uint32(base + 1 + own_lane()), uint32(LAST_CODE))
         is_later = weight_through(task, histogram.start, code) > left
-        later, base = uint32(cuda.ballot_sync(ALL_LANES, is_later)), uint32(base + LANES)
+        later = uint32(cuda.ballot_sync(ALL_LANES, is_later))
+        base = uint32(base + LANES)
     high = uint32(base - LANES + 1 + first_term(later))
-    saw_missing, is_heavier = histogram.missing_weight != 0, left > Cell(task.weight - left)
-    fallback = fallback_of(LEARNED_SIDE, saw_missing, order & 1, is_heavier)
+    saw_missing = histogram.missing_weight != 0
+    is_heavier = left > Cell(task.weight - left)
+    fallback = fallback_of(LEARNED_SIDE, saw_missing, sends_missing_left(order), is_heavier)
     return Cut(gain, order, feature, high, uint32(fallback))
 
 
@@ -201,11 +216,11 @@ def warp_max(value: Any) -> Any:
 
 
 def search_blocks(
-    search: Search, level: Level, agenda: Agenda, draft: Draft, tables: Array, earlier_tables: Array
+    search: Search, layer: Layer, agenda: Agenda, draft: Draft, tables: Array, earlier_tables: Array
 ) -> None:
     """Split the tasks of `agenda.block_tasks`, and write their children's weights.
 
-    tables, earlier_tables  this level's and the last one's, as in `fill_tables`
+    tables, earlier_tables  this layer's and the last one's, as in `fill_tables`
 
     A block takes a task, and its features a group at a time, one for each warp. Lanes screen 8 cuts
     each, and only those near the block's best are scored exactly. Once the drawn features have
@@ -213,36 +228,44 @@ def search_blocks(
     with a class's weights in each lane.
     """
     number = agenda.block_tasks[uint32(cuda.blockIdx.x)]
-    task, recipe, warp, lane = agenda.tasks[number], search.recipe, own_warp(), own_lane()
+    task = agenda.tasks[number]
+    recipe = search.recipe
+    warp = own_warp()
+    lane = own_lane()
     leader = cuda.shared.array(1, np.int32)  # the best screened purity as bits, or a warp's claim
-    gains, orders = (
-        cuda.shared.array(MOST_WARPS, np.int64),
-        cuda.shared.array(MOST_WARPS, np.uint32),
-    )
+    gains = cuda.shared.array(MOST_WARPS, np.int64)
+    orders = cuda.shared.array(MOST_WARPS, np.uint32)
     if cuda.threadIdx.x == 0:
         leader[0] = -1
-    n_drawn, n_offered = uint32(recipe.n_drawn), uint32(search.batch.features.shape[1])
-    start, tried, has_cut = uint32(warp * histogram_size(recipe)), uint32(0), False
+    n_drawn = uint32(recipe.n_drawn)
+    n_offered = uint32(search.batch.features.shape[1])
+    start = uint32(warp * histogram_size(recipe))
+    tried = uint32(0)
+    has_cut = False
     best = Cut(bits_of(NO_SPLIT), uint32(NO_ORDER), uint32(0), uint32(0), uint32(0))
     left = total = Cell(0)
     while tried < (n_drawn if has_cut else n_offered):
         is_drawn = tried < n_drawn
         n_features = min(n_warps(), uint32((n_drawn if is_drawn else n_offered) - tried))
         features, places = group_feature(search, task, tried)
-        feature, place = uint32(from_lane(features, warp)), uint32(from_lane(places, warp))
+        feature = uint32(from_lane(features, warp))
+        place = uint32(from_lane(places, warp))
         if is_drawn and task.table != NO_TABLE:
             cuda.syncthreads()
             if warp < n_features:
                 fetch(task, place, start, tables, earlier_tables)
         else:
             fill(search, task, features, n_features, task.first, task.end)
-        histogram, purity, near = Histogram(start, uint32(0), Cell(0)), float32(NO_SPLIT), uint32(0)
+        histogram = Histogram(start, uint32(0), Cell(0))
+        purity = float32(NO_SPLIT)
+        near = uint32(0)
         if warp < n_features:
             histogram = prepare(recipe, task, start, search.codes.n_values[feature])
             purity, near = screen(recipe, task, histogram, False)
             if histogram.missing_weight:
                 own_purity, own_near = screen(recipe, task, histogram, True)
-                purity, near = max(purity, own_purity), uint32(near | own_near << OWN_CODES)
+                purity = max(purity, own_purity)
+                near = uint32(near | own_near << OWN_CODES)
         top = warp_max(purity)
         claim = libdevice.float_as_int(top) if is_drawn else int32(MOST_WARPS - warp)
         if lane == 0 and top >= float32(0.0):
@@ -258,14 +281,13 @@ def search_blocks(
             if gain > best.gain:
                 best = complete(task, histogram, feature, gain, order)
                 if lane < n_weight_columns(recipe):
-                    left, total = (
-                        left_sum(histogram, lane, order),
-                        sum_through(start, lane, LAST_CODE),
-                    )
+                    left = left_sum(histogram, lane, order)
+                    total = sum_through(start, lane, LAST_CODE)
         cuda.syncwarp(ALL_LANES)
         tried = uint32(tried + n_features)
     if lane == 0:
-        gains[warp], orders[warp] = best.gain, best.order
+        gains[warp] = best.gain
+        orders[warp] = best.order
     cuda.syncthreads()
     if best.gain < 0:
         return
@@ -274,7 +296,7 @@ def search_blocks(
     if is_beaten or not is_worth_making(search, task, float_of(best.gain)):
         return
     if lane == 0:
-        record_split(draft, level, number, task, best)
+        record_split(draft, layer, number, task, best)
     if lane < n_weight_columns(recipe):
         agenda.totals[uint32(2 * number), uint32(WEIGHT + lane)] = left
         agenda.totals[uint32(2 * number + 1), uint32(WEIGHT + lane)] = total - left

@@ -3,10 +3,11 @@
 from typing import Any
 
 from ...layout import Search
-from ...rules.selection import gains_enough
+from ...splitters.limits import candidate_of, place_of
+from ...stages.selection import gains_enough
 from ..primitives import uint32
 from ..toolkit import cuda
-from .layout import Cut, Draft, Level
+from .layout import Cut, Draft, Layer
 
 NO_ORDER = 2**31 - 1
 
@@ -18,12 +19,12 @@ def walk_place(search: Search, task: Any, tried: Any) -> Any:
 
 
 def order_of(tried: Any, low: Any, missing_left: Any) -> Any:
-    """The first feature tried wins a tie, then the lowest cut, then missing values on the right."""
-    return uint32(tried << 9 | low << 1 | missing_left)
+    """A cut's number in the order of ties, which `splitters/limits.py` states."""
+    return uint32(tried << 9 | candidate_of(low, missing_left))
 
 
 def low_of(order: Any) -> Any:
-    return uint32(order >> 1 & 255)
+    return uint32(place_of(order) & 255)
 
 
 def beats(gain: Any, order: Any, other_gain: Any, other_order: Any) -> bool:
@@ -38,10 +39,10 @@ def is_worth_making(search: Search, task: Any, gain: float) -> bool:
     return gains_enough(recipe, gain, task.per_amount, search.batch.weight[task.tree])
 
 
-def record_split(draft: Draft, level: Level, number: Any, task: Any, cut: Cut) -> None:
+def record_split(draft: Draft, layer: Layer, number: Any, task: Any, cut: Cut) -> None:
     """One lane does this for task `number`."""
     split = draft.splits[task.node]
-    split.child = level.first_node + level.n_nodes + 2 * number
+    split.child = layer.first_node + layer.n_nodes + 2 * number
     split.feature = cut.feature
     split.low = low_of(cut.order)
     split.high = cut.high

@@ -1,4 +1,4 @@
-"""The host's side: up to six launches and one wait a level, on buffers that last the batch."""
+"""The host's side: up to six launches and one wait a layer, on buffers that last the batch."""
 
 from itertools import count
 from typing import Any
@@ -8,13 +8,15 @@ import numpy as np
 from ...backend import starts_of
 from ...blank import plain_trees
 from ...layout import MOST_SAMPLES, Array, Recipe, Search, Trees
+from ...objectives.criteria import objective_of
+from ...parts import parts_for
 from ..arguments import Flat, Records
 from ..compiler import BLOCK, LARGEST_BLOCK, SHARED_BYTES, Grid, launch_grid
 from ..primitives import LANES
 from ..toolkit import cupy
 from .agenda import open_nodes
 from .block_search import MOST_WARPS, STATIC_BYTES, search_blocks
-from .histograms import LINE, fill_tables, n_lines
+from .histograms import LINE, fill_tables, lines_for
 from .layout import (
     MOST_CLASSES,
     N_BLOCKS,
@@ -30,25 +32,31 @@ from .layout import (
     TASK,
     Agenda,
     Draft,
-    Level,
+    Layer,
 )
 from .numbering import number_nodes
 from .partition import move_samples, scale_children
 from .team_search import search_teams
 from .teams import warps_for
 
-LEAST_TILE_ROWS, MOST_TILE_ROWS, BUSY_TILES = 4096, 32_768, 1024
+LEAST_TILE_ROWS = 4096
+MOST_TILE_ROWS = 32_768
+BUSY_TILES = 1024
 TABLE_BYTES_PER_ROW = 16  # at most, of the rows in a tile
-FIRST_ROOM = 65_536  # tasks or nodes: the first levels then need no new buffers
+FIRST_ROOM = 65_536  # tasks or nodes: the first layers then need no new buffers
 
 
-def cell_type(recipe: Recipe, values: Array) -> Any:
+def cell_type(values: Array) -> Any:
     """Weights that float32 holds exactly are whole and small."""
-    return np.int32 if recipe.n_classes and values.dtype == np.float32 else np.int64
+    return np.int32 if values.dtype == np.float32 else np.int64
+
+
+def histogram_cells(recipe: Recipe) -> int:
+    return lines_for(recipe, objective_of(recipe).n_amounts > 0) * LINE
 
 
 def histogram_bytes(recipe: Recipe, values: Array) -> int:
-    return n_lines(recipe) * LINE * np.dtype(cell_type(recipe, values)).itemsize
+    return histogram_cells(recipe) * np.dtype(cell_type(values)).itemsize
 
 
 def can_grow(search: Search, values: Array) -> bool:
@@ -66,11 +74,17 @@ def thread_grid(n_threads: int) -> Grid:
 class Growth:
     """One batch of trees on their way. The roots in `search` are summed up."""
 
-    def __init__(self, search: Search, target: Array, values: Array) -> None:
-        recipe, samples, n_samples = search.recipe, search.samples, len(search.samples.row)
-        self.search, self.target, self.values = search, Flat(target), values
-        self.n_trees, self.cell = len(search.level.tree), cell_type(recipe, values)
-        self.constants = ("CRITERION", recipe.criterion), ("Cell", self.cell)
+    def __init__(self, search: Search, values: Array) -> None:
+        recipe = search.recipe
+        samples = search.samples
+        n_samples = len(search.samples.row)
+        self.search = search
+        self.values = values
+        self.n_trees = len(search.layer.tree)
+        self.cell = cell_type(values)
+        self.parts = parts_for((search,))._replace(cell=self.cell)
+        self.has_amounts = len(samples.amounts) > 0
+
         # Features go through a block in groups of equal size.
         each = histogram_bytes(recipe, values)
         most_warps = min(MOST_WARPS, (SHARED_BYTES - STATIC_BYTES) // each)
@@ -79,9 +93,9 @@ class Growth:
         self.block = n_warps * LANES, n_warps * each
         tile_rows = min(max(n_samples // BUSY_TILES, LEAST_TILE_ROWS), MOST_TILE_ROWS)
         self.tile_rows = max(tile_rows, recipe.n_drawn * each // TABLE_BYTES_PER_ROW)
-        # Each of these pairs takes turns from one level to the next.
+        # Each of these pairs takes turns from one layer to the next.
         spare = samples._replace(
-            row=cupy.empty_like(samples.row), load=cupy.empty_like(samples.load)
+            row=cupy.empty_like(samples.row), packed=cupy.empty_like(samples.packed)
         )
         self.samples: list[Any] = [Flat(samples), Flat(spare)]
         self.searches = [Flat(search), Flat(search._replace(samples=spare))]
@@ -93,10 +107,11 @@ class Growth:
 
     def new_tables(self, n_tables: int) -> Flat:
         recipe = self.search.recipe
-        return Flat(cupy.zeros((n_tables, recipe.n_drawn, n_lines(recipe) * LINE), self.cell))
+        return Flat(cupy.zeros((n_tables, recipe.n_drawn, histogram_cells(recipe)), self.cell))
 
     def new_agenda(self, n_tasks: int) -> Flat:
-        n_samples, n_columns = len(self.search.samples.row), self.search.level.totals.shape[1]
+        n_samples = len(self.search.samples.row)
+        n_columns = self.search.layer.totals.shape[1]
         n_big = min(n_tasks, n_samples // LANES)
         agenda = Agenda(
             counts=cupy.zeros(N_COUNTS, np.int32),
@@ -107,7 +122,7 @@ class Growth:
             tiles=Records(SPAN, 2 * n_samples // self.tile_rows),
             n_moved=cupy.empty(n_tasks, np.int64),
             totals=cupy.empty((2 * n_tasks, n_columns), np.int64),
-            bounds=cupy.empty((1 if self.search.recipe.n_classes else 2 * n_tasks, 2)),
+            bounds=cupy.empty((2 * n_tasks if self.has_amounts else 1, 2)),
         )
         return Flat(agenda)
 
@@ -115,13 +130,14 @@ class Growth:
         values = cupy.empty((n_nodes, self.values.shape[1]), self.values.dtype)
         return Flat(Draft(Records(SPLIT, n_nodes), values, n_splits))
 
-    def make_room(self, level: Level) -> None:
-        """Buffers at least double, so few levels allocate."""
-        is_last = level.depth == self.search.recipe.max_depth
-        if level.n_nodes > len(self.agendas[0].value.tasks) and not is_last:
+    def make_room(self, layer: Layer) -> None:
+        """Buffers at least double, so few layers allocate."""
+        is_last = layer.depth == self.search.recipe.max_depth
+        if layer.n_nodes > len(self.agendas[0].value.tasks) and not is_last:
             self.agendas[0] = self.agendas[1]  # frees the old one first
-            self.agendas[0] = self.new_agenda(2 * level.n_nodes)
-        old, n_nodes = self.draft.value, level.first_node + level.n_nodes
+            self.agendas[0] = self.new_agenda(2 * layer.n_nodes)
+        old = self.draft.value
+        n_nodes = layer.first_node + layer.n_nodes
         if n_nodes > len(old.splits):
             self.draft = self.new_draft(n_nodes if is_last else 2 * n_nodes, old.n_splits)
             new = self.draft.value
@@ -129,46 +145,44 @@ class Growth:
             new.values[: len(old.values)] = old.values
 
     def launch(self, kernel: Any, grid: Grid, *arguments: Any) -> None:
-        launch_grid(kernel, grid, arguments, self.constants)
+        launch_grid(kernel, grid, arguments, self.parts)
 
-    def split_tasks(self, level: Level, counts: list[int]) -> None:
-        search, agenda, draft, own_level = (
-            self.searches[0],
-            self.agendas[0],
-            self.draft,
-            Flat(level),
-        )
+    def split_tasks(self, layer: Layer, counts: list[int]) -> None:
+        search = self.searches[0]
+        agenda = self.agendas[0]
+        draft = self.draft
+        own_layer = Flat(layer)
         earlier_tables = self.tables
         self.tables = self.new_tables(counts[N_TABLES]) if counts[N_TABLES] else self.no_tables
-        tiles, blocks = (
-            Grid(counts[N_TILES] * self.n_groups, *self.block),
-            Grid(counts[N_BLOCKS], *self.block),
-        )
-        self.launch(fill_tables, tiles, search, own_level, agenda, self.tables)
+        tiles = Grid(counts[N_TILES] * self.n_groups, *self.block)
+        blocks = Grid(counts[N_BLOCKS], *self.block)
+        self.launch(fill_tables, tiles, search, own_layer, agenda, self.tables)
         self.launch(
-            search_blocks, blocks, search, own_level, agenda, draft, self.tables, earlier_tables
+            search_blocks, blocks, search, own_layer, agenda, draft, self.tables, earlier_tables
         )
         n_warps = sum(warps_for(counts[size], size) for size in range(N_TEAM_SIZES))
-        self.launch(search_teams, thread_grid(n_warps * LANES), search, own_level, agenda, draft)
-        recipe, moved = self.search.recipe, self.samples[1]
-        if recipe.n_classes and level.depth + 1 == recipe.max_depth:
+        self.launch(search_teams, thread_grid(n_warps * LANES), search, own_layer, agenda, draft)
+        recipe = self.search.recipe
+        moved = self.samples[1]
+        if not self.has_amounts and layer.depth + 1 == recipe.max_depth:
             return  # the leaves' weights are known already
         teams = thread_grid((n_warps + counts[N_PIECES]) * LANES)
-        self.launch(move_samples, teams, search, agenda, draft, self.target, moved)
-        if not recipe.n_classes:
-            self.launch(scale_children, teams, agenda, draft, self.target, moved)
+        self.launch(move_samples, teams, search, agenda, draft, moved)
+        if self.has_amounts:
+            self.launch(scale_children, teams, search, agenda, draft, moved)
 
     def grow(self) -> None:
-        first_node, n_nodes = 0, self.n_trees
+        first_node = 0
+        n_nodes = self.n_trees
         for depth in count():
-            level = Level(depth, first_node, n_nodes, self.tile_rows)
-            self.make_room(level)
+            layer = Layer(depth, first_node, n_nodes, self.tile_rows)
+            self.make_room(layer)
             agenda, parents = self.agendas
             self.launch(
                 open_nodes,
                 thread_grid(n_nodes),
                 self.searches[0],
-                level,
+                layer,
                 parents,
                 agenda,
                 self.draft,
@@ -178,17 +192,20 @@ class Growth:
             counts = agenda.value.counts.get().tolist()
             if not counts[N_TASKS]:
                 return
-            self.split_tasks(level, counts)
-            first_node, n_nodes = first_node + n_nodes, 2 * counts[N_TASKS]
+            self.split_tasks(layer, counts)
+            first_node = first_node + n_nodes
+            n_nodes = 2 * counts[N_TASKS]
             for pair in (self.samples, self.searches, self.agendas):
                 pair.reverse()
 
     def finish(self) -> Trees:
-        search, codes = self.search, self.search.codes
+        search = self.search
+        codes = self.search.codes
         self.samples = self.searches = self.agendas = []
         slot_start = starts_of(np, self.draft.value.n_splits.get())
         node_start = 2 * slot_start + np.arange(len(slot_start))
-        n_nodes, slots = int(node_start[-1]), slice(int(slot_start[-1]))
+        n_nodes = int(node_start[-1])
+        slots = slice(int(slot_start[-1]))
         out = plain_trees(
             cupy, codes.rank_start, codes.kind, search.batch.ranks, n_nodes, self.values
         )
@@ -205,8 +222,8 @@ class Growth:
         return out
 
 
-def grow_plain(search: Search, target: Array, values: Array) -> Trees:
+def grow_plain(search: Search, values: Array) -> Trees:
     """Whole trees from the summed-up roots in `search`. `values` is as in `plain_trees`."""
-    growth = Growth(search, target, values)
+    growth = Growth(search, values)
     growth.grow()
     return growth.finish()

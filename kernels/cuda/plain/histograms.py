@@ -8,15 +8,15 @@ from typing import Any
 
 import numpy as np
 
+from ...common.columns import narrow_code, tree_column
 from ...layout import NARROW_CODES, Array, Recipe, Search
-from ...rules.columns import narrow_code, tree_column
 from ..histogram import add_to_halves
 from ..primitives import ALL_LANES, LANES, uint32
 from ..toolkit import cuda
 from .cuts import walk_place
-from .layout import NO_TABLE, Agenda, Level
-from .objective import Cell, has_amounts, read_sample
+from .layout import NO_TABLE, Agenda, Layer
 from .teams import from_lane, own_lane, running_sum
+from .terms import Cell, has_amounts, read_sample
 
 OWN_CODES = NARROW_CODES // LANES
 LINE = LANES * (OWN_CODES + 1)
@@ -27,8 +27,12 @@ def counts_rows(recipe: Recipe) -> bool:
     return recipe.min_rows_leaf > 1
 
 
+def lines_for(recipe: Recipe, with_amount: bool) -> int:
+    return (2 if with_amount else recipe.n_classes) + counts_rows(recipe)
+
+
 def n_lines(recipe: Recipe) -> int:
-    return (recipe.n_classes or 2) + counts_rows(recipe)
+    return lines_for(recipe, has_amounts())
 
 
 def own_warp() -> Any:
@@ -76,11 +80,9 @@ def add_sample(search: Search, histogram: Any, code: Any, i: Any) -> None:
 
 
 def clear(histogram: Any, size: Any) -> None:
-    cells, cell, end = (
-        cuda.shared.array(0, Cell),
-        uint32(histogram + own_lane()),
-        uint32(histogram + size),
-    )
+    cells = cuda.shared.array(0, Cell)
+    cell = uint32(histogram + own_lane())
+    end = uint32(histogram + size)
     while cell < end:
         for step in range(0, LINE, LANES):
             cells[after(cell, step)] = 0
@@ -101,12 +103,14 @@ def fill(search: Search, task: Any, features: Any, n_features: Any, first: Any, 
     Neighbouring threads take the features of one row, so its codes are fetched together, and
     their atomics go to different histograms. `features` is from `group_feature`.
     """
-    size, thread = histogram_size(search.recipe), uint32(cuda.threadIdx.x)
+    size = histogram_size(search.recipe)
+    thread = uint32(cuda.threadIdx.x)
     clear(uint32(own_warp() * size), size)
     offset = uint32(thread // n_warps())
     own = uint32(thread - offset * n_warps())
     column = tree_column(search, task.tree, uint32(from_lane(features, own)))
-    rows, histogram = search.samples.row, uint32(own * size)
+    rows = search.samples.row
+    histogram = uint32(own * size)
     i = uint32(first + offset) if own < n_features else end
     cuda.syncthreads()
     codes = cuda.local.array(AHEAD, np.uint32)
@@ -124,7 +128,8 @@ def fill(search: Search, task: Any, features: Any, n_features: Any, first: Any, 
 
 def fetch(task: Any, place: Any, histogram: Any, tables: Array, earlier_tables: Array) -> None:
     """Copy a warp's histogram from the task's table, or subtract for it and keep it there."""
-    cells, own = cuda.shared.array(0, Cell), tables[uint32(task.table), place]
+    cells = cuda.shared.array(0, Cell)
+    own = tables[uint32(task.table), place]
     first = own_lane()
     while first < uint32(len(own)):
         for step in range(0, LINE, LANES):
@@ -139,8 +144,10 @@ def fetch(task: Any, place: Any, histogram: Any, tables: Array, earlier_tables: 
 
 def accumulate(histogram: Any, line: Any) -> None:
     """Turn a line into running sums."""
-    cells, first = cuda.shared.array(0, Cell), own_cell(histogram, line)
-    sums, total = cuda.local.array(OWN_CODES, Cell), Cell(0)
+    cells = cuda.shared.array(0, Cell)
+    first = own_cell(histogram, line)
+    sums = cuda.local.array(OWN_CODES, Cell)
+    total = Cell(0)
     for code in range(OWN_CODES):
         sums[code] = total = Cell(total + cells[after(first, code)])
     before = Cell(running_sum(total, uint32(LANES), own_lane(), Cell) - total)
@@ -148,7 +155,7 @@ def accumulate(histogram: Any, line: Any) -> None:
         cells[after(first, code)] = before + sums[code]
 
 
-def fill_tables(search: Search, level: Level, agenda: Agenda, tables: Array) -> None:
+def fill_tables(search: Search, layer: Layer, agenda: Agenda, tables: Array) -> None:
     """Add up the drawn features of big tasks.
 
     tables  (tables, drawn features, cells of a histogram)  out  zeroed by the caller
@@ -156,18 +163,23 @@ def fill_tables(search: Search, level: Level, agenda: Agenda, tables: Array) -> 
     A block takes a tile and as many features as it has warps; a tile's blocks are neighbours, so
     its rows come from memory once.
     """
-    n_drawn, block = uint32(search.recipe.n_drawn), uint32(cuda.blockIdx.x)
+    n_drawn = uint32(search.recipe.n_drawn)
+    block = uint32(cuda.blockIdx.x)
     n_groups = uint32(uint32(n_drawn + n_warps() - 1) // n_warps())
     tile = agenda.tiles[uint32(block // n_groups)]
-    task, tried = agenda.tasks[tile.task], uint32(block % n_groups * n_warps())
+    task = agenda.tasks[tile.task]
+    tried = uint32(block % n_groups * n_warps())
     features, places = group_feature(search, task, tried)
-    place, n_features = uint32(from_lane(places, own_warp())), uint32(n_drawn - tried)
-    end = uint32(min(tile.first + level.tile_rows, task.end))
+    place = uint32(from_lane(places, own_warp()))
+    n_features = uint32(n_drawn - tried)
+    end = uint32(min(tile.first + layer.tile_rows, task.end))
     fill(search, task, features, n_features, tile.first, end)
     if own_warp() >= n_features:
         return
-    cells, own = cuda.shared.array(0, Cell), tables[uint32(task.table), place]
-    cell, size = own_lane(), histogram_size(search.recipe)
+    cells = cuda.shared.array(0, Cell)
+    own = tables[uint32(task.table), place]
+    cell = own_lane()
+    size = histogram_size(search.recipe)
     while cell < size:
         value = cells[uint32(own_warp() * size + cell)]
         if value:

@@ -7,7 +7,7 @@ import numpy as np
 from ...layout import Array
 
 # A node of at most 4, 8, 16 or 32 rows is searched by a team of as many lanes, and a bigger one by
-# a block. Beyond `Level.tile_rows`, many blocks fill its histograms first.
+# a block. Beyond `Layer.tile_rows`, many blocks fill its histograms first.
 LEAST_TEAM_BITS = 2
 N_TEAM_SIZES = 4
 PIECE_ROWS = 512  # what one warp moves: each lane keeps its rows' sides as the bits of a word
@@ -53,15 +53,15 @@ SPLIT = np.dtype(
 
 
 class Draft(NamedTuple):
-    """The nodes of a whole batch, level by level but in any order within one. Roots come first."""
+    """The nodes of a whole batch, layer by layer but in any order within one. Roots come first."""
 
     splits: Array  # (nodes,) SPLIT
-    values: Array  # (nodes, classes or 3)
+    values: Array  # (nodes, values)
     n_splits: Array  # (trees,) int32
 
 
 class Agenda(NamedTuple):
-    """One level's tasks, sorted by size, and their results. Task t has children 2t and 2t + 1."""
+    """One layer's tasks, sorted by size, and their results. Task t has children 2t and 2t + 1."""
 
     counts: Array  # (N_COUNTS,) int32
     tasks: Array  # TASK
@@ -71,10 +71,10 @@ class Agenda(NamedTuple):
     tiles: Array  # SPAN, of those whose histograms many blocks fill
     n_moved: Array  # (tasks,) int64: the samples sent left so far, and 2**32 for each sent right
     totals: Array  # (children, columns) int64
-    bounds: Array  # (children, 2) float64; one row for classes
+    bounds: Array  # (children, 2) float64; one row if there are no amounts
 
 
-class Level(NamedTuple):
+class Layer(NamedTuple):
     depth: int
     first_node: int  # in the draft
     n_nodes: int  # with the unused places of tasks that found no split

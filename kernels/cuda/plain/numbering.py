@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from ...layout import Array, Search, Trees
-from ...rules.cuts import threshold_between
+from ...splitters.thresholds import threshold_between
 from ..compiler import LARGEST_BLOCK
 from ..primitives import ALL_LANES, LANES, int64, uint32
 from ..toolkit import cuda
@@ -23,7 +23,8 @@ def count_in_block(vote: bool) -> tuple[Any, Any]:
     if own_lane() == 0:
         counts[own_warp()] = cuda.popc(votes)
     cuda.syncthreads()
-    before, total = count_before(votes, own_lane()), uint32(0)
+    before = count_before(votes, own_lane())
+    total = uint32(0)
     for warp in range(n_warps()):
         before = uint32(before + counts[warp]) if warp < own_warp() else before
         total = uint32(total + counts[warp])
@@ -37,10 +38,14 @@ def number_nodes(search: Search, draft: Draft, queue: Array, out: Trees) -> None
 
     A block takes a tree, and its threads the next nodes in the queue.
     """
-    tree, done, n_nodes = uint32(cuda.blockIdx.x), uint32(0), uint32(1)
-    base, slots = uint32(out.node_start[tree]), uint32(out.slot_start[tree])
+    tree = uint32(cuda.blockIdx.x)
+    done = uint32(0)
+    n_nodes = uint32(1)
+    base = uint32(out.node_start[tree])
+    slots = uint32(out.slot_start[tree])
     while done < n_nodes:
-        node, end = uint32(done + cuda.threadIdx.x), min(uint32(done + cuda.blockDim.x), n_nodes)
+        node = uint32(done + cuda.threadIdx.x)
+        end = min(uint32(done + cuda.blockDim.x), n_nodes)
         place = uint32(base + node)
         drafted = queue[place] if done and node < end else tree
         split = draft.splits[drafted]
@@ -54,10 +59,13 @@ def number_nodes(search: Search, draft: Draft, queue: Array, out: Trees) -> None
         if is_split:
             queue[uint32(base + child)] = split.child
             queue[uint32(base + child + 1)] = split.child + 1
-            slot, placement = uint32(slots + (child >> 1)), search.recipe.placement
-            out.feature[slot], out.fallback[slot] = split.feature, split.fallback
+            slot = uint32(slots + (child >> 1))
+            placement = search.recipe.placement
+            out.feature[slot] = split.feature
+            out.fallback[slot] = split.fallback
             out.threshold[slot] = threshold_between(
                 placement, search.codes, split.feature, int64(split.low), int64(split.high)
             )
-        done, n_nodes = end, uint32(n_nodes + 2 * n_splits)
+        done = end
+        n_nodes = uint32(n_nodes + 2 * n_splits)
         cuda.syncthreads()

@@ -1,18 +1,18 @@
-"""Send a level's samples on to the children, and measure the children's targets."""
+"""Send a layer's samples on to the children, and measure the children's targets."""
 
 import math
 from typing import Any
 
 import numpy as np
 
-from ...layout import AMOUNT, SQUARE, WEIGHT, Array, Samples, Search
-from ...rules.columns import narrow_code, tree_column
-from ...rules.nodes import amount_and_square, ruler_of, weight_of
-from ...rules.partition import side_of_code
+from ...common.columns import narrow_code, tree_column
+from ...common.samples import weight_of
+from ...layout import AMOUNT, WEIGHT, Array, Samples, Search
+from ...objectives.mean import SQUARE, amount_and_square, scaling_of
+from ...stages.partition import side_of_code
 from ..primitives import LANES, int64, uint32
 from ..toolkit import cuda
 from .layout import Agenda, Draft
-from .objective import has_amounts
 from .teams import (
     Team,
     across,
@@ -23,6 +23,7 @@ from .teams import (
     sum_across,
     team_ballot,
 )
+from .terms import has_amounts
 
 
 def splitting_team(agenda: Agenda, draft: Draft) -> Team:
@@ -36,19 +37,15 @@ def splitting_team(agenda: Agenda, draft: Draft) -> Team:
 def widen(team: Team, bounds: Array, least: float, greatest: float) -> None:
     distance = uint32(1)
     while distance < team.size:
-        least, greatest = (
-            min(least, across(least, distance)),
-            max(greatest, across(greatest, distance)),
-        )
+        least = min(least, across(least, distance))
+        greatest = max(greatest, across(greatest, distance))
         distance = uint32(distance << 1)
     if team.rank == 0 and least <= greatest:
         cuda.atomic.min(bounds, 0, least)
         cuda.atomic.max(bounds, 1, greatest)
 
 
-def move_samples(
-    search: Search, agenda: Agenda, draft: Draft, target: Array, moved: Samples
-) -> None:
+def move_samples(search: Search, agenda: Agenda, draft: Draft, moved: Samples) -> None:
     """Copy each task's samples to the same range of `moved`: left ones up from its start, right
     ones down from its end. For regression, also fill `agenda.bounds`.
 
@@ -58,15 +55,21 @@ def move_samples(
     team = splitting_team(agenda, draft)
     if not any_lane(team.first < team.end):
         return
-    task, samples = agenda.tasks[team.task], search.samples
+    task = agenda.tasks[team.task]
+    samples = search.samples
     split = draft.splits[task.node]
     column = tree_column(search, task.tree, split.feature if team.first < team.end else uint32(0))
-    low, missing, fallback = uint32(split.low), uint32(column.missing), uint32(split.fallback)
-    i, sides, step = uint32(team.first + team.rank), uint32(0), uint32(0)
+    low = uint32(split.low)
+    missing = uint32(column.missing)
+    fallback = uint32(split.fallback)
+    i = uint32(team.first + team.rank)
+    sides = uint32(0)
+    step = uint32(0)
     while i < team.end:
         side = side_of_code(narrow_code(column, samples.row[i]), low, missing, fallback)
         sides = uint32(sides | uint32(side) << step)
-        i, step = uint32(i + LANES), uint32(step + 1)
+        i = uint32(i + LANES)
+        step = uint32(step + 1)
     n_right = uint32(sum_across(team, np.int32(cuda.popc(sides)), np.int32))
     before = 0
     if team.rank == 0 and team.first < team.end:
@@ -80,24 +83,25 @@ def move_samples(
     while any_lane(i < team.end):
         is_right = sides & 1 != 0
         rights = team_ballot(team, is_right)
-        n_before, n_now = count_before(rights, team.rank), uint32(cuda.popc(rights))
+        n_before = count_before(rights, team.rank)
+        n_now = uint32(cuda.popc(rights))
         if i < team.end:
             row = samples.row[i]
             place = uint32(
                 right_place - n_before if is_right else left_place + team.rank - n_before
             )
-            moved.row[place], moved.load[place] = row, samples.load[i]
+            moved.row[place] = row
+            moved.packed[place] = samples.packed[i]
             if has_amounts():
-                value = target[row]
+                value = search.target[row]
                 if is_right:
-                    right_least, right_greatest = (
-                        min(right_least, value),
-                        max(right_greatest, value),
-                    )
+                    right_least = min(right_least, value)
+                    right_greatest = max(right_greatest, value)
                 else:
                     left_least, left_greatest = min(left_least, value), max(left_greatest, value)
         left_place, right_place = uint32(left_place + LANES - n_now), uint32(right_place - n_now)
-        i, sides = uint32(i + LANES), uint32(sides >> 1)
+        i = uint32(i + LANES)
+        sides = uint32(sides >> 1)
     if has_amounts():
         widen(team, agenda.bounds[uint32(2 * team.task)], left_least, left_greatest)
         widen(team, agenda.bounds[uint32(2 * team.task + 1)], right_least, right_greatest)
@@ -108,7 +112,7 @@ def middle_of(agenda: Agenda, number: Any) -> Any:
     return uint32(agenda.tasks[number].first + agenda.n_moved[number])
 
 
-def scale_children(agenda: Agenda, draft: Draft, target: Array, moved: Samples) -> None:
+def scale_children(search: Search, agenda: Agenda, draft: Draft, moved: Samples) -> None:
     """Fill the amounts of `moved` and the children's totals of them, with `move_samples`' teams."""
     team = splitting_team(agenda, draft)
     if not any_lane(team.first < team.end):
@@ -122,15 +126,20 @@ def scale_children(agenda: Agenda, draft: Draft, target: Array, moved: Samples) 
         if not any_lane(first < end):
             continue
         totals = agenda.totals[child]
-        ruler, amounts, squares = ruler_of(agenda.bounds[child], totals[WEIGHT]), 0, 0
+        scaling = scaling_of(agenda.bounds[child], totals[WEIGHT])
+        amounts = 0
+        squares = 0
         i = uint32(first + team.rank)
         while i < end:
             amount, square = amount_and_square(
-                ruler, target[moved.row[i]], weight_of(moved.load[i])
+                scaling, search.target[moved.row[i]], weight_of(moved.packed[i])
             )
-            moved.amount[i] = amount
-            amounts, squares, i = amounts + amount, squares + square, uint32(i + LANES)
-        amounts, squares = sum_across(team, amounts, np.int64), sum_across(team, squares, np.int64)
+            moved.amounts[0, i] = amount
+            amounts = amounts + amount
+            squares = squares + square
+            i = uint32(i + LANES)
+        amounts = sum_across(team, amounts, np.int64)
+        squares = sum_across(team, squares, np.int64)
         if team.rank == 0 and first < end:
             cuda.atomic.add(totals, AMOUNT, amounts)
             cuda.atomic.add(totals, SQUARE, squares)

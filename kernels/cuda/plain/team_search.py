@@ -2,16 +2,15 @@
 
 from typing import Any, NamedTuple
 
+from ...common.columns import narrow_code, tree_column
 from ...layout import LEARNED_SIDE, NARROW_CODES, NO_SPLIT, WEIGHT, Search
-from ...rules.columns import narrow_code, tree_column
-from ...rules.criteria import cell_term, pair_gain
-from ...rules.cuts import fallback_of
-from ...rules.partition import side_of_code
+from ...objectives.interface import objective
+from ...splitters.limits import both_reach, fallback_of
+from ...stages.partition import side_of_code
 from ..primitives import bits_of, float_of, int32, uint32
 from ..toolkit import cuda
 from .cuts import NO_ORDER, beats, is_worth_making, low_of, order_of, record_split
-from .layout import Agenda, Cut, Draft, Level
-from .objective import CRITERION, Cell, first_term, has_amounts, later_terms, read_sample
+from .layout import Agenda, Cut, Draft, Layer
 from .teams import (
     Team,
     across,
@@ -25,6 +24,7 @@ from .teams import (
     sort_across,
     team_ballot,
 )
+from .terms import Cell, first_term, has_amounts, later_terms, read_sample
 
 NO_ROW = NARROW_CODES + 1  # sorts after every code
 
@@ -35,6 +35,7 @@ class Row(NamedTuple):
     weight: Any
     term: Any
     value: Any
+    number: Any  # in the table
 
 
 class Best(NamedTuple):
@@ -48,41 +49,44 @@ class Best(NamedTuple):
 def gain_after(team: Team, task: Any, row: Row) -> tuple[float, Any]:
     """The gain, and the weight on the left, of cutting after this lane's row."""
     left_terms = right_terms = 0.0
-    left_weight, terms, last = Cell(0), task.terms, uint32(team.size - 1)
+    left_weight = Cell(0)
+    terms = task.terms
+    last = uint32(team.size - 1)
     while any_lane(terms != 0):
         own = row.value if row.term == first_term(terms) else Cell(0)
         left = running_sum(own, team.size, team.rank, Cell)
         total = from_rank(team, left, last)
         # Amounts may not be exact as floats, so they are rounded as the CPU rounds them.
         right = float(total) - float(left) if has_amounts() else float(Cell(total - left))
-        left_terms += cell_term(CRITERION, float(left), 0.0)
-        right_terms += cell_term(CRITERION, right, 0.0)
-        left_weight, terms = Cell(left_weight + left), later_terms(terms)
+        left_terms += objective.term(float(left))
+        right_terms += objective.term(right)
+        left_weight = Cell(left_weight + left)
+        terms = later_terms(terms)
     if has_amounts():
         left_weight = running_sum(row.weight, team.size, team.rank, Cell)
     on_left, on_right = float(left_weight), float(Cell(task.weight - left_weight))
-    return pair_gain(
-        CRITERION, task.purity, left_terms, on_left, right_terms, on_right
-    ), left_weight
+    return objective.pair_gain(task.purity, left_terms, on_left, right_terms, on_right), left_weight
 
 
 def try_feature(
     search: Search,
     team: Team,
-    sample: Any,
     row: Row,
-    feature: Any,
-    tried: Any,
+    trial: tuple[Any, Any],
     task: Any,
     best: Best,
 ) -> Best:
     """A second pass sorts missing values first, which puts them on the left of every cut."""
-    column, n_rows = tree_column(search, task.tree, feature), uint32(team.end - team.first)
-    has_row, least_rows = team.rank < n_rows, uint32(search.recipe.min_rows_leaf)
-    code = narrow_code(column, sample)
+    feature, tried = trial
+    column = tree_column(search, task.tree, feature)
+    n_rows = uint32(team.end - team.first)
+    has_row = team.rank < n_rows
+    least_rows = uint32(search.recipe.min_rows_leaf)
+    code = narrow_code(column, row.number)
     is_missing = has_row & (code == uint32(column.missing))
     saw_missing = team_ballot(team, is_missing) != 0
-    missing_left, n_passes = uint32(0), uint32(1 + any_lane(is_missing))
+    missing_left = uint32(0)
+    n_passes = uint32(1 + any_lane(is_missing))
     while missing_left < n_passes:
         place = uint32(0) if is_missing & (missing_left == 1) else uint32(code + 1)
         place = place if has_row else uint32(NO_ROW)
@@ -91,14 +95,15 @@ def try_feature(
         source = key & 31
         weight = from_lane(row.weight, source)
         if has_amounts():
-            placed = Row(weight, row.term, from_lane(row.value, source))
+            placed = Row(weight, row.term, from_lane(row.value, source), row.number)
         else:
-            placed = Row(weight, uint32(from_lane(int32(row.term), source)), weight)
+            placed = Row(weight, uint32(from_lane(int32(row.term), source)), weight, row.number)
         gain, left = gain_after(team, task, placed)
-        right, n_left = Cell(task.weight - left), uint32(team.rank + 1)
+        right = Cell(task.weight - left)
+        n_left = uint32(team.rank + 1)
         is_cut = (low >= 0) & (low != high) & (saw_missing | (missing_left == 0))
         is_cut &= (n_left >= least_rows) & (uint32(n_left + least_rows) <= n_rows)
-        is_cut &= min(left, right) >= Cell(task.least_weight)
+        is_cut &= both_reach(left, right, Cell(task.least_weight))
         order = order_of(tried, uint32(low), missing_left)
         if is_cut and beats(bits_of(gain), order, best.gain, best.order):
             fallback = fallback_of(LEARNED_SIDE, saw_missing, missing_left, left > right)
@@ -121,24 +126,28 @@ def best_across(team: Team, best: Best) -> Best:
     return best
 
 
-def best_cut(search: Search, team: Team, task: Any, sample: Any, row: Row) -> Best:
+def best_cut(search: Search, team: Team, task: Any, row: Row) -> Best:
     """Once the drawn features have failed, a team goes on to the first that can split."""
     features = search.batch.features
-    n_features, n_drawn = uint32(features.shape[1]), uint32(search.recipe.n_drawn)
+    n_features = uint32(features.shape[1])
+    n_drawn = uint32(search.recipe.n_drawn)
     best = Best(bits_of(NO_SPLIT), uint32(NO_ORDER), uint32(0))
-    tried, place, goes_on = uint32(0), task.walk_start, team.first < team.end
+    tried = uint32(0)
+    place = task.walk_start
+    goes_on = team.first < team.end
     while any_lane(goes_on):
         feature = uint32(features[task.tree, place])
-        better = try_feature(search, team, sample, row, feature, tried, task, best)
+        better = try_feature(search, team, row, (feature, tried), task, best)
         best = better if goes_on else best
-        tried, place = uint32(tried + 1), uint32(place + task.walk_stride)
+        tried = uint32(tried + 1)
+        place = uint32(place + task.walk_stride)
         place = uint32(place - n_features) if place >= n_features else place
         if tried >= n_drawn:
             goes_on &= (team_ballot(team, best.gain >= 0) == 0) & (tried < n_features)
     return best_across(team, best)
 
 
-def search_teams(search: Search, level: Level, agenda: Agenda, draft: Draft) -> None:
+def search_teams(search: Search, layer: Layer, agenda: Agenda, draft: Draft) -> None:
     """Split the tasks of `agenda.team_tasks`, and add up their children's weights.
 
     A team takes a task and a lane a row, so a warp searches up to eight nodes in step.
@@ -151,23 +160,27 @@ def search_teams(search: Search, level: Level, agenda: Agenda, draft: Draft) -> 
     has_row = i < team.end
     sample = search.samples.row[i if has_row else team.first]
     weight, term, value = read_sample(search.samples, i if has_row else team.first)
-    row = Row(weight, term, value) if has_row else Row(Cell(0), term, Cell(0))
+    row = Row(weight, term, value, sample) if has_row else Row(Cell(0), term, Cell(0), sample)
     # A constant size gives each case code of its own, with its shuffles unrolled.
     if team.size == 4:
-        best = best_cut(search, of_size(team, 4), task, sample, row)
+        best = best_cut(search, of_size(team, 4), task, row)
     elif team.size == 8:
-        best = best_cut(search, of_size(team, 8), task, sample, row)
+        best = best_cut(search, of_size(team, 8), task, row)
     elif team.size == 16:
-        best = best_cut(search, of_size(team, 16), task, sample, row)
+        best = best_cut(search, of_size(team, 16), task, row)
     else:
-        best = best_cut(search, of_size(team, 32), task, sample, row)
+        best = best_cut(search, of_size(team, 32), task, row)
     if not (has_row and best.gain >= 0 and is_worth_making(search, task, float_of(best.gain))):
         return
-    feature, fallback = uint32(best.details >> 9), uint32(best.details & 1)
+    feature = uint32(best.details >> 9)
+    fallback = uint32(best.details & 1)
     if team.rank == 0:
         cut = Cut(best.gain, best.order, feature, best.details >> 1 & 255, fallback)
-        record_split(draft, level, team.task, task, cut)
+        record_split(draft, layer, team.task, task, cut)
     column = tree_column(search, task.tree, feature)
-    side = side_of_code(narrow_code(column, sample), low_of(best.order), column.missing, fallback)
-    child, own = uint32(2 * team.task + side), uint32(WEIGHT + (0 if has_amounts() else term))
+    side = side_of_code(
+        narrow_code(column, row.number), low_of(best.order), column.missing, fallback
+    )
+    child = uint32(2 * team.task + side)
+    own = uint32(WEIGHT + (0 if has_amounts() else term))
     cuda.atomic.add(agenda.totals, (child, own), weight)

@@ -31,10 +31,14 @@ def warps_for(n_teams: int, size_class: int) -> int:
 
 def own_team(agenda: Agenda, takes_pieces: bool) -> Team:
     """The first warps take the smallest tasks, and the last a piece each of the big ones."""
-    warp, lane, nothing = warp_number(), own_lane(), uint32(0)
+    warp = warp_number()
+    lane = own_lane()
+    nothing = uint32(0)
     for size_class in range(N_TEAM_SIZES):
-        count, bits = uint32(agenda.counts[size_class]), LEAST_TEAM_BITS + size_class
-        n_warps, size = uint32(warps_for(count, size_class)), uint32(1 << bits)
+        count = uint32(agenda.counts[size_class])
+        bits = LEAST_TEAM_BITS + size_class
+        n_warps = uint32(warps_for(count, size_class))
+        size = uint32(1 << bits)
         if warp < n_warps:
             place = uint32((warp << 5 - bits) + (lane >> bits))
             number = agenda.team_tasks[size_class, min(place, uint32(count - 1))]

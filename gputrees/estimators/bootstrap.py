@@ -1,0 +1,134 @@
+"""What forests and bagging share: independent members, each on its own sample of the rows."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import numpy as np
+from sklearn.utils.validation import check_is_fitted
+from tqdm.auto import tqdm
+
+from ..alerts import warn
+from ..data.levels import warn_of_identifiers
+from ..data.splits import training_sets
+from ..data.table import Data
+from ..device import THREADED_WORK, choose_backend
+from ..growth.bagging import Grower, Task, fit_committee, fit_trees, sample_size, sampling_for
+from ..growth.bags import Bags, fingerprint, were_drawn_from, with_bags
+from ..growth.engine import grow
+from ..growth.members import Sampling, chances_of
+from ..growth.out_of_bag import out_of_bag_votes, report_out_of_bag
+from ..growth.plan import Plan
+from ..kernels.cpu.backend import CpuBackend
+from ..kernels.layout import Array
+from ..model.combiners import Vote
+from ..model.fitted import Fitted
+from .base import Attributes
+from .ensemble import Ensemble, LazyList
+from .parameters import is_integer
+from .tree import Tree
+
+
+class Earlier(NamedTuple):
+    """The members that a warm start keeps."""
+
+    fitted: Fitted
+    bags: tuple[Bags, ...]
+
+
+class BootstrapEnsemble(Ensemble):
+    bootstrap: bool
+    max_samples: float | None
+    oob_score: Any
+    warm_start: bool
+    _bags: tuple[Bags, ...]
+
+    def _check_parameters(self) -> None:
+        super()._check_parameters()
+        if self.oob_score and not self.bootstrap and getattr(self, "sampler", None) is None:
+            raise ValueError("oob_score needs rows that members leave out. Set bootstrap=True.")
+
+    def _sample(self, data: Data, seed: int) -> Sampling:
+        n_rows = len(data.y)
+        sampler = getattr(self, "sampler", None)
+        if sampler is not None:
+            sets = training_sets(sampler, data)
+            return Sampling(seed, n_rows, chances=chances_of(data.weights), training_sets=sets)
+        size = int(self.max_samples) if is_integer(self.max_samples) else self.max_samples  # type: ignore[arg-type]
+        return sampling_for(data, seed, size, bool(self.bootstrap))
+
+    def _plan(self, member: Tree, data: Data, sampling: Sampling) -> Plan:
+        """Our default members are forest trees. A tree that the user gives keeps its own ways."""
+        plan = self._member_plan(member, data, sample_size(data, sampling))
+        if getattr(self, "estimator", None) is not None:
+            warn_of_identifiers(data.schema, data.n_used)
+            return plan
+        return replace(plan, recipe=plan.recipe._replace(shuffles=True, ranks_levels=True))
+
+    def _earlier(self) -> Earlier | None:
+        if not (self.warm_start and hasattr(self, "_fitted")):
+            return None
+        if type(self._template()) is not type(self.estimator_):
+            raise ValueError(
+                "A warm start cannot change the kind of estimator. Set warm_start=False."
+            )
+        return Earlier(self._fitted, self._bags)
+
+    def _new_numbers(self, n_kept: int, sampling: Sampling) -> range:
+        total = len(sampling.training_sets) or int(self.n_estimators)
+        if total < n_kept:
+            raise ValueError(
+                f"n_estimators={total} is fewer than the {n_kept} members already fitted. "
+                "Raise it, or set warm_start=False."
+            )
+        if total == n_kept:
+            warn("A warm start fits no new member unless n_estimators is raised.")
+        return range(n_kept, total)
+
+    def _learn(self, X: Any, y: Any, sample_weight: Any, grower: Grower = grow) -> Attributes:
+        member = self._template()
+        earlier = self._earlier()
+        known = earlier and (earlier.fitted.schema, earlier.fitted.classes)
+        data = self._read_as(member, X, y, sample_weight, known=known, refuses_new_levels=True)
+        is_ours = isinstance(member, Tree)
+        kept_bags = earlier.bags if earlier else ()
+        if self.oob_score and not were_drawn_from(kept_bags, data):
+            raise ValueError(
+                "oob_score needs the rows that the kept members were fitted on, in their order, "
+                "before any new ones. Pass them so, or set oob_score=False."
+            )
+        work = data.X.size * int(self.n_estimators) * is_ours / 4
+        with choose_backend(self.device, self.n_jobs, max(work, THREADED_WORK), data.X) as backend:
+            data = data.on(backend)
+            sampling = self._sample(data, kept_bags[0].sampling.seed if earlier else self._seed())
+            numbers = self._new_numbers(len(earlier.fitted.members) if earlier else 0, sampling)
+            members = self._members(member, data, sampling, numbers)
+            with tqdm(total=len(numbers), unit="member", disable=not self.verbose) as bar:
+                task = Task(backend, data, members, earlier and earlier.fitted.members, bar.update)
+                if is_ours:
+                    fitted = fit_trees(self._plan(member, data, sampling), task, grower)
+                else:
+                    fitted = fit_committee(member, task)
+            if getattr(self, "voting", None) == "hard":
+                fitted = replace(fitted, combiner=Vote())
+            bags = with_bags(
+                kept_bags, Bags(numbers, sampling.on_host(), fingerprint(data, len(data.y)))
+            )
+            attributes = {"_fitted": fitted, "_bags": bags, "estimator_": member}
+            if self.oob_score:
+                votes = out_of_bag_votes(backend, fitted, data, bags)
+                attributes |= report_out_of_bag(data, *votes, self.oob_score)
+        return attributes | {"device_": backend.name}
+
+    @property
+    def estimators_samples_(self) -> Sequence[Array]:
+        """The rows that each member drew, ascending, with repeats."""
+        check_is_fitted(self)
+        all_bags = self._bags
+
+        def rows_of(number: int) -> Array:
+            sampling = next(own.sampling for own in all_bags if number in own.members)
+            counts = sampling.counts(CpuBackend(), range(number, number + 1))[0]
+            return np.repeat(np.arange(sampling.n_rows), counts)
+
+        return LazyList(len(self.estimators_), rows_of)

@@ -1,0 +1,168 @@
+"""The rounds of AdaBoost. Weights stay on the device, and every sum of them is exact."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from decimal import Context, Decimal
+from itertools import count
+from typing import Any, NamedTuple, Protocol
+
+import numpy as np
+
+from ..alerts import warn
+from ..data.table import Data
+from ..data.weights import exact_sum
+from ..kernels.backend import Backend
+from ..kernels.layout import Array
+from ..kernels.prediction.exponentials import exponentiate
+from ..model.committee import Committee, answers_of
+from ..model.fitted import Fitted, Query
+from ..model.forest import join_trees
+from .engine import grow, grow_cross_fitted
+from .fitting import encode_data, fitted_trees
+from .foreign import fit_foreign
+from .members import Members
+from .plan import Plan
+
+LEAST_WEIGHT = float(np.finfo(np.float64).eps)  # of a total of 1
+MOST_RETRIES = 10
+AT_CHANCE = 1e-12  # an error this close to chance is chance, but for rounding
+
+
+FitMember = Callable[[Members], tuple[Any, Array]]
+Assemble = Callable[[list[Any]], Fitted]
+
+
+class Round(NamedTuple):
+    member: Any
+    weight: float
+    error: float
+
+
+class Loss(Protocol):
+    @property
+    def chance(self) -> float:
+        """The error at which a member is of no use."""
+
+    def losses(self, backend: Backend, answers: Array, y: Array, is_used: Array) -> Array:
+        """Each row's, from 0 to 1."""
+
+
+def portable_log(x: float) -> float:
+    """Correctly rounded, where each platform's own logarithm has its own last bit."""
+    return float(Decimal(x).ln(Context(prec=30)))
+
+
+def exponentials(backend: Backend, values: Array) -> Array:
+    backend.run(exponentiate, len(values), values, work=4 * len(values))
+    return values
+
+
+@dataclass(frozen=True)
+class ClassLoss:
+    """AdaBoost.M1 (Freund and Schapire, 1997), or SAMME (Zhu et al., 2009)."""
+
+    chance: float
+
+    def losses(self, backend: Backend, answers: Array, y: Array, is_used: Array) -> Array:
+        return (answers != y).astype(np.float64)
+
+
+@dataclass(frozen=True)
+class RegressionLoss:
+    """AdaBoost.R2 (Drucker, 1997)."""
+
+    loss: str
+    chance = 0.5
+
+    def losses(self, backend: Backend, answers: Array, y: Array, is_used: Array) -> Array:
+        misses = abs(answers - y) * is_used
+        misses /= float(misses.max()) or 1.0
+        if self.loss == "exponential":
+            return 1.0 - exponentials(backend, -misses)
+        return misses * misses if self.loss == "square" else misses
+
+
+def tree_fitter(backend: Backend, plan: Plan, data: Data) -> tuple[FitMember, Assemble]:
+    """The table is encoded once, for all rounds."""
+    encoded = encode_data(backend, data, plan)
+
+    def fit_member(members: Members) -> tuple[Any, Array]:
+        if plan.recipe.ranks_levels:  # a row placed by its own target would flatter the member
+            grown, as_trained, X = grow_cross_fitted(backend, encoded, plan.recipe, members)
+            forest = join_trees([grown])
+            judged = join_trees([as_trained])
+        else:
+            forest = judged = join_trees(grow(backend, encoded, plan, members))
+            X = data.X
+        fitted = fitted_trees(data, plan, judged)
+        votes = fitted.add_votes(backend, Query(X, data.source), range(1), fitted.no_votes(X))
+        return forest.trees, votes.argmax(axis=1) if data.classes else votes[:, 0]
+
+    return fit_member, lambda parts: fitted_trees(data, plan, join_trees(parts))
+
+
+def foreign_fitter(backend: Backend, template: Any, data: Data) -> tuple[FitMember, Assemble]:
+    def fit_member(members: Members) -> tuple[Any, Array]:
+        member, features = fit_foreign(backend, template, data, members, members.numbers[0], False)
+        return (member, features), backend.xp.asarray(
+            answers_of(member, data.source.native(), data.classes)
+        )
+
+    return fit_member, lambda parts: Fitted(
+        data.schema, data.classes, Committee(*zip(*parts, strict=True))
+    )
+
+
+class Booster(NamedTuple):
+    loss: Loss
+    learning_rate: float
+    retries: bool  # a member that is no better than chance
+
+
+def normalised(backend: Backend, weights: Array, is_used: Array) -> Array:
+    return backend.xp.maximum(weights / exact_sum(weights), LEAST_WEIGHT) * is_used
+
+
+def boost(
+    backend: Backend,
+    fit_member: Callable[[int, Array], tuple[Any, Array]],
+    booster: Booster,
+    y: Array,
+    start: Array,
+) -> Iterator[Round]:
+    """Rounds until the run ends. `fit_member(attempt, weights)` gives a member and answers."""
+    loss, learning_rate, retries = booster
+    is_used = start > 0
+    weights = start = normalised(backend, start, is_used)
+    n_failures = 0
+    is_first = True
+    for attempt in count():
+        member, answers = fit_member(attempt, weights)
+        losses = loss.losses(backend, answers, y, is_used)
+        error = exact_sum(weights * losses) / exact_sum(weights)
+        if error == 0.0:
+            yield Round(member, 1.0, 0.0)
+            return
+        if error < loss.chance - AT_CHANCE:
+            odds = (1.0 - error) / error * (loss.chance / (1.0 - loss.chance))
+            weight = learning_rate * portable_log(odds)
+            n_failures = 0
+            is_first = False
+            yield Round(member, weight, error)
+            factors = exponentials(
+                backend, (losses - float(losses[is_used].max())) * is_used * weight
+            )
+            weights = normalised(backend, weights * factors, is_used)
+        elif retries and n_failures < MOST_RETRIES:
+            weights = start
+            n_failures = n_failures + 1
+        else:
+            break
+    if is_first:
+        warn(
+            f"The first member's error of {error:.3g} is no better than chance "
+            f"({loss.chance:.3g}), "
+            "so it is kept alone. Use a stronger estimator, such as a deeper tree, or for many "
+            'classes algorithm="SAMME".'
+        )
+        yield Round(member, 1.0, error)

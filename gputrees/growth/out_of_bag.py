@@ -1,0 +1,78 @@
+"""Let each row be judged by the members that did not train on it."""
+
+from typing import Any
+
+import numpy as np
+from sklearn.metrics import r2_score
+
+from ..alerts import warn
+from ..data.table import Data
+from ..device import array_module, move_to, to_host
+from ..kernels.backend import Backend
+from ..kernels.layout import Array
+from ..model.fitted import Fitted, Query
+from .bags import Bags, drawn_masks
+
+STARVED_SHARE = 0.1  # of the rate at which the commonest class is left out
+
+
+def starves_a_class(data: Data, weights: Array, n_voters: Array) -> bool:
+    """Warn if weights keep most of a class's rows in every bag. All arrays are on the host."""
+    if data.classes is None or weights is None:
+        return False
+    is_used = weights > 0
+    labels = to_host(data.y)[is_used]
+    n_voters = n_voters[is_used]
+    n_rows = np.bincount(labels)
+    rates, covered = (
+        np.bincount(labels, own) / np.maximum(n_rows, 1) for own in (n_voters, n_voters > 0)
+    )
+    is_starved = (n_rows > 0) & (covered < 0.5) & (rates < STARVED_SHARE * rates.max())
+    if is_starved.any():
+        warn(
+            f"Rows of class {data.classes.listed()[is_starved.argmax()]!r} weigh so much that they "
+            "are hardly ever out of bag, so out-of-bag figures are NaN. Use "
+            'class_weight="balanced_subsample", which draws rows evenly, or score on held-out rows.'
+        )
+    return bool(is_starved.any())
+
+
+def out_of_bag_votes(
+    backend: Backend, fitted: Fitted, data: Data, all_bags: tuple[Bags, ...]
+) -> tuple[Array, Array]:
+    """Each row's sum of votes, and its number of voters."""
+    votes = fitted.no_votes(data.X)
+    n_voters = backend.xp.zeros(len(data.y), np.int64)
+    for members, is_in_bag in drawn_masks(backend, all_bags, len(data.y)):
+        fitted.add_votes(backend, Query(data.X, data.source), members, votes, is_in_bag)
+        n_voters += len(members) - is_in_bag.sum(axis=0, dtype=np.int64)
+    return votes, n_voters
+
+
+def report_out_of_bag(data: Data, votes: Array, n_voters: Array, metric: Any) -> dict[str, Any]:
+    """Rows with no voter get NaN. They, and rows of no weight, do not count toward the score."""
+    means = votes / array_module(votes).where(n_voters > 0, n_voters, np.nan)[:, None]
+    means = to_host(means)
+    is_scored = to_host(n_voters > 0)
+    is_starved = starves_a_class(data, to_host(data.weights), to_host(n_voters))
+    if not (is_starved or is_scored.all()):
+        warn(
+            f"{np.count_nonzero(~is_scored):,} rows were drawn by every member, so they have no "
+            "out-of-bag prediction. Raise n_estimators for a score that covers all rows."
+        )
+    if data.weights is not None:
+        is_scored &= move_to(np, data.weights > 0)
+    truth = to_host(data.y)[is_scored]
+    scored = means[is_scored]
+    if data.classes is None:
+        report = {"oob_prediction_": means[:, 0]}
+        guesses = scored[:, 0]
+    else:
+        report = {"oob_decision_function_": data.classes.in_sorted_order(means)}
+        truth = data.classes.labels(truth)
+        guesses = data.classes.labels(scored.argmax(axis=1))
+    if not callable(metric):
+        metric = r2_score if data.classes is None else lambda a, b: np.mean(a == b)
+    return report | {
+        "oob_score_": float(metric(truth, guesses)) if len(truth) and not is_starved else np.nan
+    }

@@ -1,0 +1,1 @@
+"""Importances, and the scores behind a split."""

@@ -1,0 +1,94 @@
+"""How members' answers become one prediction, for `predict` and for every export."""
+
+import math
+from dataclasses import dataclass, replace
+from typing import ClassVar, Self
+
+import numpy as np
+
+from ..data.weights import to_fixed
+from ..device import array_module, move_to
+from ..kernels.backend import Backend
+from ..kernels.layout import Array
+from ..kernels.prediction.exponentials import soften
+
+
+@dataclass(frozen=True, eq=False)
+class Combiner:
+    """The mean of the members' answers, which are class shares or numbers."""
+
+    name: ClassVar[str] = "mean"  # in model files
+    picks_winner: ClassVar[bool] = False  # a member gives its whole weight to one class
+    takes_median: ClassVar[bool] = False  # in place of a sum of votes
+    link: ClassVar[str] = "identity"  # of the scaled sum
+
+    weights: Array = None  # (members,) float64; None if they are equal
+
+    def first(self, n_members: int) -> Self:
+        return self if self.weights is None else replace(self, weights=self.weights[:n_members])
+
+    def all_weights(self, n_members: int) -> Array:
+        return np.ones(n_members) if self.weights is None else self.weights
+
+    def whole_weights(self) -> Array:
+        return to_fixed(self.weights)
+
+    def vote(self, answer: Array, member: int) -> Array:
+        """What a member with this answer, for one row or each of many, adds to the sum."""
+        if not self.picks_winner:
+            return answer
+        is_winner = np.arange(answer.shape[-1]) == answer.argmax(axis=-1, keepdims=True)
+        return is_winner * (1.0 if self.weights is None else self.weights[member])
+
+    def divisor(self, n_members: int, width: int) -> float:
+        """The link takes the sum of votes over this."""
+        return float(n_members)
+
+    def combine(self, backend: Backend, gathered: Array, n_members: int) -> Array:
+        """`gathered` is the sum of the votes; for a median, the (rows, members) answers."""
+        return gathered / n_members
+
+
+class Vote(Combiner):
+    name = "vote"
+    picks_winner = True
+
+
+class WeightedVote(Combiner):
+    """SAMME's: a member's weight counts for its class, and is shared out against all the others."""
+
+    name = "weighted_vote"
+    picks_winner = True
+    link = "softmax"
+
+    def divisor(self, n_members: int, width: int) -> float:
+        return math.fsum(self.weights) * max(1, width - 1) ** 2 / width
+
+    def margins(self, totals: Array) -> Array:
+        shares = totals / math.fsum(self.weights)
+        return shares - (1.0 - shares) / max(1, totals.shape[1] - 1)
+
+    def combine(self, backend: Backend, gathered: Array, n_members: int) -> Array:
+        scores = self.margins(gathered) / max(1, gathered.shape[1] - 1)
+        with backend:
+            scores = move_to(backend.xp, scores)
+            backend.run(soften, len(scores), scores, work=4 * scores.size)
+        return move_to(array_module(gathered), scores)
+
+
+class WeightedMedian(Combiner):
+    """The least answer with half the weight at or below it."""
+
+    name = "weighted_median"
+    takes_median = True
+
+    def combine(self, backend: Backend, gathered: Array, n_members: int) -> Array:
+        xp = array_module(gathered)
+        order = xp.argsort(gathered, axis=1)
+        running = xp.cumsum(xp.asarray(self.whole_weights())[order], axis=1)
+        middle = (2 * running >= running[:, -1:]).argmax(axis=1)[:, None]
+        return xp.take_along_axis(gathered, xp.take_along_axis(order, middle, 1), 1)
+
+
+COMBINERS = {own.name: own for own in (Combiner, Vote, WeightedVote, WeightedMedian)}
+MEAN = Combiner()

@@ -1,0 +1,66 @@
+"""Read and write one feature's codes."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from ..layout import NARROW_CODES, Array, Codes, Search
+
+
+class Column(NamedTuple):
+    """One feature's codes as one tree sees them."""
+
+    narrow: Array
+    wide: Array
+    offset: Array  # uint64, of row 0 in either
+    stride: Array  # uint32, of `narrow`
+    missing: int  # the code of a missing value
+
+
+def column_in(narrow: Array, start: int, stride: int, codes: Codes, feature: int) -> Column:
+    offset = np.uint64(start + codes.offset[feature])
+    return Column(narrow, codes.wide, offset, np.uint32(stride), codes.n_values[feature])
+
+
+def plain_column(codes: Codes, feature: int) -> Column:
+    return column_in(codes.narrow, 0, codes.narrow_stride, codes, feature)
+
+
+def tree_column(search: Search, tree: int, feature: int) -> Column:
+    """Levels read as their ranks, if the tree has ordered them."""
+    codes = search.codes
+    batch = search.batch
+    if batch.ranked_size and codes.rank_start[feature] >= 0:
+        return column_in(batch.ranked_codes, tree * batch.ranked_size, 1, codes, feature)
+    return plain_column(codes, feature)
+
+
+def narrow_place(column: Column, row: int) -> Array:
+    return column.offset + np.uint64(np.uint32(row)) * np.uint64(column.stride)
+
+
+def narrow_code(column: Column, row: int) -> Array:
+    return np.uint32(column.narrow[narrow_place(column, row)])
+
+
+def code_in(column: Column, row: int) -> Array:
+    if column.missing < NARROW_CODES:
+        return np.int64(narrow_code(column, row))
+    return np.int64(column.wide[column.offset + np.uint64(row)])
+
+
+def store_code(column: Column, row: int, value: float, n_below: int) -> None:
+    """`n_below` bins end below the value. A row of no weight may lie beyond the last bin."""
+    code = column.missing if math.isnan(value) else max(0, min(n_below, column.missing - 1))
+    if column.missing < NARROW_CODES:
+        column.narrow[narrow_place(column, row)] = code
+    else:
+        column.wide[column.offset + np.uint64(row)] = code
+
+
+def value_at(codes: Codes, feature: int, row: int) -> float:
+    """A value that every split sends the same way as the row's own."""
+    column = plain_column(codes, feature)
+    code = code_in(column, row)
+    return math.nan if code == column.missing else codes.least[codes.bin_start[feature] + code]

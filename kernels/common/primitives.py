@@ -1,0 +1,95 @@
+"""The few operations that differ by device, as the CPU does them. See `cuda/primitives.py`.
+
+Every lane of a team must reach a `team_` operation together.
+"""
+
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+import numpy as np
+
+from ..binding import Slot
+from ..layout import Array
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+LANES: Any = Slot("LANES")  # in a team
+TILE: Any = Slot("TILE")  # the most samples that one team takes
+
+
+def team_kernel(function: Function) -> Function:
+    vars(function)["is_team"] = True
+    return function
+
+
+def outlined(function: Function) -> Function:
+    """Mark a long function with many callers, so that it is called rather than copied into each."""
+    vars(function)["is_outlined"] = True
+    return function
+
+
+def product(a: float, b: float) -> float:
+    """a * b, rounded before any addition: a GPU would otherwise fuse the two."""
+    return a * b
+
+
+def bits_of(x: float) -> Any:
+    return np.float64(x).view(np.int64)
+
+
+def float_of(bits: int) -> Any:
+    return np.int64(bits).view(np.float64)
+
+
+def rough_log2(x: Any) -> Any:
+    """Of a float32, to about its last bits, in which devices differ. Only for screening."""
+    return np.log2(x)
+
+
+def rough_inverse_root(x: Any) -> Any:
+    """Likewise."""
+    return np.float32(1.0) / np.sqrt(x)
+
+
+def lane() -> int:
+    return 0
+
+
+def add_to(array: Array, index: int, value: int) -> int:
+    """Add where other lanes or tiles may be adding too, and return what was there."""
+    before = array[index]
+    array[index] = before + value
+    return before
+
+
+def team_sync() -> None:
+    """Let each lane see what the others have written."""
+
+
+def team_sum(value: int) -> int:
+    return value
+
+
+def team_count(vote: bool) -> tuple[Any, Any]:
+    """The votes of the lanes before this one, and of all, as uint32."""
+    return np.uint32(0), np.uint32(vote)
+
+
+def team_best(score: float, place: int) -> tuple[float, int]:
+    """The team's highest score and its place, the lowest place on a tie."""
+    return score, place
+
+
+def team_widen(bounds: Array, least: float, greatest: float) -> None:
+    bounds[0], bounds[1] = min(bounds[0], least), max(bounds[1], greatest)
+
+
+def team_tally(array: Array, index: int, value: int) -> None:
+    """Add each lane's value at its index. A negative index adds nothing."""
+    if index >= 0:
+        array[index] += value
+
+
+def team_claim(cursors: Array, index: int) -> int:
+    """Take the next place from a cursor. A negative index takes nothing."""
+    return add_to(cursors, index, 1) if index >= 0 else -1

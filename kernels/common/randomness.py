@@ -1,0 +1,75 @@
+"""Randomness as a hash of (seed, member, path), so that the order of work cannot matter."""
+
+from typing import Any
+
+import numpy as np
+
+from ..layout import Array, Batch, Jobs, Recipe, Search
+from .maths import count_below
+from .primitives import LANES, add_to, lane, team_kernel
+from .tiles import tile_range
+
+
+def mix(x: Any) -> Any:
+    """The SplitMix64 finaliser, for one uint64 or an array of them."""
+    x = x + np.uint64(0x9E3779B97F4A7C15)
+    x = (x ^ (x >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
+    x = (x ^ (x >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
+    return x ^ (x >> np.uint64(31))
+
+
+def child_key(key: Any, branch: int) -> Any:
+    return mix(key + np.uint64(branch))
+
+
+def below(hashed: Any, limit: int) -> Any:
+    """Scale a hash to 0..limit - 1, for a limit under 2**32."""
+    half = np.uint64(32)
+    size = np.uint64(limit)
+    low = (hashed & np.uint64(0xFFFFFFFF)) * size
+    return np.int64(((hashed >> half) * size + (low >> half)) >> half)
+
+
+def feature_walk(recipe: Recipe, batch: Batch, key: Any) -> tuple[int, int]:
+    """Where a node starts in its tree's shuffled features, and the stride that visits them all."""
+    if not recipe.shuffles:
+        return 0, 1
+    stride = batch.strides[below(key << np.uint64(32), len(batch.strides))]
+    return below(key, batch.features.shape[1]), stride
+
+
+def list_jobs(job: int, search: Search, nodes: Array, skipped: int, jobs: Jobs) -> None:
+    """Give each of `nodes` the same number of features, after its first `skipped`.
+
+    jobs  (nodes * slots,)  out; one thread each
+    """
+    batch = search.batch
+    layer = search.layer
+    slots = len(jobs.node) // len(nodes)
+    node = nodes[job // slots]
+    start, stride = feature_walk(search.recipe, batch, layer.key[node])
+    place = (start + (skipped + job % slots) * stride) % batch.features.shape[1]
+    jobs.node[job] = node
+    jobs.feature[job] = batch.features[layer.tree[node], place]
+
+
+@team_kernel
+def draw_rows(tile: int, start: Array, keys: Array, running: Array, counts: Array) -> None:
+    """Draw rows with replacement.
+
+    start    (trees + 1,) int64   in   tree t makes draws start[t]:start[t + 1]
+    running  (rows,) int64        in   running sum of the rows' chances; empty if they are equal
+    counts   (trees, rows) int64  out  zeroed by the caller
+
+    A team takes a tile of one tree's draws.
+    """
+    tree, first, end = tile_range(tile, start)
+    key = keys[tree]
+    drawn = counts[tree]
+    for draw in range(first - start[tree] + lane(), end - start[tree], LANES):
+        hashed = mix(key + np.uint64(draw))
+        if len(running):
+            target = np.int64(hashed >> np.uint64(1)) % running[len(running) - 1]
+            add_to(drawn, count_below(running, 0, len(running), target + 1), 1)
+        else:
+            add_to(drawn, below(hashed, len(drawn)), 1)

@@ -1,0 +1,43 @@
+"""What lets kernels run as plain Python, for a debugger to step through."""
+
+from typing import Any
+
+import numpy as np
+
+from ..binding import Function
+from ..layout import Array
+from ..references import by_reference
+from . import intrinsics
+
+
+def as_compiled(value: Any) -> Any:
+    """NumPy keeps a small integer's width, and makes a float of mixed signs; Numba does neither."""
+    is_small = isinstance(value, np.integer | np.bool_) and not isinstance(value, np.uint64)
+    return int(value) if is_small else value
+
+
+def as_helper(function: Function, _inlines: bool) -> Function:
+    def call(*arguments: Any) -> Any:
+        with np.errstate(all="ignore"):
+            return as_compiled(function(*map(as_compiled, arguments)))
+
+    return call
+
+
+def take_flags(flags: Array, word: int) -> int:
+    own = flags[64 * word : 64 * word + 64]
+    bits = int.from_bytes(np.packbits(own, bitorder="little").tobytes(), "little")
+    own[:] = 0
+    return bits
+
+
+def lowest_bit(bits: int) -> int:
+    return (bits & -bits).bit_length() - 1
+
+
+INTRINSICS: dict[Any, Any] = {
+    by_reference: lambda arguments: arguments,
+    intrinsics.take_flags: take_flags,
+    intrinsics.lowest_bit: lowest_bit,
+    intrinsics.prefetch: lambda _array, _index: None,
+}

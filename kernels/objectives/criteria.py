@@ -1,0 +1,40 @@
+"""Every criterion by name. These names stand in model files."""
+
+from typing import NamedTuple
+
+from ..layout import CHI2, F_TEST, GAIN, GAIN_RATIO, TSCHUPROW, Recipe
+from . import classes, entropy, mean, poisson
+from .interface import Objective
+
+
+class Criterion(NamedTuple):
+    objective: Objective
+    statistic: int = GAIN  # by which splits compete
+
+
+CRITERIA = {
+    "gini": Criterion(classes.GINI),
+    "entropy": Criterion(entropy.ENTROPY),
+    "log_loss": Criterion(entropy.ENTROPY),
+    "gain_ratio": Criterion(entropy.ENTROPY, GAIN_RATIO),
+    "chi2": Criterion(classes.GINI, CHI2),
+    "tschuprow": Criterion(classes.GINI, TSCHUPROW),
+    "squared_error": Criterion(mean.SQUARED_ERROR),
+    "f_test": Criterion(mean.SQUARED_ERROR, F_TEST),
+    "poisson": Criterion(poisson.POISSON),
+}
+CLASS_CRITERIA = [name for name, own in CRITERIA.items() if own.objective.test == CHI2]
+NUMBER_CRITERIA = [name for name in CRITERIA if name not in CLASS_CRITERIA]
+NAMES = list(CRITERIA)
+
+
+def with_criterion(recipe: Recipe, name: str) -> Recipe:
+    return recipe._replace(criterion=NAMES.index(name), statistic=CRITERIA[name].statistic)
+
+
+def criterion_of(recipe: Recipe) -> str:
+    return NAMES[recipe.criterion]
+
+
+def objective_of(recipe: Recipe) -> Objective:
+    return CRITERIA[criterion_of(recipe)].objective

@@ -1,0 +1,50 @@
+"""How much worse a tree does on a row that borrows one value from another row."""
+
+from typing import NamedTuple
+
+from ..layout import Array, Trees
+from ..objectives.mean import MEAN
+from .routing import Probe, descend
+from .voting import find_shares, winner_of
+
+
+class Trials(NamedTuple):
+    """Pairs of a tree and one of its out-of-bag rows, each with a donor among those rows."""
+
+    tree: Array  # (pairs,) int64
+    row: Array
+    donor: Array
+
+
+class Part(NamedTuple):
+    """The losses that one launch measures."""
+
+    first_item: int
+    first_feature: int  # feature -1 borrows nothing
+    classifies: bool
+    truth: Array  # (rows,) float64, class numbers or targets
+    shares: Array  # (items, classes) float64 scratch; no columns unless the trees spread rows
+
+
+def measure_losses(
+    item: int, trees: Trees, X: Array, trials: Trials, part: Part, losses: Array
+) -> None:
+    """One thread per feature and pair.
+
+    losses  (features, pairs) float64  out  an error, or a squared one
+    """
+    place = part.first_item + item
+    feature = place // losses.shape[1]
+    pair = place % losses.shape[1]
+    tree = trials.tree[pair]
+    row = trials.row[pair]
+    probe = Probe(X, row, part.first_feature + feature, trials.donor[pair])
+    node = descend(trees, tree, 0, probe)[0]
+    values = trees.values[trees.node_start[tree] + node]
+    if part.shares.shape[1]:
+        find_shares(trees, tree, node, probe, part.shares[item])
+        losses[feature, pair] = winner_of(part.shares[item]) != part.truth[row]
+    elif part.classifies:
+        losses[feature, pair] = winner_of(values) != part.truth[row]
+    else:
+        losses[feature, pair] = (values[MEAN] - part.truth[row]) * (values[MEAN] - part.truth[row])

@@ -1,0 +1,1 @@
+"""A job's candidate splits, and the choice among them. `choices.py` names them."""

@@ -1,0 +1,54 @@
+"""What every search for cuts obeys: size limits, the sides of missing values, and ties.
+
+Candidates come in this order: by feature as tried, then by cut, with missing values first on the
+right and then on the left. Among equal scores the first wins.
+"""
+
+from typing import Any, NamedTuple
+
+from ..layout import FRACTIONS, LEARNED_SIDE, SPREAD, STOP, SURROGATES, Recipe
+
+
+class Limits(NamedTuple):
+    """The least that a branch may hold."""
+
+    rows: float
+    weight: float  # in fixed point
+
+
+def limits_of(recipe: Recipe, tree_weight: float) -> Limits:
+    weight = max(recipe.min_weight_leaf, recipe.min_share_leaf * tree_weight) / recipe.unit
+    return Limits(float(recipe.min_rows_leaf), max(1.0, weight))
+
+
+def both_reach(left: Any, right: Any, least: Any) -> bool:
+    return (left >= least) & (right >= least)
+
+
+def candidate_of(place: Any, missing_left: Any) -> Any:
+    """The number of a cut at that place, in the order of ties."""
+    return place << 1 | missing_left
+
+
+def place_of(candidate: Any) -> Any:
+    return candidate >> 1
+
+
+def sends_missing_left(candidate: Any) -> Any:
+    return candidate & 1
+
+
+def displaces(score: Any, best: Any) -> bool:
+    """Whether a later candidate takes the place of the best so far."""
+    return score > best
+
+
+def fallback_of(missing: int, saw_missing: bool, missing_left: int, lead_of_left: float) -> int:
+    """Where a row goes that lacks the value."""
+    if missing == FRACTIONS:
+        return SPREAD
+    if missing == LEARNED_SIDE and saw_missing:
+        return 1 - missing_left
+    if missing == SURROGATES and lead_of_left == 0:
+        return STOP
+    return 0 if lead_of_left > 0 else 1

@@ -1,0 +1,92 @@
+"""Put a feature's levels in an order in which similar ones are neighbours."""
+
+import numpy as np
+
+from ..common.primitives import outlined, product
+from ..common.randomness import mix
+from ..layout import WEIGHT, Array, Sums
+from ..objectives.interface import objective
+from ..objectives.scoring import between, weight_between
+
+POWER_STEPS = 16
+
+
+def projected(sums: Sums, first: int, end: int, axis: Array) -> float:
+    total = 0.0
+    low, high = objective.term_columns(sums.n_columns)
+    for column in range(low, high):
+        total += product(axis[column], float(between(sums, column, first, end)))
+    return total
+
+
+def principal_axis(sums: Sums, first: int, end: int, span: int, axes: Array) -> None:
+    """The first principal component of the levels' class shares (Coppersmith et al., 1999)."""
+    axis = axes[0]
+    pull = axes[1]
+    total = max(weight_between(sums, first, end), 1.0)
+    for column in range(WEIGHT, sums.n_columns):
+        axis[column] = float(mix(np.uint64(column)) >> np.uint64(40)) / 2.0**24
+    for _ in range(POWER_STEPS):
+        centre = projected(sums, first, end, axis) / total
+        for column in range(WEIGHT, sums.n_columns):
+            pull[column] = 0.0
+        for entry in range(first, end, span):
+            weight = weight_between(sums, entry, entry + span)
+            if weight:
+                offset = projected(sums, entry, entry + span, axis) / weight - centre
+                for column in range(WEIGHT, sums.n_columns):
+                    own = float(between(sums, column, entry, entry + span))
+                    pull[column] += product(offset, own)
+        length = 1e-300
+        for column in range(WEIGHT, sums.n_columns):
+            length = max(length, abs(pull[column]))
+        for column in range(WEIGHT, sums.n_columns):
+            axis[column] = pull[column] / length
+
+
+@outlined
+def choose_axis(sums: Sums, first: int, end: int, span: int, axes: Array) -> None:
+    """Write to axes[0] the direction in which levels differ most. A level is `span` entries."""
+    low, high = objective.term_columns(sums.n_columns)
+    if high - low <= 2:
+        for column in range(sums.n_columns):
+            axes[0, column] = column == low
+    else:
+        principal_axis(sums, first, end, span, axes)
+
+
+@outlined
+def level_keys(sums: Sums, first: int, end: int, axes: Array, keys: Array) -> None:
+    """Write each level's mean along the best axis."""
+    choose_axis(sums, first, end, 1, axes)
+    for entry in range(first, end):
+        total = projected(sums, entry, entry + 1, axes[0])
+        keys[entry - first] = total / weight_between(sums, entry, entry + 1)
+
+
+def precedes(keys: Array, a: int, b: int) -> bool:
+    return keys[a] < keys[b] or (keys[a] == keys[b] and a < b)
+
+
+@outlined
+def sort_by_key(keys: Array, count: int, order: Array) -> None:
+    """Heapsort 0..count - 1 into `order`: it needs no room, and so runs in any thread."""
+    for i in range(count):
+        order[i] = i
+    unheaped = count >> 1
+    size = count
+    while size > 1:
+        if unheaped:
+            unheaped -= 1
+        else:
+            size -= 1
+            order[0], order[size] = order[size], order[0]
+        parent = unheaped
+        while 2 * parent + 1 < size:
+            child = 2 * parent + 1
+            if child + 1 < size and precedes(keys, order[child], order[child + 1]):
+                child += 1
+            if precedes(keys, order[child], order[parent]):
+                break
+            order[parent], order[child] = order[child], order[parent]
+            parent = child

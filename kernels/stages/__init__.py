@@ -1,0 +1,1 @@
+"""The stages of growth around the search: bins, level ranks, node sums and partitions."""

@@ -1,0 +1,134 @@
+"""Sum up the samples in each node, and decide whether it may split."""
+
+import numpy as np
+
+from ..common.primitives import LANES, add_to, lane, team_count, team_kernel, team_sum, team_tally
+from ..common.samples import label_of, pack_sample, weight_of
+from ..common.tiles import tile_range
+from ..layout import ROWS, WEIGHT, Array, Recipe, Samples, Search, Span
+from ..objectives.interface import objective
+
+FEW_COLUMNS = 33
+
+
+def bounds_row(node: int) -> int:
+    return node if objective.n_amounts else 0
+
+
+def count_taken(weights: Array, first: int, end: int) -> int:
+    count = 0
+    row = np.uint64(first + lane())
+    while row < np.uint64(end):
+        count += weights[row] != 0
+        row += np.uint64(LANES)
+    return team_sum(count)
+
+
+@team_kernel
+def count_roots(tile: int, start: Array, weights: Array, counts: Array) -> None:
+    """Count what `pack_roots` will list, into (trees,) int64 zeros."""
+    tree, first, end = tile_range(tile, start)
+    count = count_taken(weights[tree], first - start[tree], end - start[tree])
+    if lane() == 0:
+        add_to(counts, tree, count)
+
+
+@team_kernel
+def pack_roots(
+    tile: int, start: Array, weights: Array, labels: Array, cursors: Array, samples: Samples
+) -> None:
+    """List each tree's rows of positive weight.
+
+    start    (trees + 1,) int64   in      multiples of the number of rows
+    weights  (trees, rows) int64  in
+    cursors  (trees,) int64       in/out  each tree's next place in `samples`
+
+    A team takes a tile of one tree's rows.
+    """
+    tree, first, end = tile_range(tile, start)
+    own = weights[tree]
+    base = first - start[tree]
+    stop = np.uint32(end - start[tree])
+    count = count_taken(own, base, end - start[tree])
+    place = np.uint64(team_sum(add_to(cursors, tree, count) if lane() == 0 else 0))
+    row = np.uint32(base + lane())
+    for _ in range((end - first + LANES - 1) // LANES):
+        weight = own[row] if row < stop else 0
+        n_before, n_taken = team_count(weight != 0)
+        if weight:
+            samples.row[place + n_before] = row
+            samples.packed[place + n_before] = pack_sample(weight, labels[row])
+        place = place + n_taken
+        row = np.uint32(row + LANES)
+
+
+def sum_by_class(samples: Samples, first: int, end: int, totals: Array) -> None:
+    """A pass for each class, in which lanes need not talk."""
+    for label in range(objective.weight_end(len(totals)) - WEIGHT):
+        total = 0
+        i = np.uint64(first + lane())
+        while i < np.uint64(end):
+            total += weight_of(samples.packed[i]) if label_of(samples.packed[i]) == label else 0
+            i += np.uint64(LANES)
+        total = team_sum(total)
+        if lane() == 0:
+            add_to(totals, WEIGHT + label, total)
+
+
+def sum_weights(samples: Samples, first: int, end: int, totals: Array) -> None:
+    if LANES > 1 and len(totals) <= FEW_COLUMNS and end - first > LANES:
+        sum_by_class(samples, first, end, totals)
+    else:
+        for base in range(first, end, LANES):
+            inside = base + lane() < end
+            packed = samples.packed[base + lane() if inside else first]
+            team_tally(totals, WEIGHT + label_of(packed) if inside else -1, weight_of(packed))
+    if lane() == 0:
+        add_to(totals, ROWS, end - first)
+
+
+@team_kernel
+def count_nodes(tile: int, search: Search) -> None:
+    """Fill the rows and weights of the layer's totals, and its bounds. A team takes a tile."""
+    layer = search.layer
+    node, first, end = tile_range(tile, layer.start)
+    sum_weights(search.samples, first, end, layer.totals[node])
+    objective.bound_targets(search, Span(first, end), layer.bounds[bounds_row(node)])
+
+
+@team_kernel
+def scale_nodes(tile: int, search: Search) -> None:
+    """Fill the samples' amounts, and their totals. A team takes a tile."""
+    layer = search.layer
+    node, first, end = tile_range(tile, layer.start)
+    objective.fill_amounts(search, Span(first, end), layer.bounds[node], layer.totals[node])
+
+
+def may_split(recipe: Recipe, rows: int, weight: float, risk: float, tree_risk: float) -> bool:
+    if rows < recipe.min_rows_split or weight < recipe.min_weight_split:
+        return False
+    if recipe.max_purity < 1.0 and (weight - risk) / weight >= recipe.max_purity:
+        return False
+    return risk > recipe.min_risk_share * tree_risk
+
+
+def describe_nodes(node: int, search: Search, depth: int, values: Array, risks: Array) -> None:
+    """One thread per node.
+
+    values  (nodes, values) float64  out
+    risks   (nodes,) float64         out  0 for a node that may not split
+
+    At depth 0 it also fills the batch's weights and risks.
+    """
+    recipe = search.recipe
+    batch = search.batch
+    totals = search.layer.totals[node]
+    tree = search.layer.tree[node]
+    weight, risk = objective.describe(
+        recipe, totals, search.layer.bounds[bounds_row(node)], values[node]
+    )
+    if depth == 0:
+        batch.weight[tree] = weight
+        batch.risk[tree] = risk
+    is_open = may_split(recipe, totals[ROWS], weight, risk, batch.risk[tree])
+    risks[node] = risk if is_open and depth < recipe.max_depth else 0.0

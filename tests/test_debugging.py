@@ -1,0 +1,63 @@
+"""Kernels can be bounds-checked and stepped through, and primitives keep their device."""
+
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+
+import gputrees as gt
+from gputrees.kernels.common.primitives import lane as own_place
+from gputrees.kernels.common.primitives import team_kernel
+
+PLANTED_OVERRUN = """
+import numpy as np
+from gputrees.kernels.cpu.backend import CpuBackend
+from gputrees.kernels.stages.binning import Bins, choose_quantiles
+
+ordered = np.arange(8.0)[None]
+too_short = np.ones((1, 3), np.int64)  # a running sum of weights, for 8 values
+bins = Bins(np.zeros((1, 4), np.int64), np.zeros(1, np.int64))
+CpuBackend().run(choose_quantiles, 1, ordered, too_short, bins)
+"""
+SMALL_MODELS = """
+import zoo
+import gputrees as gt
+
+for name in ("forest", "forest_regressor", "cart", "c45", "chaid", "adaboost"):
+    model = zoo.fitted(name)
+    print(gt.export_text(model), zoo.answers(model, zoo.probes(model)[::9]).tolist())
+"""
+
+
+def run_with(variable, program):
+    tests = Path(__file__).parent
+    paths = os.pathsep.join(map(str, (tests, tests.parent)))
+    environment = os.environ | {variable: "1", "PYTHONPATH": paths}
+    command = [sys.executable, "-c", program]
+    return subprocess.run(command, env=environment, capture_output=True, text=True)
+
+
+def test_bounds_checks_catch_an_overrun_inside_a_helper():
+    assert "IndexError" in run_with("NUMBA_BOUNDSCHECK", PLANTED_OVERRUN).stderr
+
+
+def test_kernels_run_as_plain_python_to_the_same_models(capsys):
+    exec(SMALL_MODELS, {"gt": gt})
+    result = run_with("NUMBA_DISABLE_JIT", SMALL_MODELS)
+    assert result.stdout == capsys.readouterr().out, result.stderr
+
+
+@team_kernel
+def note_lanes(_, places):
+    places[own_place()] = own_place()
+
+
+def test_a_primitive_under_another_name_is_the_gpus(gpu):
+    from gputrees.kernels.cuda import compiler
+
+    note_lanes.__module__ = compiler.__name__  # only the package's own functions compile
+    places = gpu.zeros(32, np.int64)
+    compiler.launch(note_lanes, 1, (places,))
+    assert places.get().tolist() == list(range(32))
