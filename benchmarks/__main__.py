@@ -9,6 +9,7 @@ SUITES = {
     "forests": "forests",
     "flights": "real_table",
     "exact": "exact",
+    "explain": "explain",
     "scaling": "scaling",
     "costs": "costs",
     "startup": "startup",

@@ -16,6 +16,7 @@ from .estimators.cart import CARTClassifier, CARTRegressor
 from .estimators.chaid import CHAIDClassifier, CHAIDRegressor
 from .estimators.decision_tree import DecisionTreeClassifier, DecisionTreeRegressor
 from .estimators.forest import RandomForestClassifier, RandomForestRegressor
+from .estimators.quantile import QuantileForestRegressor
 from .evaluation.roc import compare_roc, roc_curve
 from .export.diagram import export_graphviz, plot_tree
 from .export.onnx_model import to_onnx
@@ -23,8 +24,14 @@ from .export.plots import plot_importances, plot_pruning, plot_roc
 from .export.sql import export_sql
 from .export.text import export_rules, export_text
 from .export.treelite_model import to_treelite
+from .inspection.curve import oob_curve
+from .inspection.dependence import partial_dependence
+from .inspection.gains import gains_table
 from .inspection.importance import oob_permutation_importance
+from .inspection.plots import plot_dependence, plot_gains, plot_oob_curve
+from .inspection.shap import shap_values
 from .inspection.split_scores import score_splits, score_table
+from .inspection.uncertainty import nearest_rows, prediction_std
 from .storage.files import load
 
 __all__ = [
@@ -39,6 +46,7 @@ __all__ = [
     "CHAIDRegressor",
     "DecisionTreeClassifier",
     "DecisionTreeRegressor",
+    "QuantileForestRegressor",
     "RandomForestClassifier",
     "RandomForestRegressor",
     "compare_roc",
@@ -47,15 +55,24 @@ __all__ = [
     "export_rules",
     "export_sql",
     "export_text",
+    "gains_table",
     "load",
+    "nearest_rows",
+    "oob_curve",
     "oob_permutation_importance",
+    "partial_dependence",
+    "plot_dependence",
+    "plot_gains",
     "plot_importances",
+    "plot_oob_curve",
     "plot_pruning",
     "plot_roc",
     "plot_tree",
+    "prediction_std",
     "roc_curve",
     "score_splits",
     "score_table",
+    "shap_values",
     "to_onnx",
     "to_treelite",
 ]

@@ -336,3 +336,24 @@ def test_compare_draws_the_class_that_is_named(run):
     for label in ("no", "yes"):
         assert f"for the class {label!r}" in run(f"{compare} {label}")[2]
     assert "choose from" in run(f"{compare} maybe")[2]
+
+
+def test_predict_keeps_columns_and_explain_adds_up(run, tmp_path):
+    run(f"fit clean.csv {FIT} model")
+    found = pd.read_csv(
+        io.StringIO(run("predict model clean.csv --keep code --leaf --proba")[1]),
+        dtype={"code": str},
+    )
+    assert found["code"].tolist() == TABLE["code"].tolist()
+    assert list(found.columns[[1, 5, -1]]) == ["leaf(0)", "leaf(4)", "prediction"]
+    values = pd.read_csv(io.StringIO(run("explain model clean.csv --positive no --plot a.png")[1]))
+    np.testing.assert_allclose(values.iloc[:, 1:-1].sum(axis=1), found["p(no)"], atol=1e-9)
+    assert (tmp_path / "a.png").exists()
+    assert "no column 'cod'" in run("predict model clean.csv --keep cod")[2]
+
+
+def test_a_quantile_forest_writes_its_quantiles(run):
+    pd.DataFrame({"x": np.arange(60) % 2, "y": np.arange(60.0)}).to_csv("t.csv", index=False)
+    run("fit t.csv --target y --model quantile --set n_estimators=3")
+    lines = run("predict model.gtrees t.csv --quantile 0 --quantile 1")[1].splitlines()
+    assert lines[0] == "q(0.0),q(1.0),prediction" and lines[1].startswith("0.0,58.0,")

@@ -27,6 +27,7 @@ WEIGHTS_ARE_NO_REPEATS = {
     "BaggingClassifier",
     "BaggingRegressor",
     "CARTRegressor",
+    "QuantileForestRegressor",
     "RandomForestClassifier",
     "RandomForestRegressor",
 }

@@ -136,7 +136,7 @@ def test_sql_refuses_a_model_past_its_size(monkeypatch):
 
 def test_text_and_rules_read_well():
     tree = gt.DecisionTreeClassifier(branching="multiway").fit(*WEATHER)
-    assert gt.export_text(tree).splitlines() == [
+    assert gt.export_text(tree, show_missing=True).splitlines() == [
         "classes: [go, stay]",
         "0) root: go  n=12 [6 (50%), 6 (50%)]",
         "|   1) sky = fog or missing: stay  n=4 [0 (0%), 4 (100%)] *",

@@ -8,6 +8,8 @@ from support import assert_devices_agree, assert_same_model, random_table
 import gputrees as gt
 from gputrees.growth import engine
 from gputrees.kernels.cpu import backend
+from gputrees.kernels.cpu.backend import CpuBackend
+from gputrees.model.voting import find_leaves
 
 
 def random_forest(rng, n_classes):
@@ -50,7 +52,7 @@ def test_depth_first_equals_breadth_first(seed, searches_plainly, monkeypatch):
     model, X, y, weights = random_case(seed)
     model.set_params(n_estimators=1, device="cpu", n_jobs=2)
     depth_first = clone(model).fit(X, y, weights)
-    monkeypatch.setattr(backend.CpuBackend, "can_grow_plain", lambda *_: False)
+    monkeypatch.setattr(CpuBackend, "can_grow_plain", lambda *_: False)
     monkeypatch.setattr(backend, "scores_plainly", lambda _: searches_plainly)
     assert_same_model(depth_first, model.fit(X, y, weights))
 
@@ -170,3 +172,24 @@ def test_no_room_for_one_tree_says_how_much_is_needed(monkeypatch):
     monkeypatch.setattr(engine, "grow_batch", fail)
     with pytest.raises(MemoryError, match=r"One tree needs about [\d.]+ MiB"):
         gt.RandomForestClassifier(4).fit(*random_table(0))
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize("gaps", [0.0, 0.2])
+def test_packed_trees_route_as_the_trees_do(dtype, gaps):
+    """Rows lie on the thresholds and next to them, at both signs and beyond float32's range."""
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(2000, 5)) * [1, 1e-3, 1e-44, 1e39, 1]
+    X[:, 4] = rng.integers(0, 40, 2000)
+    X[rng.random(X.shape) < gaps] = np.nan
+    model = gt.RandomForestClassifier(3, categorical_features=[4], device="cpu")
+    trees = model.fit(X, rng.integers(0, 3, 2000))._fitted.forest.trees
+    for column in range(4):
+        cuts = np.clip(rng.choice(trees.threshold[trees.feature == column], 2000), -3e38, 3e38)
+        near = np.nextafter(cuts.astype(dtype), rng.choice([-np.inf, np.inf], 2000).astype(dtype))
+        X[:, column] = np.where(rng.random(2000) < 0.5, cuts, near) + 0 * X[:, column]
+    rows = X.astype(dtype)
+    forest = model._fitted.forest
+    in_parts = [find_leaves(CpuBackend(), forest, own) for own in np.split(rows, 20)]
+    np.testing.assert_array_equal(find_leaves(CpuBackend(), forest, rows), np.concatenate(in_parts))
+    assert forest._packed[np.dtype(dtype)]

@@ -37,6 +37,20 @@ def assert_agrees(engine, model, X):
 
 
 @pytest.mark.parametrize("name", zoo.MODELS)
+def test_every_models_scores_and_leaves(name, engine):
+    dialect, run = engine
+    model = zoo.fitted(name)
+    X = zoo.probes(model)[::3].astype({"grade": object})
+    leaves = model.apply(X).reshape(len(X), -1)
+    sql = gt.export_sql(model, dialect=dialect, output="leaf", member=leaves.shape[1] - 1)
+    assert run(X, sql) == list(map(str, leaves[:, -1]))
+    if hasattr(model, "classes_"):
+        sql = gt.export_sql(model, dialect=dialect, output="proba", positive="yes")
+        found = np.array(run(X, sql), float)
+        np.testing.assert_allclose(found, model.predict_proba(X)[:, 2], rtol=0, atol=1e-12)
+
+
+@pytest.mark.parametrize("name", zoo.MODELS)
 def test_every_model(name, engine):
     model = zoo.fitted(name)
     assert_agrees(engine, model, zoo.probes(model)[::3].astype({"grade": object}))

@@ -1,5 +1,6 @@
 """One small model of every kind, on a table with awkward names, and rows that probe its edges."""
 
+import copy
 from functools import cache
 
 import numpy as np
@@ -27,6 +28,7 @@ MODELS = {
     "bagging": gt.BaggingClassifier(n_estimators=4, voting="hard", max_samples=80),
     "bagged_c45": gt.BaggingClassifier(gt.C45Classifier(min_samples_leaf=9), 3, voting="hard"),
     "bagging_regressor": gt.BaggingRegressor(gt.CARTRegressor(), sampler=KFold(2)),
+    "quantile": gt.QuantileForestRegressor(3, max_depth=5),
     "adaboost": gt.AdaBoostClassifier(n_estimators=8),
     "adaboost_regressor": gt.AdaBoostRegressor(n_estimators=5),
 }
@@ -48,6 +50,11 @@ def table(classifies):
 def fitted(name):
     model = clone(MODELS[name]).set_params(random_state=0, device="cpu")
     return model.fit(*table(hasattr(model, "predict_proba")))
+
+
+def on_gpu(name):
+    """The fitted model, set to predict on a GPU."""
+    return copy.deepcopy(fitted(name)).set_params(device="cuda")
 
 
 def probes(model):

@@ -240,17 +240,21 @@ def read_as_feature(column: Any, feature: Feature, options: Namespace, mark: str
     return parsed(column, lambda texts: parse_as(feature, texts, options, mark))
 
 
-def read_for_model(options: Namespace, schema: Schema) -> pd.DataFrame:
-    """The model's columns, each read as in training."""
+def read_for_model(
+    options: Namespace, schema: Schema
+) -> tuple[pd.DataFrame, list[tuple[str, Any]]]:
+    """The model's columns, each read as in training, and the cells of those to keep."""
     frame, mark = read_cells(options, schema.names)
+    require_columns(frame, options.keep, options)
+    kept = [
+        (name, frame[name].astype(object).where(frame[name].notna(), "")) for name in options.keep
+    ]
     is_unnamed = not schema.has_names or options.header == "no"
     if is_unnamed and frame.shape[1] == len(schema.names):
         frame = frame.set_axis(schema.names, axis=1)
     require_columns(frame, schema.names, options)
     columns = columns_of(frame, options)
-    return pd.DataFrame(
-        {
-            own.name: read_as_feature(columns[own.name], own, options, mark)
-            for own in schema.features
-        }
-    )
+    read = {
+        own.name: read_as_feature(columns[own.name], own, options, mark) for own in schema.features
+    }
+    return pd.DataFrame(read), kept

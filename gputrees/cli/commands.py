@@ -4,12 +4,15 @@ import platform
 import time
 from argparse import Namespace
 from importlib import metadata
+from typing import Any
+
+import numpy as np
 
 import gputrees
 
 from ..data.targets import as_objects
 from ..device import count_threads, gpu_problem
-from ..model.wording import one_line, weight_text
+from ..inspection.plots import plot_mean_shap
 from .columns import read_for_model, read_training, tell
 from .models import make_models
 from .output import save_figure, write_csv
@@ -25,47 +28,95 @@ def fit(options: Namespace) -> None:
         f"{len(trees.ranks):,} tree(s), {int((trees.child == 0).sum()):,} leaves."
     )
     if hasattr(model, "oob_score_"):
-        print(f"Out-of-bag {'accuracy' if classifies else 'R2'}: {model.oob_score_:.4f}")
+        default = "accuracy" if classifies else "R2"
+        measure = model.oob_score if isinstance(model.oob_score, str) else default
+        print(f"Out-of-bag {measure}: {model.oob_score_:.4f}")
     print(f"Saved to {options.output}")
+
+
+def positive_named(model: Any, name: str | None) -> Any:
+    if name is None:
+        return None
+    labels = {str(label): label for label in as_objects(getattr(model, "classes_", np.zeros(0)))}
+    if name not in labels:
+        raise ValueError(f"--positive {name!r} is not a class; choose from {list(labels)}.")
+    return labels[name]
+
+
+def write_columns(columns: list[tuple[str, Any]], options: Namespace, what: str) -> None:
+    header, cells = zip(*columns, strict=True)
+    write_csv([header, *zip(*cells, strict=True)], options.output)
+    if options.output:
+        tell(f"Wrote {len(cells[0]):,} {what} to {options.output}")
 
 
 def predict(options: Namespace) -> None:
     model = gputrees.load(options.model_file).set_params(device=options.device)
+    holds = f"{options.model_file} holds a {type(model).__name__}"
     if options.proba and not hasattr(model, "classes_"):
-        raise ValueError(
-            f"--proba needs a classifier, but {options.model_file} holds a {type(model).__name__}."
-        )
-    X = read_for_model(options, model._fitted.schema)
-    header = ["prediction"]
-    columns = [as_objects(model.predict(X))]
+        raise ValueError(f"--proba needs a classifier, but {holds}.")
+    if options.quantile and not isinstance(model, gputrees.QuantileForestRegressor):
+        raise ValueError(f"--quantile needs --model quantile, but {holds}.")
+    X, columns = read_for_model(options, model._fitted.schema)
+    if options.leaf:
+        leaves = model.apply(X).reshape(len(X), -1).T.tolist()
+        names = ["leaf"] if len(leaves) == 1 else [f"leaf({own})" for own in range(len(leaves))]
+        columns += zip(names, leaves, strict=True)
     if options.proba:
-        header[:0] = (f"p({label})" for label in model.classes_)
-        columns[:0] = model.predict_proba(X).T.tolist()
-    write_csv([header, *zip(*columns, strict=True)], options.output)
-    if options.output:
-        tell(f"Wrote {len(X):,} predictions to {options.output}")
+        names = [f"p({label})" for label in model.classes_]
+        columns += zip(names, model.predict_proba(X).T.tolist(), strict=True)
+    if options.quantile:
+        names = [f"q({level})" for level in options.quantile]
+        columns += zip(names, model.predict(X, options.quantile).T.tolist(), strict=True)
+    write_columns([*columns, ("prediction", as_objects(model.predict(X)))], options, "predictions")
+
+
+def explain(options: Namespace) -> None:
+    model = gputrees.load(options.model_file).set_params(device=options.device)
+    positive = positive_named(model, options.positive)
+    X, columns = read_for_model(options, model._fitted.schema)
+    result = gputrees.shap_values(model, X)
+    values = result.values
+    base = result.base_values
+    predictions = as_objects(model.predict(X))
+    if hasattr(model, "classes_"):
+        labels = as_objects(model.classes_)
+        positive = labels[1] if positive is None and len(labels) == 2 else positive
+        explained = predictions if positive is None else [positive] * len(X)
+        places = np.array([labels.index(own) for own in explained], np.int64)
+        columns.append(("class", explained))
+        if values.ndim == 2:  # the margin of the second class
+            values, base = values * (2 * places[:, None] - 1), base * (2 * places - 1)
+        else:
+            values, base = values[np.arange(len(X)), :, places], base[np.arange(len(X)), places]
+    columns += [*zip(result.feature_names, values.T.tolist(), strict=True), ("base", base.tolist())]
+    write_columns([*columns, ("prediction", predictions)], options, "explanations")
+    if options.plot:
+        save_figure(plot_mean_shap(values, result.feature_names), options.plot)
 
 
 def show(options: Namespace) -> None:
     model = gputrees.load(options.model_file)
-    depth = options.max_depth
     member = options.member
+    shown = {"max_depth": options.max_depth, "show_missing": options.show_missing}
     if options.plot:
-        save_figure(gputrees.plot_tree(model, max_depth=depth, member=member or 0), options.plot)
+        save_figure(gputrees.plot_tree(model, member=member or 0, **shown), options.plot)
     if options.format == "sql":
-        print(gputrees.export_sql(model, dialect=options.dialect))
+        sql = gputrees.export_sql(
+            model,
+            dialect=options.dialect,
+            output=options.sql_output,
+            positive=positive_named(model, options.positive),
+            member=member if options.sql_output == "leaf" else None,
+        )
+        print(sql)
     elif options.format == "dot":
-        print(gputrees.export_graphviz(model, max_depth=depth, member=member or 0), end="")
+        print(gputrees.export_graphviz(model, member=member or 0, **shown), end="")
     elif options.format == "rules":
-        for rule in gputrees.export_rules(model, member=member):
-            conditions = " AND ".join(f"({own})" for own in rule["conditions"]) or "TRUE"
-            owner = f"member {rule['member']}: " * hasattr(model, "estimator_")
-            print(
-                f"{owner}IF {conditions} THEN {one_line(rule['prediction'])}  "
-                f"n={weight_text(rule['support'])}"
-            )
+        for rule in gputrees.export_rules(model, member=member, show_missing=options.show_missing):
+            print(f"member {rule['member']}: " * hasattr(model, "estimator_") + rule["text"])
     elif options.format or not options.plot:
-        print(gputrees.export_text(model, max_depth=depth, member=member), end="")
+        print(gputrees.export_text(model, member=member, **shown), end="")
 
 
 def demo(_: Namespace) -> None:

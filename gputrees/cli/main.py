@@ -42,6 +42,14 @@ def add_reading(parser: ArgumentParser) -> None:
     add("--device", default="auto", help="auto, cpu, cuda, or like cuda:1")
 
 
+def add_predicting(parser: ArgumentParser) -> None:
+    add = parser.add_argument
+    add("model_file", type=Path)
+    add_reading(parser)
+    add("--keep", action="append", default=[], metavar="COLUMN", help="copy it to the output")
+    add("-o", "--output", type=Path, help="by default, standard output")
+
+
 def add_training(parser: ArgumentParser) -> None:
     add_reading(parser)
     add = parser.add_argument
@@ -84,15 +92,27 @@ def make_parser() -> Parser:
     )
 
     own = command(commands.predict, "write a saved model's predictions as CSV")
-    own.add_argument("model_file", type=Path)
-    add_reading(own)
+    add_predicting(own)
     own.add_argument("--proba", action="store_true", help="add each class's probability")
-    own.add_argument("-o", "--output", type=Path, help="by default, standard output")
+    own.add_argument("--leaf", action="store_true", help="add the node that a row ends in")
+    own.add_argument(
+        "--quantile", type=float, action="append", metavar="Q", help="add it, from 0 to 1"
+    )
+
+    own = command(commands.explain, "write each row's SHAP values as CSV")
+    add_predicting(own)
+    own.add_argument(
+        "--positive", metavar="CLASS", help="by default the second of two, or else the predicted"
+    )
+    own.add_argument("--plot", type=Path, metavar="FILE", help="draw each column's mean effect")
 
     own = command(commands.show, "print or draw a saved model")
     own.add_argument("model_file", type=Path)
     own.add_argument("--format", choices=["text", "rules", "dot", "sql"], help="by default text")
     own.add_argument("--dialect", choices=DIALECTS, default="standard", help="the engine, for sql")
+    own.add_argument("--sql-output", choices=["label", "proba", "leaf"], default="label")
+    own.add_argument("--positive", metavar="CLASS", help="for --sql-output proba")
+    own.add_argument("--show-missing", action="store_true", help="in columns with no gaps too")
     own.add_argument("--plot", type=Path, metavar="FILE", help="draw the tree")
     own.add_argument("--max-depth", type=count, metavar="N", help="for text, dot and the plot")
     own.add_argument("--member", type=count, metavar="N", help="one tree of an ensemble, from 0")

@@ -16,12 +16,17 @@ MODELS = {
     "c45": "C45",
     "chaid": "CHAID",
     "tree": "DecisionTree",
+    "quantile": "QuantileForest",
 }
 WORDS = {"true": True, "false": False, "none": None}
 
 
+def class_name(name: str, classifies: bool) -> str:
+    return MODELS[name] + ("Classifier" if classifies else "Regressor")
+
+
 def exists(name: str, classifies: bool) -> bool:
-    return classifies or name != "c45"
+    return hasattr(gputrees, class_name(name, classifies))
 
 
 def new_model(name: str, classifies: bool) -> Any:
@@ -30,8 +35,9 @@ def new_model(name: str, classifies: bool) -> Any:
             f"There is no model {name!r}; choose from {', '.join(MODELS)}.{suggest(name, MODELS)}"
         )
     if not exists(name, classifies):
-        raise ValueError("c45 only classifies. Pass --task classify, or choose another model.")
-    return getattr(gputrees, MODELS[name] + ("Classifier" if classifies else "Regressor"))()
+        does, task = ("regresses", "regress") if classifies else ("classifies", "classify")
+        raise ValueError(f"{name} only {does}. Pass --task {task}, or choose another model.")
+    return getattr(gputrees, class_name(name, classifies))()
 
 
 def parse_value(text: str) -> Any:

@@ -90,6 +90,15 @@ class Feature:
         is_unknown = array_module(values).isnan(values) & (column.codes >= 0)
         return values, UnknownLevels(is_unknown, column)
 
+    def as_given(self, values: Array) -> Array:
+        """What `read` made these floats of: numbers, times, or levels with None for missing."""
+        if self.kind != NUMERIC:
+            levels = np.array([*self.levels, None], object)
+            return levels[np.nan_to_num(values, nan=-1).astype(np.int64)]
+        if not self.is_time:
+            return values
+        return values.astype("datetime64[us]" if self.is_date else "timedelta64[us]")
+
     def _require_measure(self, column: Column) -> None:
         measure = measure_in(column)
         if measure in ACCEPTED[self.measure] or not has_values(column):

@@ -28,6 +28,7 @@ class Schema:
     features: tuple[Feature, ...]
     is_from_frame: bool = False
     has_names: bool = False
+    gaps: frozenset[int] | None = None  # the columns that had missing values; None if unknown
 
     @cached_property
     def names(self) -> list[str]:
@@ -44,6 +45,9 @@ class Schema:
     @cached_property
     def _takes_any_numbers(self) -> bool:
         return self.is_numeric and not any(feature.is_time for feature in self.features)
+
+    def had_gaps(self, index: int) -> bool:
+        return self.gaps is None or index in self.gaps
 
     def places_in(self, source: Source, owner: str) -> Sequence[int]:
         """Where each of the model's columns is: by name in a frame, otherwise by position."""
@@ -68,8 +72,11 @@ class Schema:
     def read(self, source: Source, owner: str, on_unknown: OnUnknown | None = None) -> Array:
         places = self.places_in(source, owner)
         if source.is_numeric_array and self._takes_any_numbers:
-            return self.checked(as_floats(source.table, "X"))
-        return self.join([source.column(place) for place in places], on_unknown)
+            matrix = as_floats(source.table, "X")
+        else:
+            matrix = self.join([source.column(place) for place in places], on_unknown)
+        self.find_gaps(matrix)
+        return matrix
 
     def join(self, columns: list[Column], on_unknown: OnUnknown | None = None) -> Array:
         read = []
@@ -78,20 +85,26 @@ class Schema:
             read.append(values)
             if unknown and on_unknown:
                 on_unknown(index, unknown)
-        return self.checked(array_module(read[0]).stack(read).T)
+        return array_module(read[0]).stack(read).T
 
-    def checked(self, matrix: Array) -> Array:
+    def find_gaps(self, matrix: Array) -> frozenset[int]:
+        """The columns with missing values. An infinite value is refused."""
         xp = array_module(matrix)
         step = max(1, CHECKED_CELLS * (64 if is_on_gpu(matrix) else 1) // matrix.shape[1])
+        gaps: set[int] = set()
         for first in range(0, len(matrix), step):
-            is_infinite = xp.isinf(matrix[first : first + step])
-            if is_infinite.any():
+            part = matrix[first : first + step]
+            is_finite = xp.isfinite(part)
+            if is_finite.all():
+                continue
+            if (is_infinite := xp.isinf(part)).any():
                 row, column = to_host(xp.argwhere(is_infinite))[0]
                 raise ValueError(
                     f"Column {self.names[column]!r} has an infinite value in row {first + row}. "
                     "Replace infinity with a finite number, or with NaN to treat it as missing."
                 )
-        return matrix
+            gaps.update(np.flatnonzero(~to_host(is_finite.all(axis=0))).tolist())
+        return frozenset(gaps)
 
 
 def check_size(source: Source) -> None:
@@ -128,9 +141,7 @@ def chosen_columns(source: Source, chosen: Any) -> set[int]:
 
 def describe_column(name: str, column: Column, is_used: Array, keeps_unused: bool) -> Feature:
     if isinstance(column, Numbers):
-        return Feature(
-            name,
-        )
+        return Feature(name)
     levels = column.levels
     if not (column.is_ordered or (column.is_declared and keeps_unused)):
         xp = array_module(column.codes)
@@ -148,7 +159,8 @@ def learn_schema(
     indices = range(source.shape[1])
     if source.is_numeric_array and not chosen:
         schema = Schema(tuple(Feature(source.name(index)) for index in indices))
-        return schema, schema.read(source, "")
+        matrix = as_floats(source.table, "X")
+        return replace(schema, gaps=schema.find_gaps(matrix)), matrix
     columns: list[Column] = [source.column(index) for index in indices]
     features = []
     for index, column in enumerate(columns):
@@ -161,4 +173,5 @@ def learn_schema(
         feature = describe_column(name, column, is_used, keeps_unused)
         features.append(replace(feature, measure=measure))
     schema = Schema(tuple(features), source.labels is not None, source.has_names)
-    return schema, schema.join(columns)
+    matrix = schema.join(columns)
+    return replace(schema, gaps=schema.find_gaps(matrix)), matrix

@@ -144,4 +144,7 @@ def read_data(
             )
 
     matrix = known[0].read(source, owner, refuse if refuses_new_levels else None)
-    return Data(source, known[0], matrix, known[1], y, weights)
+    schema = known[0]
+    if refuses_new_levels and schema.gaps is not None:  # a warm start
+        schema = replace(schema, gaps=schema.gaps | schema.find_gaps(matrix))
+    return Data(source, schema, matrix, known[1], y, weights)

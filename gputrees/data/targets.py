@@ -53,6 +53,21 @@ class Classes:
         numbers = {label: number for number, label in enumerate(self.listed())}
         return np.array([numbers.get(own, -1) for own in as_objects(labels)], np.int32)
 
+    @property
+    def has_plain_positive(self) -> bool:
+        return set(self.listed()) in ({0, 1}, {-1, 1})
+
+    def positive_number(self, label: Any, argument: str) -> int:
+        """The label may be left out for 0 and 1, -1 and 1, or booleans."""
+        labels = self.listed()
+        if label is None and not self.has_plain_positive:
+            raise ValueError(
+                f"It is not clear which class of {labels[:10]} is positive. Pass it as {argument}."
+            )
+        if label is not None and label not in labels:
+            raise ValueError(f"{argument}={label!r} is not among the classes: {labels[:10]}.")
+        return labels.index(1 if label is None else label)
+
     def in_sorted_order(self, columns: Array) -> Array:
         if (np.diff(self.places) > 0).all():
             return columns

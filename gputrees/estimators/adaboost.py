@@ -101,14 +101,6 @@ class AdaBoost(Ensemble):
             "device_": backend.name,
         }
 
-    def staged_predict(self, X: Any) -> Iterator[Array]:
-        raise NotImplementedError
-
-    @runs_beside_its_data
-    def staged_score(self, X: Any, y: Any, sample_weight: Any = None) -> Iterator[float]:
-        """The score after each round."""
-        return (self._score_of(y, predicted, sample_weight) for predicted in self.staged_predict(X))
-
 
 @documented(estimator="Any gputrees tree or scikit-learn classifier. None is a stump.")
 class AdaBoostClassifier(Classifier, AdaBoost):
@@ -163,15 +155,6 @@ class AdaBoostClassifier(Classifier, AdaBoost):
     def staged_decision_function(self, X: Any) -> Iterator[Array]:
         return self._decisions(X, True)
 
-    @runs_beside_its_data
-    def staged_predict_proba(self, X: Any) -> Iterator[Array]:
-        return map(self._classes.in_sorted_order, self._stages(X))
-
-    @runs_beside_its_data
-    def staged_predict(self, X: Any) -> Iterator[Array]:
-        """The prediction after each round."""
-        return (self._classes.labels(own.argmax(axis=1)) for own in self._stages(X))
-
 
 @documented(estimator="Any gputrees tree or scikit-learn regressor. None is a tree of depth 3.")
 class AdaBoostRegressor(Regressor, AdaBoost):
@@ -200,8 +183,3 @@ class AdaBoostRegressor(Regressor, AdaBoost):
 
     def _loss(self, data: Data) -> Loss:
         return RegressionLoss(self.loss)
-
-    @runs_beside_its_data
-    def staged_predict(self, X: Any) -> Iterator[Array]:
-        """The prediction after each round."""
-        return (own[:, 0] for own in self._stages(X))

@@ -2,9 +2,10 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
+from sklearn.base import clone
 from sklearn.utils.validation import check_is_fitted
 from tqdm.auto import tqdm
 
@@ -12,20 +13,22 @@ from ..alerts import warn
 from ..data.levels import warn_of_identifiers
 from ..data.splits import training_sets
 from ..data.table import Data
-from ..device import THREADED_WORK, choose_backend
+from ..device import THREADED_WORK, choose_backend, runs_beside_its_data
+from ..evaluation.scorers import try_scorer
 from ..growth.bagging import Grower, Task, fit_committee, fit_trees, sample_size, sampling_for
-from ..growth.bags import Bags, fingerprint, were_drawn_from, with_bags
+from ..growth.bags import Bags, fingerprint, first_bags, were_drawn_from, with_bags
 from ..growth.engine import grow
 from ..growth.members import Sampling, chances_of
-from ..growth.out_of_bag import out_of_bag_votes, report_out_of_bag
+from ..growth.out_of_bag import report_out_of_bag, running_out_of_bag_votes
 from ..growth.plan import Plan
+from ..kernels.backend import Backend
 from ..kernels.cpu.backend import CpuBackend
 from ..kernels.layout import Array
 from ..model.combiners import Vote
-from ..model.fitted import Fitted
+from ..model.fitted import Fitted, Query
 from .base import Attributes
 from .ensemble import Ensemble, LazyList
-from .parameters import is_integer
+from .parameters import check, integer, is_integer
 from .tree import Tree
 
 
@@ -85,6 +88,10 @@ class BootstrapEnsemble(Ensemble):
             warn("A warm start fits no new member unless n_estimators is raised.")
         return range(n_kept, total)
 
+    def _completed(self, backend: Backend, fitted: Fitted, data: Data) -> Fitted:
+        """With whatever else this kind of model learns, once its members are there."""
+        return fitted
+
     def _learn(self, X: Any, y: Any, sample_weight: Any, grower: Grower = grow) -> Attributes:
         member = self._template()
         earlier = self._earlier()
@@ -97,6 +104,7 @@ class BootstrapEnsemble(Ensemble):
                 "oob_score needs the rows that the kept members were fitted on, in their order, "
                 "before any new ones. Pass them so, or set oob_score=False."
             )
+        try_scorer(self.oob_score, data.classes)
         work = data.X.size * int(self.n_estimators) * is_ours / 4
         with choose_backend(self.device, self.n_jobs, max(work, THREADED_WORK), data.X) as backend:
             data = data.on(backend)
@@ -111,14 +119,38 @@ class BootstrapEnsemble(Ensemble):
                     fitted = fit_committee(member, task)
             if getattr(self, "voting", None) == "hard":
                 fitted = replace(fitted, combiner=Vote())
+            fitted = self._completed(backend, fitted, data)
             bags = with_bags(
                 kept_bags, Bags(numbers, sampling.on_host(), fingerprint(data, len(data.y)))
             )
             attributes = {"_fitted": fitted, "_bags": bags, "estimator_": member}
             if self.oob_score:
-                votes = out_of_bag_votes(backend, fitted, data, bags)
+                (votes,) = running_out_of_bag_votes(backend, fitted, data, bags, [numbers.stop])
                 attributes |= report_out_of_bag(data, *votes, self.oob_score)
         return attributes | {"device_": backend.name}
+
+    def _member_answers(self, query: Query) -> Array:
+        with self._predicting_backend(query.X) as backend:
+            return self._fitted.member_answers(backend, query)
+
+    @runs_beside_its_data
+    def predict_members(self, X: Any) -> Array:
+        """(rows, members) estimates, or (rows, members, classes) shares: the mean predicts."""
+        answers = self._member_answers(self._query(X))
+        classes = self._fitted.classes
+        return classes.in_sorted_order(answers) if classes else answers[:, :, 0]
+
+    def truncate(self, n: int) -> Self:
+        """A new model of the first `n` members. `oob_curve` has its out-of-bag score."""
+        check_is_fitted(self)
+        check("n", n, integer(1, len(self._fitted.members)), "truncate")
+        attributes = {
+            "_fitted": self._fitted.first(int(n)),
+            "_bags": first_bags(self._bags, int(n)),
+            "estimator_": self.estimator_,
+            "device_": self.device_,
+        }
+        return clone(self).set_params(n_estimators=int(n))._become(attributes)
 
     @property
     def estimators_samples_(self) -> Sequence[Array]:

@@ -1,10 +1,11 @@
 """What all ensembles share: a template for the members, and a view of the fitted ones."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
 from sklearn.base import clone, is_classifier, is_regressor
+from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
 from ..data.table import Data
@@ -114,3 +115,23 @@ class Ensemble(Model):
     def apply(self, X: Any) -> Array:
         """(rows, members): the node of each tree that a row ends in."""
         return self._leaves(X)
+
+    @runs_beside_its_data
+    def staged_predict(self, X: Any) -> Iterator[Array]:
+        """The prediction after each member."""
+        stages = self._stages(X)
+        classes = self._fitted.classes
+        return (classes.labels(own.argmax(axis=1)) if classes else own[:, 0] for own in stages)
+
+    @available_if(is_classifier)
+    @runs_beside_its_data
+    def staged_predict_proba(self, X: Any) -> Iterator[Array]:
+        """The probabilities after each member."""
+        stages = self._stages(X)
+        assert self._fitted.classes is not None
+        return map(self._fitted.classes.in_sorted_order, stages)
+
+    @runs_beside_its_data
+    def staged_score(self, X: Any, y: Any, sample_weight: Any = None) -> Iterator[float]:
+        """The score after each member."""
+        return (self._score_of(y, predicted, sample_weight) for predicted in self.staged_predict(X))

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
+from sklearn.metrics import get_scorer_names
 
 from ..data.doubts import suggest
 from ..device import DEVICE_NAME
@@ -69,6 +70,10 @@ SPLITTER = Allowed(
     lambda x: is_collection(x) or hasattr(x, "get_n_splits"),
     "a scikit-learn splitter or a list of (training rows, test rows)",
 )
+SCORER = Allowed(
+    lambda x: isinstance(x, str) and x in get_scorer_names(),
+    "the name of a scikit-learn scorer, such as 'roc_auc'",
+)
 WEIGHT_TABLE = Allowed(
     lambda x: isinstance(x, Mapping) and all(map(real(0, 1e50).test, x.values())),
     "a dict from class to non-negative weight",
@@ -115,7 +120,7 @@ COMMON: dict[str, Allowed] = {
     "min_weight_fraction_leaf": real(0, 0.5),
     "n_estimators": integer(1),
     "n_jobs": Allowed(lambda x: is_integer(x) and x != 0, "a non-zero integer") | NONE,
-    "oob_score": BOOLEAN | Allowed(callable, "a function of (y_true, y_predicted)"),
+    "oob_score": BOOLEAN | SCORER | Allowed(callable, "a function of (y_true, y_predicted)"),
     "random_state": integer(0, 2**64 - 1)
     | Allowed(lambda x: isinstance(x, np.random.RandomState), "a RandomState")
     | NONE,

@@ -1,20 +1,27 @@
 """One tree as a picture: boxes with class bars, growing from left to right."""
 
 import html
+import json
 import math
+import os
 import textwrap
 from collections.abc import Iterator
+from pathlib import Path
 from typing import Any, NamedTuple
 
+import numpy as np
+
+from ..kernels.layout import Array
 from ..model.fitted import Fitted
 from ..model.reading import Node, depth_first, read_tree
-from ..model.wording import branch_text, one_line, prediction_of, weight_text
+from ..model.wording import branch_text, one_line, size_text
 from .canvas import axes_for, plain
-from .members import chosen_members, fitted_of
+from .members import as_shown, chosen_members
 
 COLOURS = "#4477aa #ee6677 #228833 #ccbb44 #66ccee #aa3377 #ee7733 #009988 #332288 #bbbbbb".split()
 MOST_LEVELS = 4
-MOST_COUNTS = 5
+MOST_SHARES = 4
+DEEPEST_TINT = 0.45
 LINE_LENGTH = 30
 FONT_SIZE = 8
 BOX_WIDTH = 2.2  # inches, like the next two
@@ -25,38 +32,66 @@ MOST_BOXES = 1000
 MOST_INCHES = 120
 
 
+class Style(NamedTuple):
+    """scikit-learn's options that have a meaning here."""
+
+    filled: bool  # a box takes the tint of its class, or of its estimate
+    node_ids: bool
+    proportion: bool  # sizes are shares of the root's
+    precision: int  # the significant digits of an estimate
+
+
 class Box(NamedTuple):
     node: Node
     condition: list[str]
     details: list[str]
     bar: list[tuple[str, float]]  # colour and share
+    fill: str
 
 
-def box_of(fitted: Fitted, nodes: list[Node], node: Node, is_cut_off: bool) -> Box:
-    condition = textwrap.wrap(
-        branch_text(fitted, nodes, node, MOST_LEVELS), LINE_LENGTH, max_lines=4
-    )
-    bar = []
-    size = f"n = {weight_text(node.weight)}"
-    answer = f"{node.answer[0]:.4g}"
+def tint(colour: str, strength: float) -> str:
+    channels = (255 + (own - 255) * strength * DEEPEST_TINT for own in bytes.fromhex(colour[1:]))
+    return "#" + bytes(map(round, channels)).hex()
+
+
+def share_lines(fitted: Fitted, node: Node) -> list[str]:
+    """Each class's share by name, the greatest first."""
+    assert fitted.classes is not None
+    labels = fitted.classes.listed()
+    order = [own for own in np.argsort(-node.answer, kind="stable") if node.answer[own]]
+    names = (one_line(labels[own])[: LINE_LENGTH - 8] for own in order[:MOST_SHARES])
+    lines = [f"{name}: {node.answer[own]:.1%}" for name, own in zip(names, order, strict=False)]
+    return lines + [f"and {len(order) - MOST_SHARES} more"] * (len(order) > MOST_SHARES)
+
+
+def box_of(fitted: Fitted, nodes: list[Node], node: Node, style: Style, span: Array) -> Box:
+    """`span` has the least and greatest estimate in the tree."""
+    text = branch_text(fitted, nodes, node, MOST_LEVELS)
+    condition = textwrap.wrap(text, LINE_LENGTH, max_lines=4)
+    size = f"{node.weight / nodes[0].weight:.1%} of all" if style.proportion else size_text(node)
+    details = textwrap.wrap(f"node {node.number}, " * style.node_ids + size, LINE_LENGTH)
     if fitted.classes:
-        answer = one_line(prediction_of(fitted, node))
-        counts = fitted.classes.in_sorted_order(node.values)
-        bar = [(COLOURS[k % len(COLOURS)], n / node.weight) for k, n in enumerate(counts) if n]
-        size = " | ".join(map(weight_text, counts)) if len(counts) <= MOST_COUNTS else size
-    details = textwrap.wrap(f"{answer}: {size}", LINE_LENGTH, max_lines=2)
+        details += share_lines(fitted, node)
+        shares = fitted.classes.in_sorted_order(node.answer)
+        bar = [(COLOURS[place % len(COLOURS)], own) for place, own in enumerate(shares) if own]
+        fill = tint(*max(bar, key=lambda part: part[1]))
+    else:
+        details.append(f"estimate {node.answer[0]:.{style.precision}g}")
+        bar = []
+        fill = tint(COLOURS[0], (node.answer[0] - span[0]) / (span[1] - span[0] or 1.0))
     if node.children and not math.isnan(node.p_value):
         details.append(f"split p = {node.p_value:.2g}")
-    return Box(node, condition, details + ["(splits further)"] * is_cut_off, bar)
+    return Box(node, condition, details, bar, fill if style.filled else "")
 
 
-def boxes_of(model: Any, member: int, max_depth: int | None) -> tuple[Fitted, list[Box]]:
-    fitted = fitted_of(model)
+def boxes_of(fitted: Fitted, member: int, max_depth: int | None, style: Style) -> list[Box]:
     nodes = read_tree(fitted, chosen_members(fitted, member)[0])
-    shown = depth_first(nodes, max_depth)
-    return fitted, [
-        box_of(fitted, nodes, own, bool(own.children) and own.depth == max_depth) for own in shown
-    ]
+    span = np.quantile([node.answer[0] for node in nodes], [0, 1])
+    boxes = [box_of(fitted, nodes, own, style, span) for own in depth_first(nodes, max_depth)]
+    for box in boxes:
+        if box.node.children and box.node.depth == max_depth:
+            box.details.append("(splits further)")
+    return boxes
 
 
 def legend_of(fitted: Fitted) -> Iterator[tuple[str, str]]:
@@ -77,15 +112,41 @@ def dot_label(rows: list[str]) -> str:
     )
 
 
-def export_graphviz(model: Any, *, max_depth: int | None = None, member: int = 0) -> str:
-    """A tree, or one member of an ensemble, in the DOT language."""
-    fitted, boxes = boxes_of(model, member, max_depth)
+def export_graphviz(
+    model: Any,
+    out_file: Any = None,
+    *,
+    max_depth: int | None = None,
+    member: int = 0,
+    show_missing: bool = False,
+    feature_names: Any = None,
+    class_names: Any = None,
+    label: str = "all",
+    filled: bool = False,
+    leaves_parallel: bool = False,
+    impurity: bool = True,
+    node_ids: bool = True,
+    proportion: bool = False,
+    rotate: bool = True,
+    rounded: bool = True,
+    special_characters: bool = False,
+    precision: int = 4,
+    fontname: str = "Helvetica",
+) -> Any:
+    """A tree, or one member of an ensemble, in the DOT language; or None, if it goes to `out_file`.
+
+    The options are scikit-learn's, of which `label`, `impurity` and `special_characters` change
+    nothing. `show_missing` is as in `export_text`.
+    """
+    fitted = as_shown(model, feature_names, class_names, show_missing)
+    boxes = boxes_of(fitted, member, max_depth, Style(filled, node_ids, proportion, precision))
+    font = json.dumps(fontname, ensure_ascii=False)
     lines = [
         "digraph tree {",
-        "rankdir=LR;",
-        'node [shape=box, style=rounded, fontname="Helvetica", fontsize=10];',
+        f"rankdir={'LR' if rotate else 'TB'};",
+        f'node [shape=box, style="{"rounded," * rounded}filled", fontname={font}, fontsize=10];',
     ]
-    for node, condition, details, bar in boxes:
+    for node, condition, details, bar, fill in boxes:
         rows = [f"<td><b>{dot_text(line)}</b></td>" for line in condition]
         rows += [f"<td>{dot_text(line)}</td>" for line in details]
         if bar:
@@ -97,15 +158,25 @@ def export_graphviz(model: Any, *, max_depth: int | None = None, member: int = 0
                 '<td><table border="0" cellspacing="0" cellpadding="0">'
                 f"<tr>{cells}</tr></table></td>"
             )
-        lines.append(f"{node.number} [label={dot_label(rows)}];")
+        lines.append(f'{node.number} [label={dot_label(rows)}, fillcolor="{fill or "white"}"];')
         if node.parent >= 0:
             lines.append(f"{node.parent} -> {node.number};")
     if key := [
         f'<td bgcolor="{c}" width="10"></td><td align="left">{dot_text(t)}</td>'
         for c, t in legend_of(fitted)
     ]:
-        lines.append(f"classes [shape=plain, label={dot_label(key)}];")
-    return "\n".join([*lines, "}\n"])
+        lines.append(f"classes [shape=plain, style=solid, label={dot_label(key)}];")
+    if leaves_parallel:
+        leaves = (str(box.node.number) for box in boxes if not box.node.children)
+        lines.append(f"{{rank=same; {'; '.join(leaves)}}}")
+    text = "\n".join([*lines, "}\n"])
+    if out_file is None:
+        return text
+    if isinstance(out_file, str | os.PathLike):
+        Path(out_file).write_text(text, "utf-8")
+    else:
+        out_file.write(text)
+    return None
 
 
 def height_of(box: Box) -> float:
@@ -129,7 +200,7 @@ def place_boxes(boxes: list[Box]) -> tuple[dict[int, float], float]:
 
 def draw_box(ax: Any, box: Box, left: float, middle: float, font_size: float) -> None:
     top, bottom = middle - height_of(box) / 2, middle + height_of(box) / 2
-    shade = "white" if box.node.children else "0.95"
+    shade = box.fill or ("white" if box.node.children else "0.95")
     ax.fill_between(
         [left, left + BOX_WIDTH], top, bottom, facecolor=shade, edgecolor="0.5", linewidth=0.7
     )
@@ -154,9 +225,31 @@ def draw_box(ax: Any, box: Box, left: float, middle: float, font_size: float) ->
         left += share * BOX_WIDTH
 
 
-def plot_tree(model: Any, *, max_depth: int | None = None, member: int = 0, ax: Any = None) -> Any:
-    """Draw a tree, or one member of an ensemble. A new figure is sized to it. Returns the axes."""
-    fitted, boxes = boxes_of(model, member, max_depth)
+def plot_tree(
+    model: Any,
+    *,
+    max_depth: int | None = None,
+    member: int = 0,
+    ax: Any = None,
+    show_missing: bool = False,
+    feature_names: Any = None,
+    class_names: Any = None,
+    label: str = "all",
+    filled: bool = False,
+    impurity: bool = True,
+    node_ids: bool = True,
+    proportion: bool = False,
+    rounded: bool = False,
+    precision: int = 4,
+    fontsize: float | None = None,
+) -> Any:
+    """Draw a tree, or one member of an ensemble. A new figure is sized to it. Returns the axes.
+
+    The options are scikit-learn's, of which `label`, `impurity` and `rounded` change nothing.
+    `show_missing` is as in `export_text`.
+    """
+    fitted = as_shown(model, feature_names, class_names, show_missing)
+    boxes = boxes_of(fitted, member, max_depth, Style(filled, node_ids, proportion, precision))
     if len(boxes) > MOST_BOXES:
         raise ValueError(
             f"The tree has {len(boxes):,} nodes, and {MOST_BOXES:,} is the most to draw. "
@@ -169,7 +262,7 @@ def plot_tree(model: Any, *, max_depth: int | None = None, member: int = 0, ax: 
     header = 0.25 * math.ceil(len(legend) / 3) + 0.2
     ax = axes_for(ax, min(width, MOST_INCHES), min(height + header + 0.3, MOST_INCHES))
     room = ax.get_window_extent().size / ax.figure.dpi / AXES_SHARE
-    font_size = FONT_SIZE * min(1.0, room[0] / width, room[1] / height)
+    font_size = fontsize or FONT_SIZE * min(1.0, room[0] / width, room[1] / height)
     for box in boxes:
         left = step * box.node.depth
         middle = middles[box.node.number]

@@ -1,12 +1,16 @@
 """What the exports ask of a model and of its nodes."""
 
+from dataclasses import replace
 from typing import Any
 
+import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
+from ..estimators.parameters import is_collection
 from ..kernels.layout import STOP
 from ..model.fitted import Fitted
 from ..model.reading import Node
+from ..model.wording import with_every_gap
 
 
 def fitted_of(model: Any) -> Fitted:
@@ -14,6 +18,26 @@ def fitted_of(model: Any) -> Fitted:
     if not isinstance(getattr(model, "_fitted", None), Fitted):
         raise TypeError(f"model must be a gputrees estimator, not {type(model).__name__}.")
     return model._fitted
+
+
+def as_shown(model: Any, feature_names: Any, class_names: Any, show_missing: bool) -> Fitted:
+    """The fitted model under other names, if any are given. `class_names=True` keeps its own."""
+    fitted = with_every_gap(fitted_of(model)) if show_missing else fitted_of(model)
+    if feature_names is not None:
+        names = read_names(feature_names, len(fitted.schema.features), "feature_names")
+        pairs = zip(fitted.schema.features, names, strict=True)
+        features = tuple(replace(feature, name=name) for feature, name in pairs)
+        fitted = replace(fitted, schema=replace(fitted.schema, features=features))
+    if fitted.classes and class_names is not None and not isinstance(class_names, bool):
+        labels = np.array(read_names(class_names, len(fitted.classes), "class_names"), object)
+        fitted = replace(fitted, classes=replace(fitted.classes, sorted=labels))
+    return fitted
+
+
+def read_names(names: Any, count: int, argument: str) -> list[str]:
+    if not is_collection(names) or len(listed := list(map(str, names))) != count:
+        raise ValueError(f"{argument} must be a list of {count} names, not {names!r:.80}.")
+    return listed
 
 
 def chosen_members(fitted: Fitted, member: int | None) -> range:

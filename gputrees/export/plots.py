@@ -10,6 +10,8 @@ from ..device import to_host
 from ..evaluation.roc import RocCurve, roc_curve
 from .canvas import axes_for, plain
 
+RISES = {None: "Rise in out-of-bag error", "brier": "Rise in out-of-bag Brier score"}
+
 
 def plot_roc(
     y: Any, scores: Any = None, *, pos_label: Any = None, level: float = 0.95, ax: Any = None
@@ -79,7 +81,8 @@ def plot_importances(source: Any, *, max_features: int = 20, ax: Any = None) -> 
     if isinstance(source, Mapping):
         values = source["importances_mean"]
         names = source["feature_names"]
-        title = "Rise in out-of-bag error"
+        scoring = source.get("scoring")
+        title = RISES.get(scoring) or f"Drop in out-of-bag {scoring}"
         errors = source["importances_std"] / np.sqrt(source["importances"].shape[1])
     else:
         values = source.feature_importances_

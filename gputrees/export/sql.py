@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -9,12 +10,13 @@ import numpy as np
 
 from ..data.doubts import suggest
 from ..data.times import ALL_TIMES
+from ..estimators.parameters import check, one_of
 from ..kernels.layout import NUMERIC, STOP
 from ..model.fitted import Fitted
 from ..model.reading import Condition, Node, read_tree
 from ..model.wording import comparisons, shown_bound
 from .dialects import DIALECTS, Standard
-from .members import branch_order, fitted_of, labels_by_number
+from .members import branch_order, chosen_members, fitted_of, labels_by_number
 
 MOST_MEMBERS = 500  # also the most classes in a vote: SQLite takes no longer UNION
 MOST_NODES = 1_000_000  # times the classes, in a vote
@@ -116,6 +118,14 @@ class Writer:
 
     def ways_on(self, nodes: list[Node], node: Node) -> Iterator[tuple[list[str], Node, bool]]:
         """Each way's test, which the last lacks, its node, and whether the row ends there."""
+        if node.spreads:
+            heaviest = max(node.children, key=lambda child: nodes[child].weight)
+            for branch, child in enumerate(node.children):
+                yield [self.takes(node, branch)], nodes[child], not nodes[child].children
+            if not any(own.ranges for own in node.tests[0].conditions):
+                yield [self.is_known(node.feature)], node, True
+            yield [], nodes[heaviest], not nodes[heaviest].children
+            return
         order = branch_order(node)
         for branch in order:
             target = node if branch == STOP else nodes[node.children[branch]]
@@ -225,18 +235,43 @@ class Writer:
             f"ORDER BY CASE WHEN {is_past} THEN 0 ELSE 1 END, gt_answer LIMIT 1)"
         )
 
+    def all_votes(self) -> list[tuple[str, ...]]:
+        """By class, and then member."""
+        return list(zip(*map(self.member_votes, range(len(self.fitted.forest))), strict=True))
+
+    def scaled_sum(self, votes: tuple[str, ...], divisor: float) -> str:
+        if len(votes) == 1 == divisor:
+            return votes[0]
+        return "(" + "\n+ ".join(votes) + f") / {self.dialect.double(divisor)}"
+
     def combined(self) -> str:
         """The members' mean or median, or the number of the class that they vote for."""
         fitted = self.fitted
-        n_members = len(self.fitted.forest)
-        votes = list(zip(*map(self.member_votes, range(n_members)), strict=True))
+        votes = self.all_votes()
         if fitted.combiner.takes_median:
             return self.median(list(votes[0]))
-        divisor = self.dialect.double(n_members)
-        means = [
-            "(" + "\n+ ".join(own) + f") / {divisor}" if n_members > 1 else own[0] for own in votes
-        ]
+        means = [self.scaled_sum(own, len(own)) for own in votes]
         return self.winner(means) if fitted.classes else means[0]
+
+    def probability(self, label: int) -> str:
+        combiner = self.fitted.combiner
+        divisor = combiner.divisor(len(self.fitted.forest), self.fitted.width)
+        if combiner.link == "identity":
+            return self.scaled_sum(self.all_votes()[label], divisor)
+        rows = [
+            {"gt_place": str(place), "gt_vote": self.scaled_sum(own, divisor)}
+            for place, own in enumerate(self.all_votes())
+        ]
+        own = f"SUM(CASE WHEN gt_place = {label} THEN EXP(gt_vote) END)"
+        return (
+            f"(SELECT {own} / SUM(EXP(gt_vote)) FROM {self.dialect.table(rows, 'gputrees_votes')})"
+        )
+
+    def leaf(self, member: int) -> str:
+        """As in `apply`, a row that C4.5 would spread takes the heaviest branch."""
+        self.member = member
+        nodes = read_tree(self.fitted, member)
+        return self.whole_row_case(nodes, nodes[0], lambda node: str(node.number))
 
     def with_flags(self, expression: str) -> str:
         if not self.flags:
@@ -262,13 +297,24 @@ def check_size(fitted: Fitted, is_a_vote: bool) -> None:
             )
 
 
-def export_sql(model: Any, *, dialect: str = "standard") -> str:
-    """One expression for the prediction, as in `SELECT <expression> FROM rows`.
+def export_sql(
+    model: Any,
+    *,
+    dialect: str = "standard",
+    output: str = "label",
+    positive: Any = None,
+    member: int | None = None,
+) -> str:
+    """One expression, as in `SELECT <expression> FROM rows`.
+
+    `output` is "label" for the prediction, "proba" for the probability of the class `positive`, or
+    "leaf" for the node that `apply` gives, of one `member` if the model has several.
 
     Columns are named as in training, or x0, x1 and so on. NULL and unknown levels are missing.
     Name the engine in `dialect`: "sqlite", "duckdb", "postgres" or "mysql". MySQL misreads the
     "standard" one.
     """
+    check("output", output, one_of(["label", "proba", "leaf"]), "export_sql")
     if not isinstance(dialect, str) or dialect not in DIALECTS:
         raise ValueError(
             f"dialect must be one of {', '.join(map(repr, DIALECTS))}, not {dialect!r}."
@@ -276,8 +322,21 @@ def export_sql(model: Any, *, dialect: str = "standard") -> str:
         )
     fitted = fitted_of(model)
     is_a_vote = len(fitted.forest) > 1 or fitted.forest.spreads
-    check_size(fitted, is_a_vote)
     writer = Writer(fitted, DIALECTS[dialect])
+    if (positive is not None and output != "proba") or (member is not None and output != "leaf"):
+        raise ValueError('positive needs output="proba", and member needs output="leaf".')
+    if output == "leaf":
+        number, *others = chosen_members(fitted, member)
+        if others:
+            raise ValueError('output="leaf" is for one tree. Choose it with member=.')
+        check_size(replace(fitted, members=fitted.forest.part(number, number + 1)), False)
+        return writer.with_flags(writer.leaf(number))
+    check_size(fitted, is_a_vote)
+    if output == "proba":
+        if not fitted.classes:
+            raise ValueError(f'output="proba" needs a classifier, not {type(model).__name__}.')
+        label = fitted.classes.positive_number(positive, "positive")
+        return writer.with_flags(writer.probability(label))
     if not fitted.classes:
         return writer.with_flags(writer.combined())
     labels = [writer.dialect.literal(label) for label in labels_by_number(fitted)]

@@ -12,62 +12,82 @@ from ..model.wording import (
     missing_route,
     one_line,
     prediction_of,
+    size_text,
     surrogate_texts,
     weight_text,
 )
-from .members import chosen_members, fitted_of
+from .members import as_shown, chosen_members
 
 
-def summary(fitted: Fitted, node: Node) -> str:
+def number_text(value: float, decimals: int | None) -> str:
+    return f"{value:.6g}" if decimals is None else f"{value:.{decimals}f}"
+
+
+def summary(fitted: Fitted, node: Node, decimals: int | None) -> str:
     if fitted.classes is None:
-        return f"{node.answer[0]:.6g}  n={weight_text(node.weight)}"
+        return f"{number_text(node.answer[0], decimals)}  {size_text(node)}"
     counts, shares = (fitted.classes.in_sorted_order(own) for own in (node.values, node.answer))
     listed = ", ".join(
         f"{weight_text(n)} ({share:.0%})" for n, share in zip(counts, shares, strict=True)
     )
-    return f"{one_line(prediction_of(fitted, node))}  n={weight_text(node.weight)} [{listed}]"
+    return f"{one_line(prediction_of(fitted, node))}  {size_text(node)} [{listed}]"
 
 
-def tree_lines(fitted: Fitted, nodes: list[Node], max_depth: int | None) -> list[str]:
+def tree_lines(
+    fitted: Fitted, nodes: list[Node], max_depth: int | None, spacing: int, decimals: int | None
+) -> list[str]:
     lines = []
+    step = "|" + " " * spacing
     for node in depth_first(nodes, max_depth):
-        indent = "|   " * node.depth
-        line = f"{indent}{node.number}) {branch_text(fitted, nodes, node)}: {summary(fitted, node)}"
+        indent = step * node.depth
+        condition = branch_text(fitted, nodes, node)
+        line = f"{indent}{node.number}) {condition}: {summary(fitted, node, decimals)}"
         if not node.children or node.depth == max_depth:
             lines.append(line + (" ..." if node.children else " *"))
             continue
         lines.append(line if math.isnan(node.p_value) else f"{line}  p={node.p_value:.3g}")
-        if node.fallback < 0 or len(node.tests) > 1:
+        if (node.fallback < 0 and fitted.schema.had_gaps(node.feature)) or len(node.tests) > 1:
             name = one_line(fitted.schema.names[node.feature])
-            lines.append(f"{indent}|   (missing {name} {missing_route(fitted, node)})")
+            lines.append(f"{indent}{step}(missing {name} {missing_route(fitted, node)})")
         lines += [
-            f"{indent}|   (surrogate for {node.children[0]}: {own})"
+            f"{indent}{step}(surrogate for {node.children[0]}: {own})"
             for own in surrogate_texts(fitted, node)
         ]
     return lines
 
 
-def export_text(model: Any, *, max_depth: int | None = None, member: int | None = None) -> str:
-    """A line for each node, with a star on leaves. An ensemble gives all members, or one."""
-    fitted = fitted_of(model)
+def export_text(
+    model: Any,
+    *,
+    max_depth: int | None = None,
+    member: int | None = None,
+    show_missing: bool = False,
+    feature_names: Any = None,
+    class_names: Any = None,
+    spacing: int = 3,
+    decimals: int | None = None,
+    show_weights: bool = True,
+) -> str:
+    """A line for each node, with a star on leaves. An ensemble gives all members, or one.
+
+    It tells where missing values go in the columns that had some, or with `show_missing` in all.
+    `decimals` rounds estimates; a threshold is printed as it routes. Class weights always show.
+    """
+    fitted = as_shown(model, feature_names, class_names, show_missing)
+    weights = fitted.combiner.weights
     lines = []
     if fitted.classes:
         lines.append(f"classes: [{', '.join(map(one_line, fitted.classes.sorted))}]")
     for number in chosen_members(fitted, member):
         if len(fitted.forest) > 1:
-            lines.append(
-                f"member {number}"
-                + (
-                    ""
-                    if fitted.combiner.weights is None
-                    else f", weight {fitted.combiner.weights[number]:.4g}"
-                )
-            )
-        lines += tree_lines(fitted, read_tree(fitted, number), max_depth)
+            weight = "" if weights is None else f", weight {weights[number]:.4g}"
+            lines.append(f"member {number}{weight}")
+        lines += tree_lines(fitted, read_tree(fitted, number), max_depth, spacing, decimals)
     return "\n".join(lines) + "\n"
 
 
-def leaf_rule(fitted: Fitted, nodes: list[Node], leaf: Node) -> dict[str, Any]:
+def path_to(nodes: list[Node], leaf: Node) -> dict[int, tuple[Condition, str]]:
+    """For each feature on the way: the values that come this far, and whether missing ones do."""
     path = []
     node = leaf
     while node.parent >= 0:
@@ -85,14 +105,30 @@ def leaf_rule(fitted: Fitted, nodes: list[Node], leaf: Node) -> dict[str, Any]:
             "by surrogates" if len(node.tests) > 1 else route
         )
     strictest = ("excluded", "by surrogates", "in part", "included")
-    missing = {feature: min(own, key=strictest.index) for feature, own in routes.items()}
+    return {index: (own, min(routes[index], key=strictest.index)) for index, own in merged.items()}
+
+
+def rule_text(fitted: Fitted, nodes: list[Node], leaf: Node) -> str:
+    texts = [
+        condition_text(fitted, condition, route == "included" and fitted.schema.had_gaps(index))
+        for index, (condition, route) in path_to(nodes, leaf).items()
+    ]
+    return " AND ".join(f"({own})" for own in texts) or "TRUE"
+
+
+def leaf_rule(fitted: Fitted, nodes: list[Node], leaf: Node) -> dict[str, Any]:
+    path = path_to(nodes, leaf)
+    prediction = prediction_of(fitted, leaf)
+    outcome = one_line(prediction) + (f" ({leaf.answer.max():.1%})" if fitted.classes else "")
     rule = {
         "conditions": [
-            condition_text(fitted, own, missing[f] == "included") for f, own in merged.items()
+            condition_text(fitted, own, route == "included") for own, route in path.values()
         ],
-        "missing": {fitted.schema.names[feature]: route for feature, route in missing.items()},
-        "prediction": prediction_of(fitted, leaf),
+        "missing": {fitted.schema.names[index]: route for index, (_, route) in path.items()},
+        "prediction": prediction,
         "support": leaf.weight,
+        "rows": leaf.rows,
+        "text": f"IF {rule_text(fitted, nodes, leaf)} THEN {outcome}  {size_text(leaf)}",
     }
     if fitted.classes:
         shares = fitted.classes.in_sorted_order(leaf.answer).tolist()
@@ -100,13 +136,18 @@ def leaf_rule(fitted: Fitted, nodes: list[Node], leaf: Node) -> dict[str, Any]:
     return rule
 
 
-def export_rules(model: Any, *, member: int | None = None) -> list[dict[str, Any]]:
-    """A record for each leaf: member, node, conditions, missing, prediction, support and shares.
+def export_rules(
+    model: Any, *, member: int | None = None, show_missing: bool = False
+) -> list[dict[str, Any]]:
+    """A record for each leaf: member, node, conditions, missing, prediction, support, rows, text
+    and shares.
 
     There is one condition for each column on the leaf's path. `missing` says for each whether rows
     that lack it are "included", "excluded", included "in part", or routed "by surrogates".
+    `support` is the leaf's weight, and `rows` its rows, if the model is a lone tree that knows
+    them. `text` is the rule in a line, with "or missing" as in `export_text`.
     """
-    fitted = fitted_of(model)
+    fitted = as_shown(model, None, None, show_missing)
     rules = []
     for number in chosen_members(fitted, member):
         nodes = read_tree(fitted, number)

@@ -2,7 +2,7 @@
 
 import hashlib
 from collections.abc import Iterator
-from dataclasses import astuple, dataclass
+from dataclasses import astuple, dataclass, replace
 
 import numpy as np
 
@@ -47,6 +47,11 @@ def with_bags(earlier: tuple[Bags, ...], new: Bags) -> tuple[Bags, ...]:
     return *earlier, new
 
 
+def first_bags(all_bags: tuple[Bags, ...], n_members: int) -> tuple[Bags, ...]:
+    kept = (bags for bags in all_bags if bags.members.start < n_members)
+    return tuple(replace(own, members=own.members[: n_members - own.members.start]) for own in kept)
+
+
 def were_drawn_from(all_bags: tuple[Bags, ...], data: Data) -> bool:
     """Whether every member's table is this one, or its first rows."""
     return all(
@@ -57,13 +62,14 @@ def were_drawn_from(all_bags: tuple[Bags, ...], data: Data) -> bool:
 
 
 def drawn_masks(
-    backend: Backend, all_bags: tuple[Bags, ...], n_rows: int
+    backend: Backend, all_bags: tuple[Bags, ...], n_rows: int, chosen: range
 ) -> Iterator[tuple[range, Array]]:
-    """For runs of members: their numbers, and the (members, rows) mask of rows they drew."""
+    """For runs of those members: their numbers, and the (members, rows) mask of rows they drew."""
     step = max(1, backend.room() // (32 * n_rows))
     for bags in all_bags:
-        for first in range(0, len(bags.members), step):
-            members = bags.members[first : first + step]
+        end = min(bags.members.stop, chosen.stop)
+        for first in range(max(bags.members.start, chosen.start), end, step):
+            members = range(first, min(first + step, end))
             is_drawn = backend.xp.zeros((len(members), n_rows), np.bool_)
             is_drawn[:, : bags.sampling.n_rows] = bags.sampling.counts(backend, members) > 0
             yield members, is_drawn

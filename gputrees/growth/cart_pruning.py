@@ -152,6 +152,11 @@ class CartPruning:
             Fold(weights * (number != own), weights * (number == own)) for own in range(n_folds)
         ]
 
+    def grown_weights(self, key: Array, weights: Array) -> Array:
+        """Those of the rows that the final tree grows on."""
+        folds = self.make_folds(key, weights) if self.method == "holdout" else []
+        return folds[0].training if folds else weights
+
     def grow_path(self, context: Context, weights: list[list[Array]]) -> tuple[PruningPath, Array]:
         """Grow all members' trees at once. Also returns each one's share of the rows' weight."""
         counts = [len(own) for own in weights]

@@ -1,19 +1,24 @@
 """From checked data to codes, and from grown trees to a fitted model."""
 
+from dataclasses import replace
 from typing import Any
 
+import numpy as np
 from tqdm.auto import tqdm
 
 from ..data.binning import encode
 from ..data.levels import ranked_columns
 from ..data.table import Data, Encoded, make_encoded
 from ..kernels.backend import Backend
-from ..kernels.layout import FRACTIONS
-from ..kernels.objectives.criteria import criterion_of
+from ..kernels.layout import FRACTIONS, Array
+from ..kernels.objectives.criteria import criterion_of, objective_of
+from ..model.draft import layers_of, parents_of, unpack
 from ..model.fitted import Fitted
 from ..model.forest import Forest, join_trees
+from ..model.voting import find_leaves
+from .cart_pruning import CartPruning
 from .engine import grow
-from .members import Sampling, plan_members
+from .members import Sampling, member_keys, plan_members
 from .plan import Plan
 
 
@@ -29,6 +34,17 @@ def fitted_trees(data: Data, plan: Plan, forest: Forest) -> Fitted:
     return Fitted(data.schema, data.classes, forest, criterion, plan.recipe.placement)
 
 
+def count_node_rows(backend: Backend, forest: Forest, X: Array, is_used: Array) -> Array:
+    """Of a lone tree. A row that C4.5 spreads is counted where its largest fractions go."""
+    leaves = backend.download(find_leaves(backend, forest, X))[is_used, 0]
+    draft = unpack(forest.trees)
+    parents = parents_of(draft)
+    counts = np.bincount(leaves, minlength=len(parents)).astype(np.float64)
+    for layer in reversed(layers_of(draft)[1:]):
+        np.add.at(counts, parents[layer], counts[layer])
+    return counts
+
+
 def fit_tree(
     backend: Backend, data: Data, plan: Plan, seed: int, is_shown: bool
 ) -> tuple[Fitted, list[Any]]:
@@ -39,4 +55,11 @@ def fit_tree(
     notes: list[Any] = []
     trees = grow(backend, encode_data(backend, data, plan), plan, members, notes)
     forest = join_trees(tqdm(trees, total=1, unit="tree", disable=not is_shown))
-    return fitted_trees(data, plan, forest), notes
+    if data.weights is None and plan.class_weights is None:
+        node_rows = objective_of(plan.recipe).weights(forest.trees.values).astype(np.float64)
+    else:
+        weights = np.ones(n_rows) if data.weights is None else backend.download(data.weights)
+        if isinstance(plan.pruning, CartPruning):
+            weights = plan.pruning.grown_weights(member_keys(seed, range(1)), weights)
+        node_rows = count_node_rows(backend, forest, data.X, weights > 0)
+    return replace(fitted_trees(data, plan, forest), node_rows=node_rows), notes

@@ -1,13 +1,15 @@
 """Let each row be judged by the members that did not train on it."""
 
+from collections.abc import Iterable, Iterator
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
-from sklearn.metrics import r2_score
 
 from ..alerts import warn
 from ..data.table import Data
 from ..device import array_module, move_to, to_host
+from ..evaluation.scorers import score_answers
 from ..kernels.backend import Backend
 from ..kernels.layout import Array
 from ..model.fitted import Fitted, Query
@@ -37,16 +39,17 @@ def starves_a_class(data: Data, weights: Array, n_voters: Array) -> bool:
     return bool(is_starved.any())
 
 
-def out_of_bag_votes(
-    backend: Backend, fitted: Fitted, data: Data, all_bags: tuple[Bags, ...]
-) -> tuple[Array, Array]:
-    """Each row's sum of votes, and its number of voters."""
+def running_out_of_bag_votes(
+    backend: Backend, fitted: Fitted, data: Data, all_bags: tuple[Bags, ...], sizes: Iterable[int]
+) -> Iterator[tuple[Array, Array]]:
+    """After each of so many members: each row's sum of votes, and its number of voters."""
     votes = fitted.no_votes(data.X)
     n_voters = backend.xp.zeros(len(data.y), np.int64)
-    for members, is_in_bag in drawn_masks(backend, all_bags, len(data.y)):
-        fitted.add_votes(backend, Query(data.X, data.source), members, votes, is_in_bag)
-        n_voters += len(members) - is_in_bag.sum(axis=0, dtype=np.int64)
-    return votes, n_voters
+    for first, end in pairwise([0, *sizes]):
+        for members, is_in_bag in drawn_masks(backend, all_bags, len(data.y), range(first, end)):
+            fitted.add_votes(backend, Query(data.X, data.source), members, votes, is_in_bag)
+            n_voters += len(members) - is_in_bag.sum(axis=0, dtype=np.int64)
+        yield votes, n_voters
 
 
 def report_out_of_bag(data: Data, votes: Array, n_voters: Array, metric: Any) -> dict[str, Any]:
@@ -62,17 +65,9 @@ def report_out_of_bag(data: Data, votes: Array, n_voters: Array, metric: Any) ->
         )
     if data.weights is not None:
         is_scored &= move_to(np, data.weights > 0)
-    truth = to_host(data.y)[is_scored]
-    scored = means[is_scored]
+    score = np.nan
+    if not is_starved:
+        score = score_answers(metric, data.classes, to_host(data.y)[is_scored], means[is_scored])
     if data.classes is None:
-        report = {"oob_prediction_": means[:, 0]}
-        guesses = scored[:, 0]
-    else:
-        report = {"oob_decision_function_": data.classes.in_sorted_order(means)}
-        truth = data.classes.labels(truth)
-        guesses = data.classes.labels(scored.argmax(axis=1))
-    if not callable(metric):
-        metric = r2_score if data.classes is None else lambda a, b: np.mean(a == b)
-    return report | {
-        "oob_score_": float(metric(truth, guesses)) if len(truth) and not is_starved else np.nan
-    }
+        return {"oob_prediction_": means[:, 0], "oob_score_": score}
+    return {"oob_decision_function_": data.classes.in_sorted_order(means), "oob_score_": score}

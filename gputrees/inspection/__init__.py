@@ -1,1 +1,1 @@
-"""Importances, and the scores behind a split."""
+"""What a fitted model has learned, how sure it is, and how well it ranks."""

@@ -1,24 +1,36 @@
 """Breiman's permutation importance, on each tree's out-of-bag rows."""
 
 import math
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
 from sklearn.utils import Bunch
-from sklearn.utils.validation import check_is_fitted
 
 from ..data.table import Data
 from ..device import choose_backend, runs_beside_its_data
-from ..estimators.bootstrap import BootstrapEnsemble
-from ..growth.bags import drawn_masks, were_drawn_from
-from ..growth.members import SHUFFLE_STREAM, Sampling, hashes, member_keys, stream
+from ..estimators.parameters import NONE, SCORER, check, one_of
+from ..evaluation.scorers import score_answers, try_scorer
+from ..growth.bags import drawn_masks
+from ..growth.members import SHUFFLE_STREAM, hashes, member_keys, stream
 from ..growth.out_of_bag import starves_a_class
 from ..kernels.backend import Backend, starts_of
 from ..kernels.layout import Array
-from ..kernels.prediction.permutation import Part, Trials, measure_losses
+from ..kernels.prediction.permutation import (
+    Part,
+    Shuffle,
+    Trials,
+    add_shuffled_votes,
+    measure_losses,
+)
 from ..model.forest import Forest
+from .bagged import require_bagged, row_weights, training_data
 
 WEIGHT_STEPS = 2.0**30
+MOST_GROUPS = 10
+LEAST_GROUP = 10  # trees
+
+Rises = Iterator[tuple[Array, Array]]  # (features, some trees or groups), and each row's voters
 
 
 def list_trials(backend: Backend, seed: int, members: range, is_left_out: Array) -> Trials:
@@ -36,21 +48,22 @@ class Scale(NamedTuple):
 
     unit: float
     weights: Array  # (rows,) float64 up to 1, on the device
+    is_brier: bool
 
 
 def all_losses(
-    backend: Backend, forest: Forest, data: Data, trials: Trials, features: range
+    backend: Backend, forest: Forest, data: Data, trials: Trials, features: range, is_brier: bool
 ) -> Array:
-    """(features, pairs). Only C4.5 needs room for each trial's class shares."""
+    """(features, pairs). Only C4.5 and the Brier score need room for each trial's class shares."""
     xp = backend.xp
     y = data.y.astype(np.float64)
     n_classes = len(data.classes or ())
-    width = n_classes * forest.spreads
+    width = n_classes * (forest.spreads or is_brier)
     losses = xp.empty((len(features), len(trials.row)))
     step = max(1, backend.room() // (8 * width)) if width else losses.size
     for first in range(0, losses.size, step):
         count = min(step, losses.size - first)
-        part = Part(first, features[0], n_classes > 0, y, xp.empty((count, width)))
+        part = Part(first, features[0], n_classes > 0, is_brier, y, xp.empty((count, width)))
         arguments = forest.on(backend), data.X, trials, part, losses
         backend.run(measure_losses, count, *arguments, work=16 * count)
     return losses
@@ -67,91 +80,104 @@ def mean_losses(
     sums = []
     step = max(1, backend.room() // (40 * n_pairs))
     for first in range(0, len(features), step):
-        losses = all_losses(backend, forest, data, trials, features[first : first + step])
+        losses = all_losses(
+            backend, forest, data, trials, features[first : first + step], scale.is_brier
+        )
         running = starts_of(xp, xp.rint(losses * weights / scale.unit).astype(np.int64).ravel())
         sums.append(xp.diff(running[xp.arange(len(losses))[:, None] * n_pairs + edges], axis=1))
     totals = xp.diff(starts_of(xp, xp.rint(weights * WEIGHT_STEPS).astype(np.int64))[edges])
     return backend.download(xp.concatenate(sums) * scale.unit / (totals / WEIGHT_STEPS))
 
 
-def row_weights(sampling: Sampling, n_members: int) -> Array:
-    """Up to 1, on the host. A heavy row is seldom out of bag, so it then counts all the more."""
-    if sampling.chances is None:
-        return np.ones(sampling.n_rows)
-    weights = np.diff(sampling.chances, prepend=0).astype(np.float64)
-    if sampling.replaces:
-        draws = sampling.n_draws * weights / weights.sum()
-        weights *= np.exp(np.minimum(draws, math.log(n_members)))
-    return np.where(weights > 0, np.maximum(weights / weights.max(), 1 / WEIGHT_STEPS), 0.0)
-
-
-def training_data(model: BootstrapEnsemble, X: Any, y: Any) -> Data:
-    fitted = model._fitted
-    n_rows = model._bags[-1].sampling.n_rows
-    data = model._read(X, y, None, known=(fitted.schema, fitted.classes))
-    if len(data.y) != n_rows:
-        raise ValueError(
-            f"X has {len(data.y)} rows, but the model was fitted on {n_rows}. "
-            "Pass its training data."
-        )
-    if not were_drawn_from(model._bags, data):
-        raise ValueError(
-            "X and y are not the rows that all members were fitted on, in that order, so it is "
-            "unknown which were out of bag. Pass the training data as it was given to fit, or use "
-            "sklearn.inspection.permutation_importance on held-out rows."
-        )
-    return data
-
-
-@runs_beside_its_data
-def oob_permutation_importance(model: Any, X: Any, y: Any) -> Bunch:
-    """How much a tree's out-of-bag error rises when one column is shuffled among those rows.
-
-    X and y are the training data. The error is the share misclassified, or the mean square,
-    with each row weighted as in the fit.
-    Returns `importances_mean` and `importances_std` over the trees, by column, and `importances`.
-    """
-    if not isinstance(model, BootstrapEnsemble):
-        raise ValueError(
-            f"model must be a gputrees forest or bagging ensemble, not {type(model).__name__}."
-        )
-    check_is_fitted(model)
-    fitted = model._fitted
-    sampling = model._bags[-1].sampling
-    forest = fitted.forest
-    rises = []
-    data = training_data(model, X, y)
-    weights = row_weights(sampling, len(forest))
-    n_voters = np.zeros(len(data.y), np.int64)
-    largest = 1.0
+def loss_rises(backend: Backend, model: Any, data: Data, weights: Array, is_brier: bool) -> Rises:
+    """By tree. `weights` is as from `row_weights`."""
+    xp = backend.xp
+    forest = model._fitted.forest
+    largest = 2.0 if is_brier else 1.0
     if not data.classes:
-        means = fitted.objective.predictions(forest.trees.values)
+        means = model._fitted.objective.predictions(forest.trees.values)
         largest = (
             max(float(data.y.max()), means.max()) - min(float(data.y.min()), means.min())
         ) ** 2
     unit = math.ldexp(1.0, math.frexp(max(largest, 1e-280) * len(data.y))[1] - 62)
-    with choose_backend(
-        model.device, model.n_jobs, data.X.size * len(forest), data.X, may_fall_back=True
-    ) as backend:
-        data = data.on(backend)
-        xp = backend.xp
-        scale = Scale(unit, backend.xp.asarray(weights))
-        for members, is_in_bag in drawn_masks(backend, model._bags, len(data.y)):
-            is_left_out = ~is_in_bag & (scale.weights > 0)
-            n_voters += backend.download(is_left_out.sum(axis=0, dtype=np.int64))
-            edges = xp.unique(starts_of(xp, is_left_out.sum(axis=1)))
-            if len(edges) > 1:
-                trials = list_trials(backend, sampling.seed, members, is_left_out)
-                losses = mean_losses(backend, forest, data, trials, edges, scale)
-                rises.append(losses[1:] - losses[0])
-    if not rises:
+    scale = Scale(unit, xp.asarray(weights), is_brier)
+    for members, is_in_bag in drawn_masks(backend, model._bags, len(data.y), range(len(forest))):
+        is_left_out = ~is_in_bag & (scale.weights > 0)
+        edges = xp.unique(starts_of(xp, is_left_out.sum(axis=1)))
+        if len(edges) > 1:
+            trials = list_trials(backend, model._bags[-1].sampling.seed, members, is_left_out)
+            losses = mean_losses(backend, forest, data, trials, edges, scale)
+            yield losses[1:] - losses[0], backend.download(is_left_out.sum(axis=0, dtype=np.int64))
+
+
+def score_drops(backend: Backend, model: Any, data: Data, weights: Array, scoring: str) -> Rises:
+    """By group of trees, each of which votes as a small forest would."""
+    xp = backend.xp
+    fitted = model._fitted
+    n_rows, n_features = data.X.shape
+    n_groups = max(1, min(MOST_GROUPS, len(fitted.forest) // LEAST_GROUP))
+    truth = backend.download(data.y)
+    for group in np.array_split(np.arange(len(fitted.forest)), n_groups):
+        members = range(group[0], group[-1] + 1)
+        donors = xp.full((len(members), n_rows), -1, np.int32)
+        for some, is_in_bag in drawn_masks(backend, model._bags, n_rows, members):
+            is_left_out = ~is_in_bag & xp.asarray(weights > 0)
+            trials = list_trials(backend, model._bags[-1].sampling.seed, some, is_left_out)
+            donors[trials.tree - members.start, trials.row] = trials.donor
+        n_voters = backend.download((donors >= 0).sum(axis=0, dtype=np.int64))
+        rows = np.flatnonzero(n_voters)
+        if not len(rows):
+            continue
+        scores = []
+        for feature in range(-1, n_features):
+            votes, shares = xp.zeros((2, n_rows, fitted.width))
+            trial = Shuffle(members.start, feature, data.classes is not None, donors, shares)
+            arguments = fitted.forest.on(backend), data.X, trial, votes
+            backend.run(add_shuffled_votes, n_rows, *arguments, work=4 * donors.size)
+            means = backend.download(votes)[rows] / n_voters[rows, None]
+            own = weights[rows] if weights.min() < 1.0 else None
+            scores.append(score_answers(scoring, data.classes, truth[rows], means, own))
+        yield scores[0] - np.array(scores[1:])[:, None], n_voters
+
+
+@runs_beside_its_data
+def oob_permutation_importance(model: Any, X: Any, y: Any, *, scoring: str | None = None) -> Bunch:
+    """How much a tree's out-of-bag error rises when one column is shuffled among those rows.
+
+    X and y are the training data, each row weighted as in the fit. The error is the share
+    misclassified, or the mean square. For a rare class pass `scoring="brier"`, the squared error
+    of the probabilities. With a scikit-learn scorer's name, such as "roc_auc", the result is that
+    score's drop, in each of up to ten groups of trees.
+
+    Returns `importances` by column and tree or group, `importances_mean` and `importances_std`.
+    """
+    model = require_bagged(model)
+    check("scoring", scoring, one_of(["brier"]) | SCORER | NONE, "oob_permutation_importance")
+    fitted = model._fitted
+    n_trees = len(fitted.forest)
+    if scoring == "brier" and fitted.classes is None:
+        raise ValueError('scoring="brier" needs a classifier. Leave it out for the mean square.')
+    by_loss = scoring in (None, "brier")
+    try_scorer(None if by_loss else scoring, fitted.classes)
+    data = training_data(model, X, y)
+    sampling = model._bags[-1].sampling
+    weights = row_weights(sampling, n_trees)
+    work = data.X.size * n_trees
+    with choose_backend(model.device, model.n_jobs, work, data.X, may_fall_back=True) as backend:
+        if by_loss:
+            parts = list(loss_rises(backend, model, data.on(backend), weights, scoring == "brier"))
+        else:
+            parts = list(score_drops(backend, model, data.on(backend), weights, str(scoring)))
+    if not parts:
         raise ValueError("No member of this model left any row out. Fit it with bootstrap=True.")
+    rises, n_voters = zip(*parts, strict=True)
     importances = np.hstack(rises)
-    if sampling.chances is not None and starves_a_class(data, weights, n_voters):
+    if sampling.chances is not None and starves_a_class(data, weights, sum(n_voters)):
         importances[:] = np.nan
     return Bunch(
         importances_mean=importances.mean(axis=1),
         importances_std=importances.std(axis=1),
         importances=importances,
         feature_names=np.array(fitted.schema.names, object),
+        scoring=scoring,
     )

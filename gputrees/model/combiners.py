@@ -33,7 +33,7 @@ class Combiner:
     def whole_weights(self) -> Array:
         return to_fixed(self.weights)
 
-    def vote(self, answer: Array, member: int) -> Array:
+    def vote(self, answer: Array, member: Array) -> Array:
         """What a member with this answer, for one row or each of many, adds to the sum."""
         if not self.picks_winner:
             return answer
@@ -43,6 +43,10 @@ class Combiner:
     def divisor(self, n_members: int, width: int) -> float:
         """The link takes the sum of votes over this."""
         return float(n_members)
+
+    def additive_terms(self, n_members: int, width: int) -> tuple[float, float]:
+        """The scale and offset that make the sum of votes a prediction, or a margin."""
+        return 1.0 / n_members, 0.0
 
     def combine(self, backend: Backend, gathered: Array, n_members: int) -> Array:
         """`gathered` is the sum of the votes; for a median, the (rows, members) answers."""
@@ -63,6 +67,10 @@ class WeightedVote(Combiner):
 
     def divisor(self, n_members: int, width: int) -> float:
         return math.fsum(self.weights) * max(1, width - 1) ** 2 / width
+
+    def additive_terms(self, n_members: int, width: int) -> tuple[float, float]:
+        against = 1.0 / max(1, width - 1)
+        return (1.0 + against) / math.fsum(self.weights), -against
 
     def margins(self, totals: Array) -> Array:
         shares = totals / math.fsum(self.weights)

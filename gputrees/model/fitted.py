@@ -1,7 +1,7 @@
 """A fitted model's members, with what is needed to read them and to count their votes."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -21,7 +21,8 @@ from ..kernels.objectives.interface import Objective
 from ..kernels.prediction import voting
 from .combiners import MEAN, Combiner
 from .committee import Committee
-from .forest import Forest
+from .forest import Forest, concatenate
+from .residents import LeafTargets
 from .voting import Voters, count_votes, find_leaves
 
 MOST_UNKNOWN_SHARE = 0.1
@@ -48,6 +49,8 @@ class Fitted:
     criterion: str = "gini"
     placement: int = MIDPOINT
     combiner: Combiner = MEAN
+    node_rows: Array = None  # (nodes,) float64, of a lone tree
+    leaf_targets: LeafTargets | None = None  # of a quantile forest
 
     @property
     def objective(self) -> Objective:
@@ -66,6 +69,18 @@ class Fitted:
     @property
     def width(self) -> int:
         return len(self.classes) if self.classes else 1
+
+    def first(self, n_members: int) -> "Fitted":
+        """A copy with only so many members."""
+        members = self.members
+        if isinstance(members, Committee):
+            members = Committee(members.members[:n_members], members.features[:n_members])
+        else:
+            members = concatenate([members.part(0, n_members).trees])
+        targets = self.leaf_targets and self.leaf_targets.first(n_members)
+        return replace(
+            self, members=members, combiner=self.combiner.first(n_members), leaf_targets=targets
+        )
 
     def importances(self) -> Array:
         weights = self.combiner.all_weights(len(self.members))
@@ -111,30 +126,30 @@ class Fitted:
                 votes += move_to(array_module(votes), own)
         return votes
 
-    def estimates(self, backend: Backend, query: Query) -> Array:
-        """(rows, members): each regressor's own."""
+    def member_answers(self, backend: Backend, query: Query) -> Array:
+        """(rows, members, classes or 1): each member's own shares, vote or estimate."""
         xp = array_module(query.X)
-        if isinstance(self.members, Committee):
+        if isinstance(self.members, Committee) or self.members.spreads:
             numbers = range(len(self.members))
-            votes = (self.no_votes(query.X) for _ in numbers)
-            return xp.hstack(
-                [
-                    self.add_votes(backend, query, numbers[n : n + 1], own)
-                    for n, own in enumerate(votes)
-                ]
-            )
+            with beside(query.X):
+                votes = xp.zeros((len(numbers), len(query.X), self.width))
+            for number in numbers:
+                self.add_votes(backend, query, numbers[number : number + 1], votes[number])
+            return votes.transpose(1, 0, 2)
         trees = self.members.trees
         leaves = find_leaves(backend, self.members, query.X)
         with beside(leaves):
-            means = xp.asarray(self.objective.predictions(trees.values))
-            return means[leaves + xp.asarray(trees.node_start[:-1])]
+            places = (leaves + xp.asarray(trees.node_start[:-1])).ravel()
+            answers = self.objective.answers(trees.values[to_host(places)])
+            answers = answers.reshape(*leaves.shape, self.width)
+            return xp.asarray(self.combiner.vote(answers, np.arange(len(self.members))[:, None]))
 
     def gather(self, backend: Backend, query: Query, step: int) -> Iterator[tuple[int, Array]]:
         """After every `step` members: their number, and what the combiner takes of them."""
         ends = range(step, len(self.members) + 1, step)
         if self.combiner.takes_median:
             with backend:
-                estimates = self.estimates(backend, query)
+                estimates = self.member_answers(backend, query)[:, :, 0]
             yield from ((end, estimates[:, :end]) for end in ends)
             return
         votes = self.no_votes(query.X)

@@ -9,6 +9,7 @@ import numpy as np
 
 from ..device import gpu_of, is_on_gpu, to_host
 from ..kernels.backend import Backend, map_arrays
+from ..kernels.cpu import packed
 from ..kernels.cpu.backend import CpuBackend
 from ..kernels.layout import SPREAD, Array, Lookups, Recipe, Trees
 from ..kernels.objectives.criteria import with_criterion
@@ -21,6 +22,8 @@ BY_LOOKUP = ("lookup_feature", "lookup_default", "lookup_agreement")
 BY_ENTRY = ("entry_key", "entry_branch")
 COMMON = ("rank_start", "kind", "is_detailed")  # the same for all trees
 NODES_AT_ONCE = 1 << 20
+LEAST_PACKED_ROWS = 512
+NODES_A_PAIR = 8  # packing so many costs what it saves on one row and tree
 
 
 def named_arrays(trees: Trees) -> dict[str, Array]:
@@ -38,6 +41,7 @@ class Forest:
     def __init__(self, trees: Trees) -> None:
         self.trees = trees
         self._resident: dict[int, Trees] = {}  # by GPU
+        self._packed: dict[Any, packed.Packed | None] = {}  # by the type of the rows
 
     def __len__(self) -> int:
         return len(self.trees.ranks)
@@ -61,6 +65,19 @@ class Forest:
         if backend.index not in self._resident:
             self._resident[backend.index] = backend.upload(self.trees)
         return self._resident[backend.index]
+
+    def packed_for(self, backend: Backend, X: Array, members: range) -> packed.Packed | None:
+        """The CPU's form for bulk prediction, which is built by the first that repays it."""
+        if backend.xp is not np or len(X) < LEAST_PACKED_ROWS:
+            return None
+        if X.dtype not in self._packed and NODES_A_PAIR * len(X) * len(members) > len(
+            self.trees.child
+        ):
+            own = packed.room_to_pack(self.trees, X.dtype)
+            if own:
+                backend.run(packed.pack_tree, len(self), self.trees, own, work=len(own.links))
+            self._packed[X.dtype] = own
+        return self._packed.get(X.dtype)
 
     def part(self, first: int, end: int) -> "Forest":
         """Trees first:end, sharing this forest's memory."""

@@ -5,7 +5,14 @@ import numpy as np
 from ..kernels.layout import Array
 from .fitted import Fitted
 from .reading import read_tree
-from .wording import branch_text, missing_route, prediction_of, shown_bound, surrogate_texts
+from .wording import (
+    branch_text,
+    missing_route,
+    prediction_of,
+    shown_bound,
+    surrogate_texts,
+    with_every_gap,
+)
 
 FIELDS = [
     ("parent", int),  # -1 for the root
@@ -21,11 +28,13 @@ FIELDS = [
     ("p_value", float),
     ("surrogates", object),
     ("missing", object),
+    ("rows", float),  # NaN in an ensemble's member
 ]
 
 
 def node_table(fitted: Fitted) -> Array:
     nodes = read_tree(fitted)
+    complete = with_every_gap(fitted)
     table = np.empty(len(nodes), FIELDS)
     for node in nodes:
         counts = (
@@ -36,7 +45,7 @@ def node_table(fitted: Fitted) -> Array:
         table[node.number] = (
             node.parent,
             node.depth,
-            branch_text(fitted, nodes, node),
+            branch_text(complete, nodes, node),
             node.weight,
             tuple(counts.tolist()),
             prediction_of(fitted, node),
@@ -47,6 +56,7 @@ def node_table(fitted: Fitted) -> Array:
             node.p_value,
             tuple(surrogate_texts(fitted, node)),
             missing_route(fitted, node) if node.children else None,
+            np.nan if node.rows is None else node.rows,
         )
     table.flags.writeable = False
     return table

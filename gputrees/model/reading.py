@@ -37,6 +37,7 @@ class Node:
     weight: float
     values: Array  # class weights in the order of ties; or weight, mean and sum of squares
     answer: Array  # class shares in that order; or the mean alone
+    rows: float | None = None  # known only in a lone tree
     children: range = range(0)
     tests: list[Test] = field(default_factory=list)  # the split, then its surrogates
     fallback: int = STOP  # for a row that no test routes: a branch, STOP or SPREAD
@@ -160,6 +161,8 @@ def read_tree(fitted: Fitted, tree: int = 0) -> list[Node]:
         nodes.append(
             Node(number, parent, nodes[parent].depth + 1 if number else 0, weight, values, answer)
         )
+        if fitted.node_rows is not None:
+            nodes[-1].rows = float(fitted.node_rows[number])
         if draft.splits.n_branches[number]:
             nodes[-1].score = float(scores[number])
             add_split(fitted, orders, draft, nodes[-1])

@@ -167,6 +167,29 @@ def check_values(fitted: Fitted, trees: Trees, draft: Draft) -> None:
         require(np.isfinite(member_weights) & (member_weights > 0), "member weights")
 
 
+def check_rows(fitted: Fitted, trees: Trees) -> None:
+    if (counts := fitted.node_rows) is not None:
+        is_whole = counts.dtype == np.float64 and counts.shape == trees.child.shape
+        require(
+            is_whole and len(trees.ranks) == 1 and within(counts, 0, np.inf).all(), "row counts"
+        )
+    if fitted.leaf_targets is None:
+        return
+    targets = fitted.leaf_targets.targets
+    weights = fitted.leaf_targets.weights
+    _, start, rows, _ = fitted.leaf_targets.residents
+    require(targets.dtype == np.float64 and targets.ndim == 1 and len(targets) > 0, "leaf targets")
+    require(np.isfinite(targets).all() and (np.diff(targets) >= 0).all(), "leaf targets")
+    require(
+        rows.dtype == np.int32 and rows.shape == (check_starts(start, len(trees.child)),),
+        "leaf targets",
+    )
+    require(within(rows, 0, len(targets)), "leaf targets")
+    if weights is not None:
+        is_whole = weights.dtype == np.int64 and weights.shape == targets.shape
+        require(is_whole and (weights > 0).all(), "leaf targets")
+
+
 def check_fitted(fitted: Fitted) -> None:
     """Raises ValueError, with a reason that can follow "because"."""
     trees = fitted.forest.trees
@@ -192,3 +215,4 @@ def check_fitted(fitted: Fitted) -> None:
     draft = check_links(trees)
     check_splits(fitted, trees, draft)
     check_values(fitted, trees, draft)
+    check_rows(fitted, trees)

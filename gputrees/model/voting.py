@@ -7,12 +7,16 @@ import numpy as np
 
 from ..device import array_module, beside, move_to
 from ..kernels.backend import Backend
-from ..kernels.layout import Array, Trees
+from ..kernels.cpu import packed
+from ..kernels.cpu.compiler import compiled
+from ..kernels.cpu.predict import WIDE_ROW_BYTES
+from ..kernels.layout import NO_LIMIT, Array
 from ..kernels.prediction.routing import follow_heaviest
 from ..kernels.prediction.voting import ABSTAINS, Votes, add_spread_votes, add_votes
 from .forest import Forest
 
 CPU_ROWS = 16_384  # enough to repay bringing each tree into the cache
+LEAST_CPU_ROWS = 256
 CPU_PAIRS = 1 << 19  # of a tree and a row
 GPU_PAIRS = 1 << 28
 
@@ -24,7 +28,11 @@ class Voters(NamedTuple):
 
 
 def by_rows(
-    backend: Backend, X: Array, out: Array, task: Callable[[Backend, slice, Array], Array]
+    backend: Backend,
+    X: Array,
+    out: Array,
+    task: Callable[[Backend, slice, Array], Array],
+    most_rows: int = NO_LIMIT,
 ) -> Array:
     """Fill `out` with the task's results on chunks of X, which go to the device one at a time."""
     xp = backend.xp
@@ -33,7 +41,8 @@ def by_rows(
         step = max(1, backend.room() // (32 * width))
     else:  # equal chunks, and as many for each thread
         n_chunks = backend.n_threads * -(-len(X) // (CPU_ROWS * backend.n_threads))
-        step = max(256, -(-len(X) // max(n_chunks, 1)))
+        step = max(LEAST_CPU_ROWS, -(-len(X) // max(n_chunks, 1)))
+    step = min(step, max(most_rows, 1))
 
     def run(alone: Backend, first: int) -> None:
         rows = slice(first, first + step)
@@ -48,35 +57,56 @@ def by_rows(
     return out
 
 
-def reach_nodes(
-    backend: Backend, trees: Trees, X: Array, members: range, abstains: Array = None
-) -> Iterator[tuple[int, Array]]:
-    """For runs of members: the first, and the (members, rows) nodes that rows come down to."""
-    xp = backend.xp
-    n_pairs = min(backend.room() // 16, GPU_PAIRS) if backend.wants_bulk else CPU_PAIRS
-    step = max(1, n_pairs // max(len(X), 1))
-    for first in range(0, len(members), step):
-        backend.check_stop()
-        nodes = xp.zeros((len(members[first : first + step]), len(X)), np.int32)
-        if abstains is not None:
-            nodes += abstains[first : first + step] * np.int32(ABSTAINS)
-        backend.find_nodes(trees, X, members[first], nodes)
-        yield members[first], nodes
+class Router:
+    """Takes chunks of X down some of a forest's trees."""
+
+    def __init__(self, backend: Backend, forest: Forest, X: Array, members: range) -> None:
+        self.trees = forest.on(backend)
+        self.members = members
+        self.packed = forest.packed_for(backend, X, members)
+
+    def reach_nodes(
+        self, backend: Backend, X: Array, abstains: Array = None
+    ) -> Iterator[tuple[int, Array]]:
+        """For runs of members: the first, and the (members, rows) nodes that rows come down to."""
+        members = self.members
+        n_pairs = min(backend.room() // 16, GPU_PAIRS) if backend.wants_bulk else CPU_PAIRS
+        step = max(1, n_pairs // max(len(X), 1))
+        is_narrow = X[0].nbytes <= WIDE_ROW_BYTES  # else rows cost more to fetch than trees do
+        rows = self.packed and is_narrow and packed.rows_for(self.trees, X)
+        for first in range(0, len(members), step):
+            backend.check_stop()
+            nodes = backend.xp.zeros((len(members[first : first + step]), len(X)), np.int32)
+            if abstains is not None:
+                nodes += abstains[first : first + step] * np.int32(ABSTAINS)
+            if rows:
+                arguments = self.trees, self.packed, rows, rows.X.ravel(), members[first], nodes
+                compiled(packed.find_leaves)(*arguments)
+            else:
+                backend.find_nodes(self.trees, X, members[first], nodes)
+            yield members[first], nodes
 
 
 def count_votes(
     backend: Backend, voters: Voters, X: Array, members: range, votes: Array, abstains: Array = None
 ) -> Array:
     """Add the members' votes to `votes`, in place. `abstains` is (members, rows) bool."""
-    trees = voters.forest.on(backend)
+    router = Router(backend, voters.forest, X, members)
+    trees = router.trees
+    sole_class = router.packed.sole_class if router.packed else backend.xp.zeros(0, np.int16)
 
     def task(alone: Backend, rows: slice, chunk: Array) -> Array:
         xp = alone.xp
         own = move_to(xp, votes[rows])
         silent = None if abstains is None else abstains[:, rows]
-        for first, nodes in reach_nodes(alone, trees, chunk, members, silent):
+        for first, nodes in router.reach_nodes(alone, chunk, silent):
             span = 1 if alone.wants_bulk else len(chunk)  # a CPU keeps one tree in its cache
-            arguments = trees, first, nodes, Votes(voters.kind, voters.weights, own, span)
+            arguments = (
+                trees,
+                first,
+                nodes,
+                Votes(voters.kind, voters.weights, own, span, sole_class),
+            )
             if voters.forest.spreads:
                 alone.run(add_spread_votes, len(chunk), *arguments, (chunk, xp.empty_like(own)))
             else:
@@ -86,19 +116,19 @@ def count_votes(
     return by_rows(backend, X, votes, task)
 
 
-def find_leaves(backend: Backend, forest: Forest, X: Array) -> Array:
+def find_leaves(backend: Backend, forest: Forest, X: Array, chosen: range | None = None) -> Array:
     """(rows, trees) node numbers. A row that C4.5 spreads follows its largest fractions."""
-    trees = forest.on(backend)
-    members = range(len(forest))
+    router = Router(backend, forest, X, chosen or range(len(forest)))
+    trees = router.trees
 
     def task(alone: Backend, _: slice, chunk: Array) -> Array:
         leaves = []
-        for first, nodes in reach_nodes(alone, trees, chunk, members):
+        for first, nodes in router.reach_nodes(alone, chunk):
             if forest.spreads:
                 alone.run(follow_heaviest, nodes.size, trees, chunk, first, nodes)
             leaves.append(nodes)
         return alone.xp.concatenate(leaves).T
 
     with beside(X):
-        out = array_module(X).empty((len(X), len(members)), np.int64)
+        out = array_module(X).empty((len(X), len(router.members)), np.int64)
     return by_rows(backend, X, out, task)

@@ -1,6 +1,7 @@
 """Conditions and nodes in words. A printed threshold is exactly the one that routes."""
 
 import math
+from dataclasses import replace
 
 from ..data.schema import Feature
 from ..data.targets import as_objects
@@ -15,6 +16,11 @@ MOST_SPELLED = 20  # levels on the bigger side of a cut, whose sibling names the
 def one_line(text: object) -> str:
     plain = str(text)
     return plain if plain.isprintable() and plain else repr(plain)
+
+
+def with_every_gap(fitted: Fitted) -> Fitted:
+    """Texts tell where missing values go only in the columns that had some. This has them all."""
+    return replace(fitted, schema=replace(fitted.schema, gaps=None))
 
 
 def shown_bound(fitted: Fitted, threshold: float) -> float:
@@ -84,6 +90,7 @@ def branch_text(
         return "root"
     parent, branch = branch_into(nodes, node)
     takes_missing = parent.fallback == branch and len(parent.tests) == 1
+    takes_missing &= fitted.schema.had_gaps(parent.feature)
     own, other = (parent.tests[0].conditions[side] for side in (branch, branch == 0))
     if parent.ranks is not None and len(own.levels) > max(len(other.levels), MOST_SPELLED):
         rest = f"{one_line(fitted.schema.names[own.feature])} in the other {len(own.levels)} levels"
@@ -119,3 +126,11 @@ def prediction_of(fitted: Fitted, node: Node) -> object:
 
 def weight_text(weight: float) -> str:
     return f"{weight:.3g}" if weight < 1 else f"{weight:.2f}".rstrip("0").removesuffix(".")
+
+
+def size_text(node: Node) -> str:
+    """Its rows, and its weight too if that is another number."""
+    weight = weight_text(node.weight)
+    if node.rows is None or weight_text(node.rows) == weight:
+        return f"n={weight}"
+    return f"n={weight_text(node.rows)} weight={weight}"

@@ -5,15 +5,21 @@ Every key and word here is part of the format. To change one, raise VERSION and 
 
 from typing import Any
 
+import numpy as np
+
 from ..data.schema import Feature, Schema
 from ..data.targets import Classes
 from ..growth.bags import Bags
 from ..growth.members import Sampling
 from ..kernels import layout
+from ..kernels.backend import starts_of
+from ..kernels.layout import Array
+from ..kernels.prediction.neighbours import Residents
 from ..model.combiners import COMBINERS
 from ..model.committee import Committee
 from ..model.fitted import Fitted
 from ..model.forest import Forest
+from ..model.residents import LeafTargets
 
 VERSION = 2
 Document = dict[str, Any]
@@ -107,6 +113,21 @@ def rebuild_bags(document: Document) -> Bags:
     return Bags(members, sampling, document["fingerprint"])
 
 
+def describe_targets(targets: LeafTargets) -> Document:
+    return {
+        "targets": targets.targets,
+        "weights": targets.weights,
+        "counts": np.diff(targets.residents.start).astype(np.int32),
+        "rows": targets.residents.row,
+    }
+
+
+def rebuild_targets(document: Document, node_start: Array) -> LeafTargets:
+    start = starts_of(np, document["counts"])
+    residents = Residents(node_start, start, document["rows"], np.zeros(0, np.int64))
+    return LeafTargets.of(document["targets"], document["weights"], residents)
+
+
 def describe(fitted: Fitted, all_bags: tuple[Bags, ...]) -> Document:
     schema = fitted.schema
     classes = fitted.classes
@@ -123,6 +144,9 @@ def describe(fitted: Fitted, all_bags: tuple[Bags, ...]) -> Document:
         "columns": columns,
         "is_from_frame": schema.is_from_frame,
         "has_names": schema.has_names,
+        "columns_with_gaps": None if schema.gaps is None else sorted(schema.gaps),
+        "node_rows": fitted.node_rows,
+        "leaf_targets": fitted.leaf_targets and describe_targets(fitted.leaf_targets),
         "classes": classes
         and {"labels": classes.sorted, "order": classes.places, "n_declared": classes.n_declared},
         "criterion": fitted.criterion,
@@ -139,7 +163,10 @@ def rebuild(document: Document) -> dict[str, Any]:
         Feature(own["name"], KINDS[own["kind"]], tuple(own["levels"]), own["measure"])
         for own in document["columns"]
     )
-    schema = Schema(features, document["is_from_frame"], document["has_names"])
+    gaps = document["columns_with_gaps"]
+    gaps = None if gaps is None else frozenset(gaps)
+    schema = Schema(features, document["is_from_frame"], document["has_names"], gaps)
+    targets = document["leaf_targets"]
     about = document["classes"]
     fitted = Fitted(
         schema=schema,
@@ -150,6 +177,8 @@ def rebuild(document: Document) -> dict[str, Any]:
         criterion=document["criterion"],
         placement=THRESHOLDS[document["thresholds"]],
         combiner=COMBINERS[document["combiner"]](document["member_weights"]),
+        node_rows=document["node_rows"],
+        leaf_targets=targets and rebuild_targets(targets, document["trees"]["node_start"]),
     )
     all_bags = tuple(map(rebuild_bags, document["bags"]))
     return {"_fitted": fitted} | ({"_bags": all_bags} if all_bags else {})

@@ -13,6 +13,7 @@ from ..estimators.adaboost import AdaBoost
 from ..estimators.base import Model
 from ..estimators.bootstrap import BootstrapEnsemble
 from ..estimators.ensemble import Ensemble
+from ..estimators.quantile import QuantileForestRegressor
 from ..estimators.tree import Tree
 from ..growth.bags import Bags
 from ..growth.members import Sampling
@@ -104,6 +105,9 @@ def restore(document: dict[str, Any], arrays: list[Array]) -> Model:
         if isinstance(model, Ensemble)
         else len(fitted.forest) == 1,
         "members",
+    )
+    require(
+        isinstance(model, QuantileForestRegressor) == (fitted.leaf_targets is not None), "leaves"
     )
     if isinstance(model, BootstrapEnsemble):
         check_bags(attributes["_bags"], len(fitted.forest))

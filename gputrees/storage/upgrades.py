@@ -64,6 +64,9 @@ def from_version_1(old: Document) -> Document:
         "columns": columns,
         "is_from_frame": schema["is_from_frame"],
         "has_names": schema["has_names"],
+        "columns_with_gaps": None,
+        "node_rows": None,
+        "leaf_targets": None,
         "classes": classes
         and {
             "labels": classes["sorted"],

@@ -21,6 +21,7 @@ class Votes(NamedTuple):
     weights: Array  # (trees,) float64, the size of each WINNER vote
     totals: Array  # (rows, classes or 1) float64, in/out
     span: int  # the rows that one thread takes
+    sole_class: Array  # (nodes,) int16, a leaf's only class or else -1; may be empty
 
 
 def add_shares(trees: Trees, tree: int, node: int, fraction: float, shares: Array) -> None:
@@ -84,6 +85,15 @@ def find_shares(trees: Trees, tree: int, node: int, probe: Probe, shares: Array)
     add_spread_shares(trees, tree, node, probe, shares)
 
 
+def add_leaf_shares(leaf: Array, n_classes: int, shares: Array) -> None:
+    """Only C4.5 has leaves of no weight."""
+    weight = 0.0
+    for label in range(n_classes):
+        weight += np.float64(leaf[label])
+    for label in range(n_classes):
+        shares[label] += np.float64(leaf[label]) / weight
+
+
 def add_votes(item: int, trees: Trees, first_tree: int, nodes: Array, votes: Votes) -> None:
     """For trees that route whole rows. A thread adds them in order for each of its rows.
 
@@ -95,17 +105,23 @@ def add_votes(item: int, trees: Trees, first_tree: int, nodes: Array, votes: Vot
         tree = first_tree + member
         reached = nodes[member]
         values = trees.values[trees.node_start[tree] :]
+        sole_class = votes.sole_class[trees.node_start[tree] :]
         for row in range(first, end):
             node = reached[row]
             own = votes.totals[row]
             if node == ABSTAINS:
                 continue
+            leaf = values[np.uint32(node)]
             if votes.kind == MEAN:
-                own[0] += values[np.uint32(node), mean.MEAN]
+                own[0] += leaf[mean.MEAN]
             elif votes.kind == WINNER:
-                own[winner_of(values[np.uint32(node)])] += votes.weights[tree]
+                own[winner_of(leaf)] += votes.weights[tree]
+            elif len(leaf) == 2:  # a constant length gives two classes a loop of their own
+                add_leaf_shares(leaf, 2, own)
+            elif len(sole_class) and sole_class[np.uint32(node)] >= 0:
+                own[np.uint32(sole_class[np.uint32(node)])] += 1.0
             else:
-                add_shares(trees, tree, node, 1.0, own)
+                add_leaf_shares(leaf, len(leaf), own)
 
 
 def add_spread_votes(

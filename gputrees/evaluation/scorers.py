@@ -1,0 +1,62 @@
+"""Apply scikit-learn's scorers to answers that are already there."""
+
+from typing import Any
+
+import numpy as np
+from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
+from sklearn.metrics import get_scorer
+
+from ..data.targets import Classes
+from ..kernels.layout import Array
+
+
+class GivenEstimates(RegressorMixin, BaseEstimator):
+    def predict(self, answers: Array) -> Array:
+        return answers[:, 0]
+
+
+class GivenShares(ClassifierMixin, BaseEstimator):
+    """Its labels are the places in `classes_`, so that the second class is the positive one."""
+
+    def __init__(self, classes: Classes) -> None:
+        self.classes = classes
+        self.classes_ = np.arange(len(classes))
+
+    def predict(self, answers: Array) -> Array:
+        return self.classes.places[answers.argmax(axis=1)]
+
+    def predict_proba(self, answers: Array) -> Array:
+        return self.classes.in_sorted_order(answers)
+
+
+def score_answers(
+    scoring: Any, classes: Classes | None, y: Array, answers: Array, weights: Array = None
+) -> float:
+    """Higher is better. `y` has class numbers or targets, and `answers` is (rows, classes or 1).
+
+    `scoring` is a scorer's name, a function of (truth, predictions), or else asks for the default.
+    """
+    if not len(y):
+        return np.nan
+    if callable(scoring):
+        if classes is None:
+            return float(scoring(y, answers[:, 0]))
+        return float(scoring(classes.labels(y), classes.labels(answers.argmax(axis=1))))
+    if not isinstance(scoring, str):
+        scoring = "accuracy" if classes else "r2"
+    given = GivenShares(classes) if classes else GivenEstimates()
+    options = {} if weights is None else {"sample_weight": weights}
+    try:
+        return float(
+            get_scorer(scoring)(given, answers, classes.places[y] if classes else y, **options)
+        )
+    except (AttributeError, ValueError) as error:
+        kind = f"{len(classes)} classes" if classes else "regression"
+        raise ValueError(f"The scorer {scoring!r} does not suit {kind} here: {error}") from error
+
+
+def try_scorer(scoring: Any, classes: Classes | None) -> None:
+    """Refuse a scorer of the wrong kind before any work is done."""
+    if isinstance(scoring, str):
+        y: Array = np.arange(2 * len(classes)) // 2 if classes else np.arange(1.0, 4.0)
+        score_answers(scoring, classes, y, np.eye(len(classes))[y] if classes else y[:, None])

@@ -1,0 +1,82 @@
+"""Pictures of what this package finds. Each takes a function's result, or its arguments."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ..export.canvas import axes_for, plain
+from .curve import oob_curve
+from .dependence import partial_dependence
+from .gains import gains_table
+
+
+def plot_dependence(source: Any, X: Any = None, column: Any = None, *, ax: Any = None) -> Any:
+    """A result of `partial_dependence`, or a model with X and a column. Returns the axes."""
+    result = source if isinstance(source, Mapping) else partial_dependence(source, X, column)
+    grid = result["grid"]
+    average = result["average"].reshape(len(grid), -1)
+    names = ["prediction"] if result["classes"] is None else list(result["classes"])
+    shown = range(len(names) == 2, len(names))
+    title = "Mean prediction" if result["classes"] is None else "Mean probability"
+    title += f" of {plain(names[1])}" if len(names) == 2 else ""
+    if grid.dtype == object:
+        ax = axes_for(ax, 6.4, 1.2 + 0.26 * len(grid))
+        for place in shown:
+            ax.plot(average[:, place], range(len(grid)), "o", label=plain(names[place]))
+        ax.set_yticks(range(len(grid)), [*map(plain, grid[:-1]), "(missing)"])
+        ax.set(xlabel=title, ylabel=plain(result["column"]), ylim=(len(grid) - 0.5, -0.5))
+        ax.grid(axis="y", color="0.9")
+    else:
+        ax = axes_for(ax, 6.4, 4.2)
+        is_duration = grid.dtype.kind == "m"
+        points = grid[:-1] / pd.Timedelta(seconds=1).to_numpy() if is_duration else grid[:-1]
+        for place in shown:
+            (line,) = ax.plot(points, average[:-1, place], marker=".", label=plain(names[place]))
+            label = "if missing" if place == shown[-1] else None
+            ax.axhline(average[-1, place], color=line.get_color(), linestyle=":", label=label)
+        ax.set(xlabel=plain(result["column"]) + ", seconds" * is_duration, ylabel=title)
+    if len(shown) > 1 or grid.dtype != object:
+        ax.legend()
+    return ax
+
+
+def plot_oob_curve(
+    source: Any, X: Any = None, y: Any = None, scoring: str | None = None, *, ax: Any = None
+) -> Any:
+    """A result of `oob_curve`, or a model with its training data. Returns the axes."""
+    result = source if isinstance(source, Mapping) else oob_curve(source, X, y, scoring)
+    ax = axes_for(ax, 6.4, 4.2)
+    ax.plot(result["n_estimators"], result["scores"])
+    ax.set(xlabel="Members", ylabel=f"Out-of-bag {result['scoring']}")
+    return ax
+
+
+def plot_gains(
+    source: Any, X: Any = None, y: Any = None, positive: Any = None, *, ax: Any = None
+) -> Any:
+    """A result of `gains_table`, or a model with X and y. Returns the axes."""
+    records = source if isinstance(source, list) else gains_table(source, X, y, positive)
+    rows = np.cumsum([0, *(own["rows"] for own in records)])
+    share = sum(own["positives"] for own in records) / rows[-1]
+    ax = axes_for(ax, 5.6, 4.6)
+    ax.plot(rows / rows[-1], [0, *(own["captured"] for own in records)], marker="o", label="model")
+    ax.plot([0, share, 1], [0, 1, 1], color="0.6", linestyle=":", label="perfect")
+    ax.plot([0, 1], [0, 1], color="0.6", linestyle="--", label="chance")
+    ax.set(
+        xlabel="Share of rows, highest score first",
+        ylabel=f"Share of {plain(records[0]['class'])} captured",
+    )
+    ax.legend(loc="lower right")
+    return ax
+
+
+def plot_mean_shap(values: Any, names: list[str], most: int = 20) -> Any:
+    """Bars of the mean size of (rows, columns) SHAP values."""
+    sizes = abs(values).mean(axis=0)
+    shown = np.argsort(-sizes, kind="stable")[:most][::-1]
+    ax = axes_for(None, 6.4, 1.0 + 0.28 * len(shown))
+    ax.barh(range(len(shown)), sizes[shown], tick_label=[plain(names[own]) for own in shown])
+    ax.set(xlabel="Mean absolute SHAP value")
+    return ax

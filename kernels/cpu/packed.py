@@ -1,0 +1,212 @@
+"""Bulk prediction on trees of plain cuts, whose nodes are packed into two words each.
+
+A leaf leads to itself, so a step has no branch, and sixteen rows' places stay out of arrays. For
+float32 rows a threshold is rounded down to float32, which routes them exactly.
+"""
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ..layout import Array, Trees
+from ..prediction.routing import side_of_value
+
+TOGETHER = 16  # rows
+LATER_STEPS = 4  # between two looks at which rows have arrived
+
+
+class Packed(NamedTuple):
+    """Two views of one array: node i has links[2 i] and thresholds[2 i + 1]."""
+
+    links: Array  # (first child << 1 | the side of a missing value) << feature_bits | feature
+    thresholds: Array
+    feature_bits: int
+    depths: Array  # (trees,) int64, the steps after which most rows have arrived
+    sole_class: Array  # (nodes,) int16, as in `Votes`
+
+
+class Rows(NamedTuple):
+    X: Array  # its ranked columns are overwritten with each tree's ranks
+    ranked: Array  # (ranked,) int64, those columns
+    levels: Array  # (ranked, rows) int32; -1 where missing
+    has_gaps: bool
+    voted: Array  # (rows + TOGETHER,) uint32 scratch: the rows that a tree votes on
+
+
+class Walker(NamedTuple):
+    links: Array
+    thresholds: Array
+    feature_bits: Any
+    values: Array  # the rows, end to end
+    has_gaps: bool
+
+
+def sole_class_of(leaf: Array) -> int:
+    n_present = last = 0
+    for label in range(len(leaf)):
+        n_present += leaf[label] != 0
+        last = label if leaf[label] != 0 else last
+    return last if n_present == 1 else -1
+
+
+def pack_tree(tree: int, trees: Trees, packed: Packed) -> None:
+    """Fill in `packed`. One thread per tree."""
+    base = trees.node_start[tree]
+    depth = all_depths = 0
+    layer_end = next_end = 1
+    for node in range(trees.node_start[tree + 1] - base):
+        if node == layer_end:
+            depth += 1
+            layer_end = next_end
+        all_depths += depth
+        child: Any = np.int64(trees.child[base + node])
+        place = np.uint64(2 * (base + node))
+        packed.links[place] = node << 1 << packed.feature_bits
+        packed.thresholds[place + np.uint64(1)] = math.inf
+        if child:
+            next_end = child + 2
+            slot = trees.slot_start[tree] + (child >> 1)
+            link = (child << 1 | trees.fallback[slot]) << packed.feature_bits
+            packed.links[place] = link | trees.feature[slot]
+            packed.thresholds[place + np.uint64(1)] = trees.threshold[slot]
+            if packed.thresholds[place + np.uint64(1)] > trees.threshold[slot]:
+                bits = np.int64(packed.links[place + np.uint64(1)])
+                packed.links[place + np.uint64(1)] = bits + (1 if bits >> 31 else -1)
+        elif len(packed.sole_class):
+            packed.sole_class[base + node] = sole_class_of(trees.values[base + node])
+    packed.depths[tree] = min(depth, 1 + -(-all_depths // next_end))
+
+
+def step(walker: Walker, row: Any, node: Any) -> Any:
+    link = np.uint64(walker.links[node + node])
+    onward = link >> walker.feature_bits
+    value = walker.values[row + (link & (np.uint64(1) << walker.feature_bits) - np.uint64(1))]
+    side = np.uint64(side_of_value(value, walker.thresholds[node + node + np.uint64(1)]))
+    if walker.has_gaps:
+        side |= onward & np.uint64(math.isnan(value))
+    return (onward >> np.uint64(1)) + side
+
+
+def step_four(walker: Walker, rows: tuple[Any, ...], nodes: tuple[Any, ...]) -> tuple[Any, ...]:
+    return (
+        step(walker, rows[0], nodes[0]),
+        step(walker, rows[1], nodes[1]),
+        step(walker, rows[2], nodes[2]),
+        step(walker, rows[3], nodes[3]),
+    )
+
+
+def step_all(walker: Walker, rows: tuple[Any, ...], nodes: tuple[Any, ...]) -> tuple[Any, ...]:
+    return (
+        step_four(walker, rows[0], nodes[0]),
+        step_four(walker, rows[1], nodes[1]),
+        step_four(walker, rows[2], nodes[2]),
+        step_four(walker, rows[3], nodes[3]),
+    )
+
+
+def four_starts(rows: Array, width: Any) -> tuple[Any, ...]:
+    return rows[0] * width, rows[1] * width, rows[2] * width, rows[3] * width
+
+
+def four_nodes(reached: Array, rows: Array) -> tuple[Any, ...]:
+    return (
+        np.uint64(reached[rows[0]]),
+        np.uint64(reached[rows[1]]),
+        np.uint64(reached[rows[2]]),
+        np.uint64(reached[rows[3]]),
+    )
+
+
+def note_four(reached: Array, rows: Array, nodes: tuple[Any, ...]) -> None:
+    reached[rows[0]], reached[rows[1]], reached[rows[2]], reached[rows[3]] = nodes
+
+
+def walk(walker: Walker, rows: Array, width: Any, n_steps: int, reached: Array) -> None:
+    """`rows` has a multiple of TOGETHER."""
+    for first in range(0, len(rows), TOGETHER):
+        own = rows[first:]
+        starts = (
+            four_starts(own, width),
+            four_starts(own[4:], width),
+            four_starts(own[8:], width),
+            four_starts(own[12:], width),
+        )
+        nodes = (
+            four_nodes(reached, own),
+            four_nodes(reached, own[4:]),
+            four_nodes(reached, own[8:]),
+            four_nodes(reached, own[12:]),
+        )
+        for _ in range(n_steps):
+            nodes = step_all(walker, starts, nodes)
+        note_four(reached, own, nodes[0])
+        note_four(reached, own[4:], nodes[1])
+        note_four(reached, own[8:], nodes[2])
+        note_four(reached, own[12:], nodes[3])
+
+
+def write_ranks(trees: Trees, tree: int, given: Rows) -> None:
+    for index in range(len(given.ranked)):
+        feature = given.ranked[index]
+        ranks = trees.ranks[tree, trees.rank_start[feature] :]
+        for row in range(len(given.X)):
+            level = given.levels[index, row]
+            given.X[row, feature] = ranks[np.uint32(level)] if level >= 0 else math.nan
+
+
+def find_leaves(
+    trees: Trees, packed: Packed, given: Rows, values: Array, first_tree: int, nodes: Array
+) -> None:
+    """As `Backend.find_nodes`. `values` is `given.X` in one dimension."""
+    width = np.uint64(given.X.shape[1])
+    bits = np.uint64(packed.feature_bits & 63)
+    for member in range(len(nodes)):
+        tree = first_tree + member
+        reached = nodes[member]
+        count = 0
+        for row in range(len(given.X)):
+            given.voted[np.uint64(count)] = row
+            count += reached[row] == 0
+        write_ranks(trees, tree, given)
+        links = packed.links[2 * trees.node_start[tree] :]
+        thresholds = packed.thresholds[2 * trees.node_start[tree] :]
+        n_steps = packed.depths[tree]
+        while count:
+            rows = given.voted[: -(-count // TOGETHER) * TOGETHER]
+            for place in range(count, len(rows)):
+                rows[place] = rows[count - 1]
+            # A constant gives each case a loop of its own.
+            if given.has_gaps:
+                walk(Walker(links, thresholds, bits, values, True), rows, width, n_steps, reached)
+            else:
+                walk(Walker(links, thresholds, bits, values, False), rows, width, n_steps, reached)
+            n_steps = LATER_STEPS
+            n_left = 0
+            for place in range(count):
+                node = np.uint64(reached[rows[place]])
+                rows[np.uint64(n_left)] = rows[place]
+                n_left += links[node + node] >> bits + np.uint64(1) != node
+            count = n_left
+
+
+def room_to_pack(trees: Trees, dtype: Any) -> Packed | None:
+    """For rows of that type; None if the trees do not fit its words."""
+    feature_bits = (len(trees.kind) - 1).bit_length()
+    node_bits = int(np.diff(trees.node_start).max()).bit_length()
+    word = np.dtype(f"u{np.dtype(dtype).itemsize}")
+    if trees.is_detailed or node_bits + 1 + feature_bits > 8 * word.itemsize:
+        return None
+    links = np.empty(2 * len(trees.child), word)
+    sole_class = np.empty(len(trees.child) * (trees.values.shape[1] > 2), np.int16)
+    depths = np.empty(len(trees.ranks), np.int64)
+    return Packed(links, links.view(dtype), feature_bits, depths, sole_class)
+
+
+def rows_for(trees: Trees, X: Array) -> Rows:
+    has_gaps = bool(np.isnan(X.min()))
+    ranked = np.flatnonzero(trees.rank_start >= 0)
+    levels = np.nan_to_num(X.T[ranked], nan=-1).astype(np.int32, order="C")
+    voted = np.empty(len(X) + TOGETHER, np.uint32)
+    return Rows(X.copy() if len(ranked) else X, ranked, levels, has_gaps, voted)

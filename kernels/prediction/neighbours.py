@@ -1,0 +1,184 @@
+"""Read the rows that share a query row's leaves: their quantiles, or the nearest of them."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ..common.maths import count_below
+from ..common.primitives import product
+from ..layout import Array
+
+LEAF_SHARE = 2.0**31  # a tree's whole vote, in fixed point
+BLOCK = 16  # query rows whose leaves lie together
+NO_ROW, BIG = -1, -2
+FEW_ROWS = 4  # a leaf with no more is copied to a flat list, which is quicker to search
+
+
+class Residents(NamedTuple):
+    """The rows in each node of a forest."""
+
+    node_start: Array  # (trees + 1,) int64
+    start: Array  # (nodes + 1,) int64
+    row: Array  # int32, ascending within a node
+    running: Array  # int64: 0 and the running sum of their weights; empty if those are equal
+
+
+class Found(NamedTuple):
+    """The leaves of some query rows."""
+
+    nodes: Array  # (trees, rows) int32
+    # (rows / BLOCK, trees, BLOCK, FEW_ROWS) int32: a small leaf's and then NO_ROW, or BIG first
+    rows: Array
+    span: int  # the rows that one thread copies for
+
+
+class Lists(NamedTuple):
+    """Scratch for each thread."""
+
+    keys: Array  # (threads, FEW_ROWS * trees) int64: row << 32 | its share, of small leaves
+    big_leaves: Array  # (threads, trees) int64
+
+
+class Ask(NamedTuple):
+    levels: Array  # (quantiles,) float64
+    overall: Array  # (quantiles,) int64, the answers for a row whose leaves are all empty
+    n_rows: int
+    weights: Array  # (rows,) int64; empty if they are equal
+
+
+def weight_within(residents: Residents, first: int, end: int) -> float:
+    if len(residents.running):
+        return float(residents.running[end] - residents.running[first])
+    return float(end - first)
+
+
+def share_of(residents: Residents, leaf: int, first: int, end: int) -> int:
+    """Of the leaf's vote, for some of its rows."""
+    whole = weight_within(residents, residents.start[leaf], residents.start[leaf + 1])
+    return int(product(weight_within(residents, first, end), LEAF_SHARE) / whole)
+
+
+def copy_rows(item: int, residents: Residents, found: Found) -> None:
+    """Fill `found.rows`. A thread takes a span of rows in one tree, which stays in its cache."""
+    tree, first_query = divmod(item * found.span, found.nodes.shape[1])
+    start = residents.start[residents.node_start[tree] :]
+    last = len(residents.row) - 1
+    for query in range(first_query, first_query + found.span):
+        leaf = np.uint64(found.nodes[tree, np.uint64(query)])
+        first, end = start[leaf], start[leaf + np.uint64(1)]
+        own = found.rows[np.uint64(query // BLOCK), tree, np.uint64(query % BLOCK)]
+        for place in range(FEW_ROWS):
+            row = residents.row[np.uint64(min(first + place, last))]
+            own[place] = row | (end - first - place - 1) >> 63  # a test would be a branch
+        if end - first > FEW_ROWS:
+            own[0] = BIG
+
+
+def list_leaf(rows: Array, weights: Array, keys: Array) -> int:
+    """Write a small leaf's keys, and return how many they are."""
+    count = weight = 0
+    for place in range(FEW_ROWS):
+        count += rows[place] >= 0
+    if not len(weights):
+        share = int(LEAF_SHARE / max(count, 1))
+        for place in range(FEW_ROWS):  # with no branch; the next leaf overwrites the rest
+            keys[place] = np.int64(rows[place]) << 32 | share
+        return count
+    for place in range(count):
+        weight += weights[rows[place]]
+    for place in range(count):
+        share = int(product(float(weights[rows[place]]), LEAF_SHARE) / weight)
+        keys[place] = np.int64(rows[place]) << 32 | share
+    return count
+
+
+def share_through(residents: Residents, keys: Array, big_leaves: Array, last: int) -> int:
+    """Of the rows up to `last`."""
+    total = 0
+    for i in range(len(keys)):
+        total += keys[i] & 0xFFFFFFFF if keys[i] < last + 1 << 32 else 0
+    for leaf in big_leaves:
+        first = residents.start[leaf]
+        end = count_below(residents.row, first, residents.start[leaf + 1], last + 1)
+        total += share_of(residents, leaf, first, end)
+    return total
+
+
+def first_row_past(
+    residents: Residents, keys: Array, big_leaves: Array, goal: int, n_rows: int
+) -> int:
+    goal = max(1, goal - len(keys) - len(big_leaves))  # each share was rounded down
+    row = 0
+    while n_rows > 1:
+        half = n_rows >> 1
+        row += half * (share_through(residents, keys, big_leaves, row + half - 1) < goal)
+        n_rows -= half
+    return row
+
+
+def find_quantiles(
+    thread: int, residents: Residents, found: Found, ask: Ask, lists: Lists, out: Array
+) -> None:
+    """Each leaf shares one vote among its rows, which are numbered by ascending target.
+
+    out  (rows, quantiles) int64  out  the first row by which that share of the votes has passed
+
+    A thread takes every so many query rows, as `lists` has room for.
+    """
+    keys = lists.keys[thread]
+    big_leaves = lists.big_leaves[thread]
+    for query in range(thread, len(out), len(lists.keys)):
+        n_keys = n_big = n_votes = 0
+        for tree in range(len(found.nodes)):
+            rows = found.rows[np.uint64(query // BLOCK), tree, np.uint64(query % BLOCK)]
+            n_votes += rows[0] != NO_ROW
+            if rows[0] == BIG:
+                big_leaves[n_big] = residents.node_start[tree] + found.nodes[tree, query]
+                n_big += 1
+            else:
+                n_keys += list_leaf(rows, ask.weights, keys[n_keys:])
+        for index in range(len(ask.levels)):
+            goal = int(product(ask.levels[index], n_votes * LEAF_SHARE))
+            row = first_row_past(residents, keys[:n_keys], big_leaves[:n_big], goal, ask.n_rows)
+            out[query, index] = row if n_votes else ask.overall[index]
+
+
+def insert(best: Array, key: int) -> None:
+    """Keep the greatest keys, descending."""
+    place = len(best) - 1
+    if key <= best[place]:
+        return
+    while place and best[place - 1] < key:
+        best[place] = best[place - 1]
+        place -= 1
+    best[place] = key
+
+
+def find_nearest(
+    thread: int, residents: Residents, leaves: Array, counts: Array, out: Array
+) -> None:
+    """Count the leaves that each query row shares with each resident.
+
+    counts  (threads, residents) int32  scratch, all zero before and after
+    out     (rows, k) int64             out  count << 32 | ~row, descending
+
+    A thread takes every so many rows, as `counts` has room for.
+    """
+    own = counts[thread]
+    for query in range(thread, len(leaves), len(counts)):
+        best = out[query]
+        for place in range(len(best)):
+            best[place] = -1
+        for is_taking in range(2):
+            for tree in range(leaves.shape[1]):
+                leaf = residents.node_start[tree] + leaves[query, tree]
+                for place in range(residents.start[leaf], residents.start[leaf + 1]):
+                    row = residents.row[place]
+                    if not is_taking:
+                        own[row] += 1
+                    elif own[row]:
+                        insert(best, np.int64(own[row]) << 32 | 0xFFFFFFFF - row)
+                        own[row] = 0
+            for stranger in range(0 if is_taking else len(best)):  # in case too few share a leaf
+                if own[stranger] == 0:
+                    insert(best, 0xFFFFFFFF - stranger)
