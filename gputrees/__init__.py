@@ -15,7 +15,9 @@ from .estimators.c45 import C45Classifier
 from .estimators.cart import CARTClassifier, CARTRegressor
 from .estimators.chaid import CHAIDClassifier, CHAIDRegressor
 from .estimators.decision_tree import DecisionTreeClassifier, DecisionTreeRegressor
+from .estimators.extra import ExtraTreesClassifier, ExtraTreesRegressor
 from .estimators.forest import RandomForestClassifier, RandomForestRegressor
+from .estimators.graph import DecisionGraphClassifier
 from .estimators.quantile import QuantileForestRegressor
 from .evaluation.roc import compare_roc, roc_curve
 from .export.diagram import export_graphviz, plot_tree
@@ -44,8 +46,11 @@ __all__ = [
     "CARTRegressor",
     "CHAIDClassifier",
     "CHAIDRegressor",
+    "DecisionGraphClassifier",
     "DecisionTreeClassifier",
     "DecisionTreeRegressor",
+    "ExtraTreesClassifier",
+    "ExtraTreesRegressor",
     "QuantileForestRegressor",
     "RandomForestClassifier",
     "RandomForestRegressor",

@@ -31,6 +31,7 @@ class Parts(NamedTuple):
     objective: Any = None
     splitter: Any = None
     cell: Any = None  # the type of a GPU histogram's cells
+    store: Any = None  # dense or sparse codes
 
 
 NO_PARTS = Parts()

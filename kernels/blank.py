@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from .layout import Array, Lookups, Trees
+from .layout import MOST_TERMS, Array, Lookups, Trees, WeightedSums
 
 
 def no_lookups(xp: Any, n_starts: int = 1) -> Lookups:
@@ -17,6 +17,10 @@ def no_lookups(xp: Any, n_starts: int = 1) -> Lookups:
         xp.zeros(0),
         xp.zeros(0, np.int32),
     )
+
+
+def no_sums(xp: Any) -> WeightedSums:
+    return WeightedSums(xp.zeros((0, MOST_TERMS), np.int32), xp.zeros((0, MOST_TERMS)))
 
 
 def plain_trees(
@@ -39,5 +43,6 @@ def plain_trees(
         ranks=ranks,
         rank_start=rank_start,
         kind=kind,
+        sums=no_sums(xp),
         is_detailed=False,
     )

@@ -21,6 +21,7 @@ NO_SPLIT = -1.0  # real scores are never negative
 NO_LIMIT = 2**31 - 1
 MOST_SAMPLES = 2**30  # in a GPU's batch, so that 32 bits number them and their nodes
 NARROW_CODES = 256  # a feature with at most this many codes, missing included, takes a byte a row
+MOST_TERMS = 4  # in an oblique split
 MOST_RANKS = NARROW_CODES - 1  # the codes that a tree gives to one feature's levels
 
 # Columns of a table of sums. Label c is column WEIGHT + c. Amounts follow the one label's column.
@@ -51,6 +52,16 @@ class Codes(NamedTuple):
     # (features,) int64, into a tree's level ranks; -1 if it has none. A ranked feature's codes
     # differ by tree: row r is at offset[f] + r in a tree's part of `Batch.ranked_codes`.
     rank_start: Array
+    # If not 0, the rows of a sparse table. From offset[f], `wide` then has the count of the
+    # feature's listed rows, the code of all others, the listed rows ascending, and their codes.
+    n_sparse_rows: int
+
+
+class WeightedSums(NamedTuple):
+    """What oblique splits cut. Sum s counts as the feature that comes s after the table's own."""
+
+    term_feature: Array  # (sums, MOST_TERMS) int32; -1 after the last term
+    term_weight: Array  # likewise, float64
 
 
 class RankedColumns(NamedTuple):
@@ -75,6 +86,8 @@ class Recipe(NamedTuple):
     by_significance: bool = False  # features compete by their adjusted p-values
     most_enumerated: int = 12  # levels, of which all subsets are tried
     n_classes: int = 0  # 0 for regression
+    n_targets: int = 1
+    is_monotone: bool = False
     declared_classes: int = 0
     n_drawn: int = 0  # features tried at a node
     shuffles: bool = False  # each node tries the features in an order of its own
@@ -108,6 +121,8 @@ class Batch(NamedTuple):
     ranked_size: int  # ranked features * rows
     weight: Array  # (trees,) float64
     risk: Array  # (trees,) float64
+    directions: Array  # (features,) int8, in which the prediction must go; empty unless monotone
+    unaltered: Array  # (trees, rows) int64 weights, for surrogates under priors; else no columns
 
 
 class Samples(NamedTuple):
@@ -125,7 +140,7 @@ class Layer(NamedTuple):
     tree: Array  # (nodes,) int64
     key: Array  # (nodes,) uint64, a hash of the path from the root
     totals: Array  # (nodes, columns) int64
-    bounds: Array  # (nodes, 2) float64, the least and greatest target; one row without amounts
+    bounds: Array  # (nodes, 2 * targets) float64: least and greatest; one row without amounts
 
 
 class Search(NamedTuple):
@@ -136,7 +151,7 @@ class Search(NamedTuple):
     batch: Batch
     layer: Layer
     samples: Samples
-    target: Array  # (rows,) float64; empty for classes
+    target: Array  # (rows * targets,) float64; empty for classes
 
 
 class Jobs(NamedTuple):
@@ -241,4 +256,5 @@ class Trees(NamedTuple):
     ranks: Array  # (trees, ranked levels) int32
     rank_start: Array  # (features,) int64
     kind: Array  # (features,) int8
+    sums: WeightedSums
     is_detailed: bool

@@ -1,5 +1,6 @@
 """The `device` fixture runs a test on the CPU, and on a real GPU or else the emulator."""
 
+import gc
 import importlib.util
 import shutil
 import sys
@@ -33,6 +34,7 @@ def gpu_kind():
 
 
 def pytest_configure():
+    gc.set_threshold(100_000)  # compiling makes millions of objects
     gpu_kind()  # before the product looks for CuPy, and remembers not finding it
 
 

@@ -24,6 +24,8 @@ CLASSIFIERS = {
     "cart": gt.CARTClassifier(pruning=None, **SMALL),
     "c45": gt.C45Classifier(),
     "chaid": gt.CHAIDClassifier(**SMALL),
+    "oblique": gt.DecisionTreeClassifier(splitter="oblique"),
+    "graph": gt.DecisionGraphClassifier(min_samples_leaf=1),
 }
 REGRESSORS = {
     "tree": gt.DecisionTreeRegressor(max_depth=1),

@@ -233,3 +233,28 @@ def test_only_subtree_raising_moves_a_split():
 def test_the_held_out_share_is_not_grown_on(fraction, n_grown):
     model = gt.CARTClassifier(pruning="holdout", validation_fraction=fraction)
     assert model.fit(*random_table(22, 400)).nodes_["weight"][0] == n_grown
+
+
+@pytest.mark.parametrize("n_classes", [0, 3])
+def test_pruning_at_a_price_gives_that_row_of_the_table(n_classes):
+    X, y = random_table(23, 500, n_classes)
+    kind = gt.CARTClassifier if n_classes else gt.CARTRegressor
+    whole = kind(cp=0.002, pruning=None).fit(X, y)
+    for row in whole.cp_table_:
+        pruned = whole.prune(row["cp"])
+        assert pruned.get_n_leaves() == row["nsplit"] + 1 == pruned.cp_table_["nsplit"][-1] + 1
+        assert pruned.nodes_["rows"].tolist() == pruned.nodes_["weight"].tolist()
+    with pytest.raises(ValueError, match="pruning=None"):
+        kind(cp=0.0, random_state=0).fit(X, y).prune(0.0)
+
+
+def test_chaids_costs_change_only_its_labels():
+    X, y = random_table(24, 600, 2)
+    plain, costly = (gt.CHAIDClassifier(costs=own).fit(X, y) for own in (None, [[0, 1], [4, 0]]))
+    shares = plain.predict_proba(X)
+    np.testing.assert_array_equal(costly.predict_proba(X), shares)
+    np.testing.assert_array_equal(costly.predict(X), 4 * shares[:, 1] > shares[:, 0])
+
+
+def test_c45_stops_at_its_depth():
+    assert gt.C45Classifier(max_depth=2, pruning=None).fit(*random_table(25)).get_depth() == 2

@@ -42,7 +42,8 @@ def test_scikit_learns_checks_pass(kind):
     results = check_estimator(model, on_fail=None)
     failures = {own["check_name"]: own["exception"] for own in results if own["status"] == "failed"}
     expected = WEIGHTS_ARE_NO_REPEATS & {kind.__name__}
-    assert set(failures) == {"check_sample_weight_equivalence_on_dense_data" for _ in expected}
+    equivalences = {f"check_sample_weight_equivalence_on_{own}_data" for own in ("dense", "sparse")}
+    assert set(failures) == (equivalences if expected else set()), failures
 
 
 @pytest.mark.parametrize("kind", ESTIMATORS)

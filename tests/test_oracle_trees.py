@@ -200,3 +200,21 @@ def test_chaid_variants_grow_chaidrs_tree(number, device):
         for own in expected["splits"]
     ]
     compare_with_chaidr(model.fit(X, y), X, expected["node"], splits)
+
+
+@pytest.mark.parametrize("number", range(24))
+def test_cart_follows_rparts_costs_and_priors(number):
+    expected = oracle("cart-costs.json")["fits"][number]
+    X, y = oracle_data(expected["dataset"])
+    order = y.cat.categories.get_indexer(np.unique(y))
+    costs, priors = expected["costs"], expected["priors"]
+    model = gt.CARTClassifier(
+        pruning=None,
+        criterion=expected["criterion"],
+        costs=costs and np.array(costs)[np.ix_(order, order)],
+        priors=priors and np.array(priors)[order],
+    ).fit(X, y)
+    assert model.get_n_leaves() == expected["n_leaves"]
+    assert_predicts(model, X, y, expected["fitted"], np.flatnonzero(X.isna().all(axis=1)))
+    shares = in_declared_order(model, y, model.predict_proba(X[:5]))
+    np.testing.assert_allclose(shares, expected["first_proba"], atol=1e-9)

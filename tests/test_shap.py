@@ -15,7 +15,11 @@ from gputrees.model.reading import read_tree
 
 pytestmark = pytest.mark.filterwarnings("ignore:In column", "ignore:.*no out-of-bag prediction")
 SMALL = {"min_samples_split": 6, "min_samples_leaf": 2}
-NOT_ADDITIVE = {"adaboost_regressor": "weighted median", "bagged_c45": "no sum"}
+NOT_ADDITIVE = {
+    "adaboost_regressor": "weighted median",
+    "bagged_c45": "no sum",
+    "oblique": "oblique",
+}
 
 
 def branch_taken(node, row):

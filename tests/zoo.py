@@ -29,6 +29,9 @@ MODELS = {
     "bagged_c45": gt.BaggingClassifier(gt.C45Classifier(min_samples_leaf=9), 3, voting="hard"),
     "bagging_regressor": gt.BaggingRegressor(gt.CARTRegressor(), sampler=KFold(2)),
     "quantile": gt.QuantileForestRegressor(3, max_depth=5),
+    "extra": gt.ExtraTreesClassifier(3, max_depth=5),
+    "oblique": gt.RandomForestRegressor(2, max_depth=4, splitter="oblique"),
+    "cart_costs": gt.CARTClassifier(costs=[[0, 1, 3], [1, 0, 1], [5, 1, 0]], pruning=None, **SMALL),
     "adaboost": gt.AdaBoostClassifier(n_estimators=8),
     "adaboost_regressor": gt.AdaBoostRegressor(n_estimators=5),
 }

@@ -23,10 +23,9 @@ def fit(options: Namespace) -> None:
     (model,) = make_models([options.model], classifies, options.set, options.device)
     model.fit(X, y, weights).set_params(verbose=0).save(options.output)
     trees = model._fitted.forest.trees
-    print(
-        f"{type(model).__name__} on {len(y):,} rows, fitted on {model.device_}: "
-        f"{len(trees.ranks):,} tree(s), {int((trees.child == 0).sum()):,} leaves."
-    )
+    size = f"{len(trees.ranks):,} tree(s), {int((trees.child == 0).sum()):,} leaves"
+    size = f"{model.n_splits_:,} splits" if hasattr(model, "n_splits_") else size
+    print(f"{type(model).__name__} on {len(y):,} rows, fitted on {model.device_}: {size}.")
     if hasattr(model, "oob_score_"):
         default = "accuracy" if classifies else "R2"
         measure = model.oob_score if isinstance(model.oob_score, str) else default
@@ -52,6 +51,7 @@ def write_columns(columns: list[tuple[str, Any]], options: Namespace, what: str)
 
 def predict(options: Namespace) -> None:
     model = gputrees.load(options.model_file).set_params(device=options.device)
+    model._fitted.of_one_target("The command line")
     holds = f"{options.model_file} holds a {type(model).__name__}"
     if options.proba and not hasattr(model, "classes_"):
         raise ValueError(f"--proba needs a classifier, but {holds}.")
@@ -73,6 +73,7 @@ def predict(options: Namespace) -> None:
 
 def explain(options: Namespace) -> None:
     model = gputrees.load(options.model_file).set_params(device=options.device)
+    model._fitted.of_one_target("The command line")
     positive = positive_named(model, options.positive)
     X, columns = read_for_model(options, model._fitted.schema)
     result = gputrees.shap_values(model, X)

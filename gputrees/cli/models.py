@@ -16,6 +16,8 @@ MODELS = {
     "c45": "C45",
     "chaid": "CHAID",
     "tree": "DecisionTree",
+    "extra": "ExtraTrees",
+    "graph": "DecisionGraph",
     "quantile": "QuantileForest",
 }
 WORDS = {"true": True, "false": False, "none": None}

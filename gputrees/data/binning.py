@@ -1,5 +1,6 @@
 """Give every value of a matrix an integer code."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -7,17 +8,22 @@ import numpy as np
 from ..kernels.backend import Backend, starts_of
 from ..kernels.layout import (
     NARROW_CODES,
+    NO_LIMIT,
     NUMERIC,
     Array,
     Codes,
     RankedColumns,
     Recipe,
+    WeightedSums,
 )
 from ..kernels.splitters.choices import scores_plainly
 from ..kernels.stages.binning import Bins, bound_bins, choose_quantiles, choose_shares
+from .sparse import SparseRows, distinct_by_column, list_codes
+from .sums import sum_columns
 from .table import Data
 from .weights import to_fixed
 
+Gather = Callable[[Backend, Array], Array]  # as `Backend.gather_columns`, of one table
 SORTED_CELLS = 1 << 19  # on the CPU, columns sorted together; about the size of a cache
 
 
@@ -65,10 +71,12 @@ def sorted_bins(
 
 
 def numeric_bins(
-    backend: Backend, X: Array, features: Array, weights: Array, binning: Binning
+    backend: Backend, data: Data, features: Array, gather: Gather, binning: Binning
 ) -> list[tuple[Array, ...]]:
     """`sorted_bins` for groups of the features. Rows of no weight are left out."""
     xp = backend.xp
+    X = data.X
+    weights = data.weights
     rows = slice(None)
     if weights is not None and not weights.all():
         rows = xp.flatnonzero(weights)
@@ -80,22 +88,86 @@ def numeric_bins(
     step = max(1, (backend.room() // 64 if backend.wants_bulk else SORTED_CELLS) // len(X))
 
     def task(alone: Backend, first: int) -> tuple[Array, ...]:
-        columns = alone.gather_columns(X, features[first : first + step])[:, rows]
+        columns = gather(alone, features[first : first + step])[:, rows]
         return sorted_bins(alone, xp.ascontiguousarray(columns), weights, binning)
 
     return list(backend.map(task, range(0, len(features), step)))
 
 
+def encode_sparse(backend: Backend, data: Data, binning: Binning) -> Codes:
+    """The bins are the dense table's. Only columns of too many values are made dense, by turns."""
+    columns = data.X.matrix.tocsc()
+    used = columns if data.weights is None else columns[backend.download(data.weights > 0)]
+    n_values, values = distinct_by_column(used)
+    is_binned = (n_values > (binning.max_bins or NO_LIMIT)) | binning.by_share
+    exact = values[np.repeat(~is_binned, n_values)]
+
+    def gather(alone: Backend, features: Array) -> Array:
+        block = alone.xp.asarray(columns[:, features].toarray())
+        return alone.gather_columns(block, np.arange(len(features)))
+
+    groups = [
+        backend.download(own)
+        for own in numeric_bins(backend, data, np.flatnonzero(is_binned), gather, binning)
+    ]
+    counts, *edges = map(
+        np.concatenate, zip(*groups, (n_values[:0], exact[:0], exact[:0]), strict=True)
+    )
+    n_values[is_binned] = counts
+    is_exact = np.repeat(~is_binned, n_values)
+    bounds = np.empty((2, len(is_exact)))
+    bounds[:, is_exact], bounds[:, ~is_exact] = exact, edges
+    wide, offset = list_codes(columns, n_values, bounds[1])
+    codes = Codes(
+        narrow=np.zeros(0, np.uint8),
+        wide=wide,
+        narrow_stride=0,
+        offset=offset,
+        n_values=n_values,
+        kind=data.schema.kinds,
+        bin_start=starts_of(np, n_values),
+        least=bounds[0],
+        greatest=bounds[1],
+        rank_start=np.full(len(offset), -1),
+        n_sparse_rows=len(data.X),
+    )
+    return backend.upload(codes)
+
+
+def fill_codes(backend: Backend, X: Array, sums: WeightedSums, codes: Codes) -> None:
+    """The sums are worked out for a chunk of rows at a time."""
+    if not len(sums.term_weight):
+        return backend.encode(X, codes)
+    step = max(1, backend.room() // (64 * len(codes.kind)))
+    for first in range(0, len(X), step):
+        rows = X[first : first + step]
+        own = codes._replace(
+            narrow=codes.narrow[first * codes.narrow_stride :], wide=codes.wide[first:]
+        )
+        backend.encode(
+            backend.xp.concatenate([rows, sum_columns(backend, rows, sums).T], axis=1), own
+        )
+
+
 def encode(
-    backend: Backend, data: Data, ranked: RankedColumns, binning: Binning, recipe: Recipe
+    backend: Backend,
+    data: Data,
+    ranked: RankedColumns,
+    sums: WeightedSums,
+    binning: Binning,
+    recipe: Recipe,
 ) -> Codes:
+    if isinstance(data.X, SparseRows):
+        return encode_sparse(backend, data, binning)
     xp = backend.xp
     schema = data.schema
     X = data.X
-    weights = data.weights
+    n_sums = len(sums.term_weight)
     n_rows = len(data.X)
-    kind = np.array([feature.kind for feature in schema.features], np.int8)
-    n_values = np.array([len(feature.levels) for feature in schema.features], np.int64)
+    kind = np.array([feature.kind for feature in schema.features] + [NUMERIC] * n_sums, np.int8)
+    n_values = np.array(
+        [len(feature.levels) for feature in schema.features] + [0] * n_sums, np.int64
+    )
     rank_start = np.full(len(kind), -1)
     if ranked.n_levels:
         features, level_start, n_codes = backend.download(
@@ -104,7 +176,16 @@ def encode(
         n_values[features] = n_codes
         rank_start[features] = level_start[:-1]
     numeric = np.flatnonzero(kind == NUMERIC)
-    groups = numeric_bins(backend, X, numeric, weights, binning)
+
+    def gather_own(alone: Backend, features: Array) -> Array:
+        return alone.gather_columns(X, features)
+
+    def gather_sums(alone: Backend, numbers: Array) -> Array:
+        chosen = WeightedSums(*(own[numbers[0] : numbers[-1] + 1] for own in sums))
+        return alone.gather_columns(sum_columns(alone, X, chosen).T, np.arange(len(numbers)))
+
+    groups = numeric_bins(backend, data, numeric[: len(numeric) - n_sums], gather_own, binning)
+    groups += numeric_bins(backend, data, np.arange(n_sums), gather_sums, binning)
     parts = []
     if groups:
         counts, *edges = zip(*groups, strict=True)
@@ -141,6 +222,7 @@ def encode(
         least=bounds[0],
         greatest=bounds[1],
         rank_start=xp.asarray(rank_start),
+        n_sparse_rows=0,
     )
-    backend.encode(X, codes)
+    fill_codes(backend, X, sums, codes)
     return codes

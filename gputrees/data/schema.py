@@ -13,6 +13,7 @@ from .columns import Column, Levels, Numbers, as_floats, as_levels, measure_in, 
 from .doubts import doubt_text, suggest
 from .feature import Feature, UnknownLevels
 from .source import Source
+from .sparse import SparseRows
 
 MOST_ROWS = 2**31 - 1
 MOST_COLUMNS = 1_000_000
@@ -71,7 +72,11 @@ class Schema:
 
     def read(self, source: Source, owner: str, on_unknown: OnUnknown | None = None) -> Array:
         places = self.places_in(source, owner)
-        if source.is_numeric_array and self._takes_any_numbers:
+        if source.is_sparse:
+            if not self._takes_any_numbers:
+                raise ValueError("X is sparse, but the model has levels or times. Pass a dense X.")
+            matrix: Array = SparseRows.of(source.table)
+        elif source.is_numeric_array and self._takes_any_numbers:
             matrix = as_floats(source.table, "X")
         else:
             matrix = self.join([source.column(place) for place in places], on_unknown)
@@ -87,8 +92,19 @@ class Schema:
                 on_unknown(index, unknown)
         return array_module(read[0]).stack(read).T
 
+    def _refuse_infinity(self, row: int, column: int) -> None:
+        raise ValueError(
+            f"Column {self.names[column]!r} has an infinite value in row {row}. "
+            "Replace infinity with a finite number, or with NaN to treat it as missing."
+        )
+
     def find_gaps(self, matrix: Array) -> frozenset[int]:
         """The columns with missing values. An infinite value is refused."""
+        if isinstance(matrix, SparseRows):
+            cells = matrix.matrix.tocoo()
+            for place in np.flatnonzero(np.isinf(cells.data)):
+                self._refuse_infinity(cells.row[place], cells.col[place])
+            return frozenset(cells.col[np.isnan(cells.data)].tolist())
         xp = array_module(matrix)
         step = max(1, CHECKED_CELLS * (64 if is_on_gpu(matrix) else 1) // matrix.shape[1])
         gaps: set[int] = set()
@@ -99,10 +115,7 @@ class Schema:
                 continue
             if (is_infinite := xp.isinf(part)).any():
                 row, column = to_host(xp.argwhere(is_infinite))[0]
-                raise ValueError(
-                    f"Column {self.names[column]!r} has an infinite value in row {first + row}. "
-                    "Replace infinity with a finite number, or with NaN to treat it as missing."
-                )
+                self._refuse_infinity(first + row, column)
             gaps.update(np.flatnonzero(~to_host(is_finite.all(axis=0))).tolist())
         return frozenset(gaps)
 
@@ -157,9 +170,11 @@ def learn_schema(
     """The schema of a training table, and its matrix. Only rows that are used declare levels."""
     chosen = chosen_columns(source, categorical_features)
     indices = range(source.shape[1])
-    if source.is_numeric_array and not chosen:
+    if source.is_sparse and chosen:
+        raise ValueError("categorical_features needs a dense X. Pass the levels before encoding.")
+    if source.is_sparse or (source.is_numeric_array and not chosen):
         schema = Schema(tuple(Feature(source.name(index)) for index in indices))
-        matrix = as_floats(source.table, "X")
+        matrix = SparseRows.of(source.table) if source.is_sparse else as_floats(source.table, "X")
         return replace(schema, gaps=schema.find_gaps(matrix)), matrix
     columns: list[Column] = [source.column(index) for index in indices]
     features = []

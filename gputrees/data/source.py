@@ -11,6 +11,7 @@ from scipy.sparse import issparse
 from ..device import as_gpu_array, is_on_gpu, to_host
 from ..kernels.layout import Array
 from .columns import EXACT_INTEGERS, Column, from_array, from_series
+from .sparse import is_sparse
 
 
 @dataclass(frozen=True)
@@ -23,6 +24,10 @@ class Source:
     @property
     def shape(self) -> tuple[int, int]:
         return self.table.shape
+
+    @property
+    def is_sparse(self) -> bool:
+        return issparse(self.table)
 
     @property
     def is_numeric_array(self) -> bool:
@@ -38,6 +43,9 @@ class Source:
     def native(self, rows: Array = None, columns: Array = None) -> Any:
         """Part of the table, on the host, for an estimator from another library."""
         table = to_host(self.table)
+        if self.is_sparse:
+            table = table.tocsr()[:, slice(None) if columns is None else np.asarray(columns)]
+            return (table if rows is None else table[rows]).asformat(self.table.format)
         if columns is not None and list(columns) != list(range(self.shape[1])):
             table = table[:, list(map(int, columns))]
         if rows is not None:
@@ -45,7 +53,7 @@ class Source:
         return table if self.labels is None else table.to_native()
 
     def rows(self, rows: slice) -> "Source":
-        return Source(self.table[rows], self.labels)
+        return Source((self.table.tocsr() if self.is_sparse else self.table)[rows], self.labels)
 
     def arranged(self, places: Sequence[int]) -> "Source":
         return self if places == range(self.shape[1]) else open_source(self.native(None, places))
@@ -62,9 +70,7 @@ def as_array(values: Any, name: str) -> Array:
     if is_on_gpu(values):
         return as_gpu_array(values)
     if issparse(values):
-        raise TypeError(
-            f"{name} is a sparse matrix, which is not supported. Pass {name}.toarray()."
-        )
+        raise TypeError(f"{name} is a sparse matrix, which only X may be. Pass {name}.toarray().")
     if isinstance(values, np.ma.MaskedArray):
         return np.ma.filled(values.astype(float if values.dtype.kind in "iuf" else object), np.nan)
     if hasattr(values, "__dlpack__") and not hasattr(values, "__array__"):
@@ -83,12 +89,12 @@ def as_array(values: Any, name: str) -> Array:
 
 
 def open_source(X: Any) -> Source:
-    table = X if isinstance(X, np.ndarray) else nw.from_native(X, pass_through=True)
+    table = X if isinstance(X, np.ndarray) or is_sparse(X) else nw.from_native(X, pass_through=True)
     if isinstance(table, nw.LazyFrame):
         raise TypeError("X is a lazy frame. Collect it first, as with X.collect().")
     if isinstance(table, nw.DataFrame):
         return Source(table, tuple(table.columns))
-    array = as_array(X, "X")
+    array = (X if issparse(X) else X.get()) if is_sparse(X) else as_array(X, "X")
     if array.ndim != 2:
         raise ValueError(
             f"X must be a table of rows and columns, but its shape is {array.shape}. Reshape your "

@@ -8,10 +8,12 @@ import numpy as np
 
 from ..device import array_module, move_to, to_host
 from ..kernels.backend import Backend
-from ..kernels.layout import Array, Codes, RankedColumns
+from ..kernels.layout import Array, Codes, RankedColumns, WeightedSums
 from .feature import UnknownLevels
 from .schema import Schema, check_size, learn_schema
+from .several import Targets, class_starts, read_several, target_columns
 from .source import Source, open_source
+from .sparse import SparseRows
 from .targets import (
     Classes,
     number_as,
@@ -24,6 +26,10 @@ from .targets import (
 from .weights import balancing_factors, exact_sum, to_fixed
 
 
+def on_backend(backend: Backend, X: Array) -> Array:
+    return X if isinstance(X, SparseRows) else move_to(backend.xp, X)
+
+
 @dataclass(frozen=True)
 class Data:
     source: Source
@@ -33,6 +39,7 @@ class Data:
     y: Array  # int32 class numbers, or float64 targets
     weights: Array  # float64; None if they are all 1
     class_weights: Array = None  # (classes,) on the host, if they are kept out of `weights`
+    targets: Targets = ()  # if there are several; y then has a column for each
 
     @property
     def n_used(self) -> int:
@@ -45,7 +52,7 @@ class Data:
 
     def on(self, backend: Backend) -> "Data":
         weights = None if self.weights is None else move_to(backend.xp, self.weights)
-        X, y = move_to(backend.xp, self.X), move_to(backend.xp, self.y)
+        X, y = on_backend(backend, self.X), move_to(backend.xp, self.y)
         return replace(self, X=X, y=y, weights=weights)
 
     def reweighted(self, factors: Array, name: str) -> "Data":
@@ -54,6 +61,28 @@ class Data:
         if self.weights is not None:
             factors = factors * move_to(array_module(factors), self.weights)
         return replace(self, weights=require_weight(factors.astype(np.float64), name))
+
+    @property
+    def n_targets(self) -> int:
+        return len(self.targets) or 1
+
+    def _with_several_class_weights(self, class_weight: Any) -> "Data":
+        """As in scikit-learn, the targets' factors are multiplied."""
+        given = class_weight if isinstance(class_weight, list) else [class_weight] * self.n_targets
+        if len(given) != self.n_targets or isinstance(class_weight, Mapping):
+            raise ValueError(
+                f"class_weight must be a list with a dict for each of y's {self.n_targets} targets."
+            )
+        data = self
+        for place, (classes, start) in enumerate(
+            zip(self.targets, class_starts(self.targets), strict=False)
+        ):
+            alone = replace(self, classes=classes, y=self.y[:, place] - start)
+            if (factors := alone.by_class(given[place])) is not None:
+                data = data.reweighted(
+                    array_module(self.y).asarray(factors)[alone.y], "class_weight"
+                )
+        return data
 
     def by_class(self, class_weight: Any) -> Array:
         """Each class's factor under `class_weight`, on the host; None if it has none."""
@@ -67,6 +96,10 @@ class Data:
 
     def with_class_weight(self, class_weight: Any, keeps_counts: bool) -> "Data":
         """A statistical test must see the real counts, so for one the factors are kept apart."""
+        if self.targets:
+            return self._with_several_class_weights(class_weight)
+        if isinstance(class_weight, list):
+            raise ValueError("class_weight is a list, which is for several targets. Pass one dict.")
         factors = self.by_class(class_weight)
         if factors is None:
             return self
@@ -83,7 +116,11 @@ class Data:
     def without_empty_rows(self) -> "Data":
         """rpart and SPSS leave out rows with no predictor value, unless that leaves none."""
         xp = array_module(self.X)
-        has_value = ~xp.isnan(self.X).all(axis=1)
+        if isinstance(self.X, SparseRows):
+            cells = self.X.matrix.tocoo()
+            has_value = np.bincount(cells.row, np.isnan(cells.data), len(self.X)) < cells.shape[1]
+        else:
+            has_value = ~xp.isnan(self.X).all(axis=1)
         is_used = has_value if self.weights is None else has_value & move_to(xp, self.weights > 0)
         return self if has_value.all() or not is_used.any() else self.reweighted(has_value, "X")
 
@@ -94,16 +131,10 @@ class Encoded(NamedTuple):
     codes: Codes
     ranked: RankedColumns
     X: Array  # raw values, which held-out rows are routed on
-    labels: Array  # (rows,) int32; zeros for regression
-    target: Array  # (rows,) float64; empty for classes
-
-
-def make_encoded(backend: Backend, data: Data, codes: Codes, ranked: RankedColumns) -> Encoded:
-    xp = backend.xp
-    y = backend.xp.ascontiguousarray(data.y)
-    if data.classes is None:
-        return Encoded(codes, ranked, data.X, xp.zeros(len(y), np.int32), y)
-    return Encoded(codes, ranked, data.X, y, xp.zeros(0))
+    labels: Array  # (rows,) int32, or (rows, targets); zeros for regression
+    target: Array  # as in `Search`
+    sums: WeightedSums
+    directions: Array  # as in `Batch`
 
 
 def read_data(
@@ -115,7 +146,8 @@ def read_data(
     owner: str,
     categorical_features: Any = None,
     keeps_unused: bool = False,
-    known: tuple[Schema, Classes | None] | None = None,
+    takes_several: bool = False,
+    known: tuple[Schema, Classes | None, Targets] | None = None,
     refuses_new_levels: bool = False,
 ) -> Data:
     """With `known`, columns and classes are read as a fitted model reads them."""
@@ -124,13 +156,22 @@ def read_data(
     source = open_source(X)
     check_size(source)
     n_rows = source.shape[0]
-    classes, y = read_labels(y, n_rows) if classifies else (None, read_target(y, n_rows))
+    columns = target_columns(y) if takes_several else []
+    if known and len(columns) != len(known[2]):
+        raise ValueError(
+            f"y must have the {len(known[2]) or 1} target(s) that the model was fitted on."
+        )
+    targets: Targets = ()
+    if columns:
+        targets, classes, y = read_several(columns, n_rows, classifies, known[2] if known else ())
+    else:
+        classes, y = read_labels(y, n_rows) if classifies else (None, read_target(y, n_rows))
     weights = read_weights(sample_weight, n_rows)
     if known is None:
         is_used = None if weights is None else weights > 0
         schema, matrix = learn_schema(source, categorical_features, is_used, keeps_unused)
-        return Data(source, schema, matrix, classes, y, weights)
-    if classes and known[1]:
+        return Data(source, schema, matrix, classes, y, weights, targets=targets)
+    if classes and known[1] and not targets:
         y = number_as(known[1], classes, y)
     source = source.arranged(known[0].places_in(source, owner))
 
@@ -147,4 +188,4 @@ def read_data(
     schema = known[0]
     if refuses_new_levels and schema.gaps is not None:  # a warm start
         schema = replace(schema, gaps=schema.gaps | schema.find_gaps(matrix))
-    return Data(source, schema, matrix, known[1], y, weights)
+    return Data(source, schema, matrix, known[1], y, weights, targets=targets)

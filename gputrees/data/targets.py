@@ -18,6 +18,7 @@ from .source import as_array
 from .times import NUMBERS
 
 MOST_CLASSES = 10_000
+COST_ROUNDING = 1e-12
 # Weighted fourth powers, which cross-validation adds up, must neither overflow nor vanish.
 LARGEST_NUMBER = 1e50
 LEAST_SCALE = 1e-50
@@ -35,6 +36,7 @@ class Classes:
     sorted: Array
     places: Array  # the place in `sorted` of each numbered class
     n_declared: int
+    costs: Array = None  # (true class, predicted class), by which labels are chosen
 
     def __len__(self) -> int:
         return len(self.places)
@@ -43,6 +45,17 @@ class Classes:
         """Text cannot live on a GPU, so only numeric labels stay there."""
         xp = array_module(numbers) if self.sorted.dtype.kind in "biuf" else np
         return xp.asarray(self.sorted[self.places])[move_to(xp, numbers)]
+
+    def winners(self, shares: Array) -> Array:
+        """The class number that each row of shares predicts: the likeliest, or the cheapest."""
+        if self.costs is None:
+            return shares.argmax(axis=-1)
+        expected: Array = sum(
+            shares[..., own, None] * array_module(shares).asarray(row)
+            for own, row in enumerate(self.costs)
+        )
+        least = expected.min(axis=-1, keepdims=True)
+        return (expected <= least * (1 + COST_ROUNDING)).argmax(axis=-1)
 
     def listed(self) -> list[Any]:
         """The labels by class number, as Python objects."""
@@ -86,7 +99,9 @@ def one_column(values: Any, name: str, n_rows: int | None) -> Any:
         )
         column = column[:, 0]
     if len(column.shape) != 1:
-        several = " Several targets are not supported: fit a model for each." * (name == "y")
+        several = " Only decision trees, forests and extra trees take several targets." * (
+            name == "y"
+        )
         raise ValueError(f"{name} must be one column, but its shape is {column.shape}.{several}")
     if n_rows is not None and len(column) != n_rows:
         raise ValueError(

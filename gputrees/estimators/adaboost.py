@@ -22,7 +22,7 @@ from ..growth.adaboost import (
 )
 from ..growth.foreign import takes_weights
 from ..growth.members import Sampling, chances_of
-from ..growth.plan import Plan, SampleSize
+from ..growth.plan import NO_PLAN, Plan, SampleSize
 from ..kernels.layout import Array
 from ..model.combiners import COMBINERS, WeightedVote
 from .base import Attributes, Classifier, Regressor
@@ -66,8 +66,9 @@ class AdaBoost(Ensemble):
             self.device, self.n_jobs, 16 * data.X.size * is_ours, data.X
         ) as backend:
             data = data.on(backend)
+            plan = self._plan(template, data) if is_ours else NO_PLAN
             fit_member, assemble = (
-                tree_fitter(backend, self._plan(template, data), data)
+                tree_fitter(backend, plan, data, seed)
                 if is_ours
                 else foreign_fitter(backend, template, data)
             )
@@ -78,7 +79,7 @@ class AdaBoost(Ensemble):
                     sampling = Sampling(seed, n_rows, n_used, True, chances_of(weights))
                 weighted = replace(data, weights=weights * n_used)
                 return fit_member(
-                    self._members(template, weighted, sampling, range(attempt, attempt + 1))
+                    self._members(template, plan, weighted, sampling, range(attempt, attempt + 1))
                 )
 
             start = backend.xp.ones(n_rows) if data.weights is None else data.weights

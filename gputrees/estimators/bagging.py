@@ -1,11 +1,21 @@
 """Bagging (Breiman, 1996)."""
 
+from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
+from sklearn.utils.metaestimators import available_if
+from sklearn.utils.validation import check_is_fitted
+
+from ..growth.members import member_keys
+from ..growth.plan import NO_PLAN
+from ..kernels.layout import Array
+from ..model.committee import Committee
 from .base import Classifier, Regressor
 from .bootstrap import BootstrapEnsemble
 from .decision_tree import DecisionTreeClassifier, DecisionTreeRegressor
 from .docstrings import documented
+from .ensemble import LazyList
 from .parameters import BAGGED_CLASS_WEIGHT, COMMON, count_features, fraction, integer, is_integer
 from .tree import Tree
 
@@ -34,6 +44,16 @@ class Bagging(BootstrapEnsemble):
             )
         return count_features(self.max_features, n_features)
 
+    @property
+    def estimators_features_(self) -> Sequence[Array]:
+        """The columns that each member may use. A gputrees tree still takes all as input."""
+        check_is_fitted(self)
+        if isinstance(self._fitted.members, Committee):
+            return self._fitted.members.features
+        offer = self._offer(NO_PLAN, self.n_features_in_)
+        keys = member_keys(self._bags[0].sampling.seed, range(len(self)))
+        return LazyList(len(keys), lambda n: np.sort(offer.features(np, keys[n : n + 1], False)[0]))
+
 
 @documented(**MEANINGS)
 class BaggingClassifier(Classifier, Bagging):
@@ -47,6 +67,7 @@ class BaggingClassifier(Classifier, Bagging):
         max_samples: float | None = None,
         max_features: float = 1.0,
         bootstrap: bool = True,
+        bootstrap_features: bool = False,
         oob_score: Any = False,
         warm_start: bool = False,
         sampler: Any = None,
@@ -59,6 +80,19 @@ class BaggingClassifier(Classifier, Bagging):
         verbose: int = 0,
     ) -> None:
         self._keep(locals())
+
+    @available_if(lambda self: hasattr(self.estimator, "decision_function"))
+    def decision_function(self, X: Any) -> Array:
+        """The mean of the members' own, if they have one."""
+        source = self._query(X).source
+        committee = self._fitted.members
+        assert isinstance(committee, Committee)
+        if any(len(own.classes_) < len(self._classes) for own in committee.members):
+            raise ValueError("Some member saw only some classes. Use predict_proba.")
+        pairs = zip(committee.members, committee.features, strict=True)
+        return sum(
+            own.decision_function(source.native(columns=columns)) for own, columns in pairs
+        ) / len(self)
 
 
 @documented(**MEANINGS)
@@ -73,6 +107,7 @@ class BaggingRegressor(Regressor, Bagging):
         max_samples: float | None = None,
         max_features: float = 1.0,
         bootstrap: bool = True,
+        bootstrap_features: bool = False,
         oob_score: Any = False,
         warm_start: bool = False,
         sampler: Any = None,

@@ -1,15 +1,17 @@
 """What all estimators share: the course of a fit, and of a prediction."""
 
+import inspect
 import os
 from collections.abc import Iterator
 from typing import Any, ClassVar, Self
 
 import numpy as np
-from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
+from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin, clone
 from sklearn.metrics import r2_score
 from sklearn.utils import Tags, check_random_state
 from sklearn.utils.validation import check_is_fitted
 
+from ..data.several import predicted_labels, shares_by_target, target_columns
 from ..data.source import open_source
 from ..data.table import Data, read_data
 from ..data.targets import Classes, finite_numbers, read_column, read_weights, true_numbers
@@ -25,7 +27,7 @@ from ..kernels.layout import Array
 from ..model.committee import Committee, class_numbers
 from ..model.fitted import Fitted, Query
 from ..model.voting import find_leaves
-from .parameters import COMMON, Allowed, check, is_integer
+from .parameters import COMMON, Allowed, check, integer, is_integer
 
 Attributes = dict[str, Any]
 
@@ -37,6 +39,7 @@ class Model(BaseEstimator):
     _allowed: ClassVar[dict[str, Allowed]] = COMMON
     _classifies: ClassVar[bool]
     _combiners: ClassVar[tuple[str, ...]] = ("mean",)  # that its fitted model may have
+    _takes_several: ClassVar[bool] = False  # targets
     _fitted: Fitted
 
     categorical_features: Any
@@ -48,6 +51,8 @@ class Model(BaseEstimator):
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = True
+        tags.input_tags.sparse = True
+        tags.target_tags.multi_output = self._takes_several
         return tags
 
     def __reduce_ex__(self, protocol: Any) -> Any:
@@ -67,7 +72,9 @@ class Model(BaseEstimator):
     def __setstate__(self, state: dict[str, Any]) -> None:
         from ..storage.pickles import unpack
 
-        super().__setstate__(unpack(state))
+        parameters = inspect.signature(type(self)).parameters.values()
+        newer = {own.name: own.default for own in parameters if own.default is not own.empty}
+        super().__setstate__(newer | unpack(state))
 
     def _keep(self, arguments: dict[str, Any]) -> None:
         """Store a constructor's arguments unchanged, as scikit-learn requires."""
@@ -87,6 +94,7 @@ class Model(BaseEstimator):
         self, X: Any, y: Any, sample_weight: Any, keeps_counts: bool = False, **options: Any
     ) -> Data:
         options.setdefault("categorical_features", self.categorical_features)
+        options["takes_several"] = self._takes_several
         owner = type(self).__name__
         data = read_data(X, y, sample_weight, classifies=self._classifies, owner=owner, **options)
         return data.with_class_weight(getattr(self, "class_weight", None), keeps_counts)
@@ -101,12 +109,15 @@ class Model(BaseEstimator):
         for name in [name for name in vars(self) if name.endswith("_") and name not in parameters]:
             delattr(self, name)
         self.__dict__.update(attributes, n_features_in_=len(fitted.schema.features))
-        self.n_outputs_ = 1
+        self.n_outputs_ = len(fitted.targets) or 1
         if fitted.schema.has_names:
             self.feature_names_in_ = np.array(fitted.schema.names, object)
         if fitted.classes:
-            self.classes_ = fitted.classes.sorted
-            self.n_classes_ = len(fitted.classes)
+            self.classes_: Any = fitted.classes.sorted
+            self.n_classes_: Any = len(fitted.classes)
+        if fitted.classes and fitted.targets:
+            self.classes_ = [own.sorted for own in fitted.targets]
+            self.n_classes_ = list(map(len, fitted.targets))
         return self
 
     @runs_beside_its_data
@@ -148,11 +159,55 @@ class Model(BaseEstimator):
         classes = self._fitted.classes
         predicted = to_host(predicted)
         weights = read_weights(sample_weight, len(predicted))
+        targets = self._fitted.targets or (classes,)
+        columns = target_columns(y) if self._fitted.targets else [y]
+        if len(columns) != len(targets):
+            raise ValueError(
+                f"y must have the {len(targets)} targets that the model was fitted on."
+            )
+        guesses = predicted.reshape(len(predicted), -1)
         if classes is None:
-            truth = finite_numbers(read_column(y, "y", len(predicted)), "y")
-            return float(r2_score(to_host(truth), predicted, sample_weight=to_host(weights)))
-        is_right = true_numbers(classes, y, len(predicted)) == class_numbers(classes, predicted)
-        return float(np.average(is_right, weights=to_host(weights)))
+            truth = [
+                to_host(finite_numbers(read_column(own, "y", len(guesses)), "y")) for own in columns
+            ]
+            return float(r2_score(np.transpose(truth), guesses, sample_weight=to_host(weights)))
+        are_right = [
+            true_numbers(own, column, len(guess))
+            == class_numbers(own, guess.astype(own.sorted.dtype))
+            for own, column, guess in zip(targets, columns, guesses.T, strict=True)
+            if own
+        ]
+        return float(np.average(np.all(are_right, axis=0), weights=to_host(weights)))
+
+    def _predictions(self, votes: Array) -> Array:
+        """Labels or estimates, from `_votes`."""
+        classes = self._fitted.classes
+        if self._fitted.targets:
+            return predicted_labels(self._fitted.targets, votes) if classes else votes
+        return classes.labels(classes.winners(votes)) if classes else votes[:, 0]
+
+    def _probabilities(self, votes: Array) -> Any:
+        """From `_votes`; a list for several targets."""
+        fitted = self._fitted
+        parts = shares_by_target(fitted.targets, votes) if fitted.targets else [votes]
+        pairs = zip(fitted.targets or (fitted.classes,), parts, strict=True)
+        shares = [classes.in_sorted_order(own) for classes, own in pairs if classes]
+        return shares if fitted.targets else shares[0]
+
+    def for_target(self, target: int) -> Self:
+        """Of a model of several targets, a new one that predicts the one at that position.
+
+        It has the same trees, and can be printed, explained and exported.
+        """
+        check_is_fitted(self)
+        check("target", target, integer(0, self.n_outputs_ - 1), "for_target")
+        kept = {
+            name: vars(self)[name]
+            for name in ("_bags", "estimator_", "device_")
+            if name in vars(self)
+        }
+        fitted = self._fitted.for_target(target) if self._fitted.targets else self._fitted
+        return clone(self)._become(kept | {"_fitted": fitted})
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write one file for `gputrees.load`. A failed save leaves an old file whole."""
@@ -171,6 +226,11 @@ class Classifier(ClassifierMixin, Model):
     _classifies = True
     class_weight: Any
 
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.classifier_tags.multi_label = self._takes_several
+        return tags
+
     @property
     def _classes(self) -> Classes:
         assert self._fitted.classes is not None
@@ -178,25 +238,24 @@ class Classifier(ClassifierMixin, Model):
 
     @runs_beside_its_data
     def predict_proba(self, X: Any) -> Array:
-        """(rows, classes) probabilities, in the order of `classes_`."""
-        votes = self._votes(self._query(X))
-        return self._classes.in_sorted_order(votes)
+        """(rows, classes) probabilities, in the order of `classes_`; a list for several targets."""
+        return self._probabilities(self._votes(self._query(X)))
 
     @runs_beside_its_data
     def predict_log_proba(self, X: Any) -> Array:
         probabilities = self.predict_proba(X)
         with np.errstate(divide="ignore"):
+            if isinstance(probabilities, list):
+                return [array_module(own).log(own) for own in probabilities]
             return array_module(probabilities).log(probabilities)
 
     @runs_beside_its_data
     def predict(self, X: Any) -> Array:
-        """Each row's most probable class."""
+        """Each row's most probable class, or under `costs` its cheapest."""
         query = self._query(X)
         step = max(1, VOTES_AT_ONCE * (16 if is_on_gpu(query.X) else 1) // len(self._classes))
-        winners = [self._votes(part).argmax(axis=1) for part in query.parts(step)]
-        if len(winners) > 1:
-            winners = [array_module(query.X).concatenate(winners)]
-        return self._classes.labels(winners[0])
+        parts = [self._predictions(self._votes(part)) for part in query.parts(step)]
+        return array_module(parts[0]).concatenate(parts) if len(parts) > 1 else parts[0]
 
     @runs_beside_its_data
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
@@ -210,7 +269,7 @@ class Regressor(RegressorMixin, Model):
     @runs_beside_its_data
     def predict(self, X: Any) -> Array:
         """Each row's estimate."""
-        return self._votes(self._query(X))[:, 0]
+        return self._predictions(self._votes(self._query(X)))
 
     @runs_beside_its_data
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:

@@ -20,7 +20,7 @@ from ..growth.bags import Bags, fingerprint, first_bags, were_drawn_from, with_b
 from ..growth.engine import grow
 from ..growth.members import Sampling, chances_of
 from ..growth.out_of_bag import report_out_of_bag, running_out_of_bag_votes
-from ..growth.plan import Plan
+from ..growth.plan import NO_PLAN, Plan
 from ..kernels.backend import Backend
 from ..kernels.cpu.backend import CpuBackend
 from ..kernels.layout import Array
@@ -63,10 +63,11 @@ class BootstrapEnsemble(Ensemble):
     def _plan(self, member: Tree, data: Data, sampling: Sampling) -> Plan:
         """Our default members are forest trees. A tree that the user gives keeps its own ways."""
         plan = self._member_plan(member, data, sample_size(data, sampling))
-        if getattr(self, "estimator", None) is not None:
+        if self._given_member() is not None:
             warn_of_identifiers(data.schema, data.n_used)
             return plan
-        return replace(plan, recipe=plan.recipe._replace(shuffles=True, ranks_levels=True))
+        recipe = plan.recipe._replace(shuffles=True, ranks_levels=True)
+        return replace(plan, recipe=recipe)
 
     def _earlier(self) -> Earlier | None:
         if not (self.warm_start and hasattr(self, "_fitted")):
@@ -95,7 +96,7 @@ class BootstrapEnsemble(Ensemble):
     def _learn(self, X: Any, y: Any, sample_weight: Any, grower: Grower = grow) -> Attributes:
         member = self._template()
         earlier = self._earlier()
-        known = earlier and (earlier.fitted.schema, earlier.fitted.classes)
+        known = earlier and (earlier.fitted.schema, earlier.fitted.classes, earlier.fitted.targets)
         data = self._read_as(member, X, y, sample_weight, known=known, refuses_new_levels=True)
         is_ours = isinstance(member, Tree)
         kept_bags = earlier.bags if earlier else ()
@@ -104,19 +105,21 @@ class BootstrapEnsemble(Ensemble):
                 "oob_score needs the rows that the kept members were fitted on, in their order, "
                 "before any new ones. Pass them so, or set oob_score=False."
             )
+        if data.targets and isinstance(self.oob_score, str):
+            raise ValueError(
+                "oob_score takes no scorer's name for several targets. Pass a function."
+            )
         try_scorer(self.oob_score, data.classes)
         work = data.X.size * int(self.n_estimators) * is_ours / 4
         with choose_backend(self.device, self.n_jobs, max(work, THREADED_WORK), data.X) as backend:
             data = data.on(backend)
             sampling = self._sample(data, kept_bags[0].sampling.seed if earlier else self._seed())
             numbers = self._new_numbers(len(earlier.fitted.members) if earlier else 0, sampling)
-            members = self._members(member, data, sampling, numbers)
+            plan = self._plan(member, data, sampling) if is_ours else NO_PLAN
+            members = self._members(member, plan, data, sampling, numbers)
             with tqdm(total=len(numbers), unit="member", disable=not self.verbose) as bar:
                 task = Task(backend, data, members, earlier and earlier.fitted.members, bar.update)
-                if is_ours:
-                    fitted = fit_trees(self._plan(member, data, sampling), task, grower)
-                else:
-                    fitted = fit_committee(member, task)
+                fitted = fit_trees(plan, task, grower) if is_ours else fit_committee(member, task)
             if getattr(self, "voting", None) == "hard":
                 fitted = replace(fitted, combiner=Vote())
             fitted = self._completed(backend, fitted, data)
@@ -137,7 +140,7 @@ class BootstrapEnsemble(Ensemble):
     def predict_members(self, X: Any) -> Array:
         """(rows, members) estimates, or (rows, members, classes) shares: the mean predicts."""
         answers = self._member_answers(self._query(X))
-        classes = self._fitted.classes
+        classes = self._fitted.of_one_target("predict_members").classes
         return classes.in_sorted_order(answers) if classes else answers[:, :, 0]
 
     def truncate(self, n: int) -> Self:

@@ -37,6 +37,7 @@ class C45Classifier(Classifier, Tree):
         min_samples_leaf: float = 2,
         pruning: str | None = "pessimistic",
         subtree_raising: bool = True,
+        max_depth: int | None = None,
         class_weight: Any = None,
         categorical_features: Any = "from_dtype",
         device: str = "auto",

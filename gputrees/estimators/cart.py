@@ -1,15 +1,21 @@
 """CART (Breiman, Friedman, Olshen and Stone, 1984), as R's rpart grows it."""
 
-from typing import Any
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import clone
+from sklearn.utils.validation import check_is_fitted
 
 from ..data.splits import read_splits
 from ..data.table import Data
-from ..growth.cart_pruning import CartPruning
+from ..growth.cart_pruning import ROUNDING, CartPruning, pruned_at
+from ..growth.costs import Priors
 from ..growth.plan import Plan, SampleSize
-from ..kernels.layout import BELOW_MIDPOINT, SURROGATES
+from ..kernels.layout import BELOW_MIDPOINT, SURROGATES, Array
 from .base import Attributes, Classifier, Regressor
 from .docstrings import documented
-from .parameters import COMMON, NONE, as_count, is_integer, one_of
+from .options import read_costs, read_priors
+from .parameters import COMMON, NONE, as_count, check, is_integer, one_of
 from .tree import Tree
 
 MEANINGS = {
@@ -22,7 +28,10 @@ MEANINGS = {
 class CART(Tree):
     _missing = SURROGATES
     _drops_empty_rows = True
-    _allowed = COMMON | {"pruning": one_of(["1se", "min", "holdout"]) | NONE}
+    _allowed = COMMON | {
+        "pruning": one_of(["1se", "min", "holdout"]) | NONE,
+        "criterion": one_of(["gini", "entropy"]),
+    }
 
     cp: float
     min_samples_split: float
@@ -31,9 +40,10 @@ class CART(Tree):
     pruning: str | None
     cv: Any
     validation_fraction: float
+    device_: str
 
     def _plan(self, data: Data, n_features: int, size: SampleSize) -> Plan:
-        criterion = "gini" if self._classifies else "squared_error"
+        criterion = getattr(self, "criterion", "squared_error")
         recipe = self._recipe(data, n_features, criterion, "binary")._replace(
             min_gain_share=1e-10,  # rpart wants a gain that is more than rounding
             placement=BELOW_MIDPOINT,
@@ -46,6 +56,8 @@ class CART(Tree):
         is_given = not is_integer(self.cv) and self.pruning in ("1se", "min")
         folds = read_splits(self.cv, data, "cv") if is_given else ()
         n_folds = min(int(self.cv), data.n_used) if is_integer(self.cv) else 1
+        costs = read_costs(getattr(self, "costs", None), data)
+        priors = self._priors(data, costs)
         pruning = CartPruning(
             float(self.cp),
             self.pruning,
@@ -53,8 +65,37 @@ class CART(Tree):
             folds,
             float(self.validation_fraction),
             size.weight / size.n_rows,
+            priors,
         )
-        return Plan(recipe, pruning=pruning)
+        return Plan(recipe, pruning=pruning, class_weights=priors, costs=costs)
+
+    def _priors(self, data: Data, costs: Array) -> Priors | None:
+        given = getattr(self, "priors", None)
+        n_classes = len(data.classes or ())
+        factors = np.ones(n_classes)
+        if given is not None:
+            factors = read_priors(given, data) * n_classes * data.by_class("balanced")
+        if (given is None and costs is None) or n_classes < 2:
+            return None
+        return Priors(factors, 1 - np.eye(n_classes) if costs is None else costs)
+
+    def prune(self, cp: float) -> Self:
+        """A new model, without the splits that save no more than `cp` of the root's risk."""
+        check_is_fitted(self)
+        check("cp", cp, COMMON["cp"], "prune")
+        fitted = pruned_at(self._fitted, cp)
+        attributes = {"_fitted": fitted, "device_": self.device_}
+        if hasattr(self, "cp_table_"):
+            table = self.cp_table_[
+                : 1 + np.count_nonzero(self.cp_table_["cp"] > cp * (1 + ROUNDING))
+            ]
+            if table["nsplit"][-1] >= self.get_n_leaves():
+                raise ValueError(
+                    f"cp={cp} keeps {table['nsplit'][-1]} splits, but pruning={self.pruning!r} has "
+                    f"left only {self.get_n_leaves() - 1}. Fit with pruning=None, and prune that."
+                )
+            attributes["cp_table_"] = table.copy()
+        return clone(self).set_params(cp=max(cp, self.cp))._become(attributes)
 
     def _report(self, notes: list[Any]) -> Attributes:
         return {"cp_table_": notes[-1]}
@@ -78,6 +119,9 @@ class CARTClassifier(Classifier, CART):
         pruning: str | None = "1se",
         cv: Any = 10,
         validation_fraction: float = 0.33,
+        criterion: str = "gini",
+        priors: Any = None,
+        costs: Any = None,
         class_weight: Any = None,
         categorical_features: Any = "from_dtype",
         device: str = "auto",

@@ -10,6 +10,7 @@ from ..growth.plan import Plan, SampleSize
 from ..kernels.layout import BIN_END, FLOATING
 from .base import Classifier, Regressor
 from .docstrings import documented
+from .options import read_costs
 from .parameters import COMMON, NONE, as_count, integer, one_of
 from .tree import Tree
 
@@ -55,9 +56,8 @@ class CHAID(Tree):
             bonferroni=bool(self.bonferroni),
             exhaustive=bool(self.exhaustive),
         )
-        return Plan(
-            recipe, Binning(int(self.max_bins), by_share=True) if self.max_bins else Binning()
-        )
+        binning = Binning(int(self.max_bins), by_share=True) if self.max_bins else Binning()
+        return Plan(recipe, binning, costs=read_costs(getattr(self, "costs", None), data))
 
 
 @documented(**MEANINGS)
@@ -76,6 +76,7 @@ class CHAIDClassifier(Classifier, CHAID):
         min_samples_leaf: float = 50,
         max_bins: int | None = 10,
         exhaustive: bool = False,
+        costs: Any = None,
         class_weight: Any = None,
         categorical_features: Any = "from_dtype",
         device: str = "auto",

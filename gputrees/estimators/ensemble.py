@@ -4,15 +4,17 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
+from scipy.sparse import csr_matrix
 from sklearn.base import clone, is_classifier, is_regressor
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
 from ..data.table import Data
-from ..device import runs_beside_its_data
-from ..growth.members import Members, Sampling, plan_members
+from ..device import runs_beside_its_data, to_host
+from ..growth.members import Members, Offer, Sampling, plan_members
 from ..growth.plan import Plan, SampleSize
-from ..kernels.layout import FRACTIONS, Array
+from ..kernels.layout import Array
+from ..model.arrays import paths_to
 from ..model.committee import Committee
 from .base import Model
 from .tree import Tree
@@ -41,18 +43,22 @@ class LazyList(Sequence[Any]):
 
 class Ensemble(Model):
     n_estimators: int
+    estimator: Any
     estimator_: Any
     device_: str
 
     def _default_member(self) -> Tree:
         raise NotImplementedError
 
+    def _given_member(self) -> Any:
+        return self.estimator
+
     def _n_offered(self, n_features: int) -> int:
         return n_features
 
     def _template(self) -> Any:
         """An unfitted member, checked."""
-        given = getattr(self, "estimator", None)
+        given = self._given_member()
         member = self._default_member() if given is None else clone(given)
         if isinstance(member, Model):
             member.set_params(device=self.device, n_jobs=self.n_jobs)._check_parameters()
@@ -84,19 +90,49 @@ class Ensemble(Model):
         if member._tests_counts:
             data = self._with_class_weight_of(member, data)
         n_offered = self._n_offered(data.X.shape[1])
-        return member._checked_plan(data, n_offered, size, self._balances(member))
+        plan = member._checked_plan(data, n_offered, size, self._balances(member))
+        if plan.costs is not None and (getattr(self, "voting", "hard") == "hard"):
+            raise ValueError(
+                f"costs choose a label from probabilities, which {type(self).__name__} does not "
+                'average here. Use BaggingClassifier with voting="soft", or class_weight.'
+            )
+        return plan
 
-    def _members(self, member: Any, data: Data, sampling: Sampling, numbers: range) -> Members:
+    def _members(
+        self, member: Any, plan: Plan, data: Data, sampling: Sampling, numbers: range
+    ) -> Members:
         """Draws with replacement have spent the weights; other samples keep them."""
         is_ours = isinstance(member, Tree)
         if sampling.replaces:
             data = replace(data, weights=None)
         data = self._with_class_weight_of(member, data)
         balances = self._balances(member) and not (is_ours and member._tests_counts)
-        n_offered = self._n_offered(data.X.shape[1])
-        n_balanced = len(data.classes or ()) * balances
-        splits_rows = is_ours and member._missing == FRACTIONS
-        return plan_members(numbers, sampling, data.weights, n_offered, splits_rows, n_balanced)
+        weighing = plan.weighing(len(data.classes or ()) * balances)
+        return plan_members(
+            numbers, sampling, data.weights, self._offer(plan, data.X.shape[1]), weighing
+        )
+
+    def _offer(self, plan: Plan, n_columns: int) -> Offer:
+        replaces = bool(getattr(self, "bootstrap_features", False))
+        return plan.offer(n_columns, self._n_offered(n_columns), replaces)
+
+    def __len__(self) -> int:
+        return len(self.estimators_)
+
+    def __getitem__(self, index: Any) -> Any:
+        return self.estimators_[index]
+
+    def __iter__(self) -> Iterator[Any]:
+        return iter(self.estimators_)
+
+    def __bool__(self) -> bool:
+        return True  # fitted or not
+
+    def decision_path(self, X: Any) -> tuple[csr_matrix, Array]:
+        """All members' `decision_path` side by side, and the column where each one's begins."""
+        leaves = to_host(self.apply(X))
+        trees = self._fitted.forest.trees
+        return paths_to(trees, leaves), trees.node_start.copy()
 
     @property
     def estimators_(self) -> Sequence[Any]:
@@ -119,17 +155,13 @@ class Ensemble(Model):
     @runs_beside_its_data
     def staged_predict(self, X: Any) -> Iterator[Array]:
         """The prediction after each member."""
-        stages = self._stages(X)
-        classes = self._fitted.classes
-        return (classes.labels(own.argmax(axis=1)) if classes else own[:, 0] for own in stages)
+        return map(self._predictions, self._stages(X))
 
     @available_if(is_classifier)
     @runs_beside_its_data
     def staged_predict_proba(self, X: Any) -> Iterator[Array]:
         """The probabilities after each member."""
-        stages = self._stages(X)
-        assert self._fitted.classes is not None
-        return map(self._fitted.classes.in_sorted_order, stages)
+        return map(self._probabilities, self._stages(X))
 
     @runs_beside_its_data
     def staged_score(self, X: Any, y: Any, sample_weight: Any = None) -> Iterator[float]:

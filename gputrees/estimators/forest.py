@@ -6,11 +6,28 @@ from .base import Classifier, Regressor
 from .bootstrap import BootstrapEnsemble
 from .decision_tree import DecisionTreeClassifier, DecisionTreeRegressor
 from .docstrings import documented
-from .parameters import BAGGED_CLASS_WEIGHT
+from .parameters import BAGGED_CLASS_WEIGHT, WEIGHT_TABLES
 from .tree import Tree
 
 
 class RandomForest(BootstrapEnsemble):
+    _takes_several = True
+
+    @property
+    def estimator_params(self) -> tuple[str, ...]:
+        """The parameters that its trees take from it."""
+        tree = DecisionTreeClassifier() if self._classifies else DecisionTreeRegressor()
+        shared = tree.get_params().keys() & self.get_params().keys()
+        return tuple(sorted(shared - {"class_weight", "verbose"}))
+
+    @property
+    def estimator(self) -> Tree:
+        """An unfitted tree like its members."""
+        return self._default_member()
+
+    def _given_member(self) -> None:
+        return None
+
     def _check_parameters(self) -> None:
         super()._check_parameters()
         if not self.bootstrap and self.max_samples is not None:
@@ -18,15 +35,16 @@ class RandomForest(BootstrapEnsemble):
 
     def _default_member(self) -> Tree:
         tree = DecisionTreeClassifier() if self._classifies else DecisionTreeRegressor()
-        shared = (tree.get_params().keys() & self.get_params().keys()) - {"class_weight", "verbose"}
-        return tree.set_params(**{name: getattr(self, name) for name in shared})
+        return tree.set_params(**{name: getattr(self, name) for name in self.estimator_params})
 
 
 @documented()
 class RandomForestClassifier(Classifier, RandomForest):
     """Trees on bootstrap samples, each split chosen among a few features drawn at random."""
 
-    _allowed = DecisionTreeClassifier._allowed | {"class_weight": BAGGED_CLASS_WEIGHT}
+    _allowed = DecisionTreeClassifier._allowed | {
+        "class_weight": BAGGED_CLASS_WEIGHT | WEIGHT_TABLES
+    }
 
     def __init__(
         self,
@@ -44,6 +62,8 @@ class RandomForestClassifier(Classifier, RandomForest):
         max_purity: float = 1.0,
         alpha_split: float | None = None,
         max_bins: int | None = 255,
+        splitter: str = "best",
+        monotonic_cst: Any = None,
         bootstrap: bool = True,
         max_samples: float | None = None,
         oob_score: Any = False,
@@ -79,6 +99,8 @@ class RandomForestRegressor(Regressor, RandomForest):
         ccp_alpha: float = 0.0,
         alpha_split: float | None = None,
         max_bins: int | None = 255,
+        splitter: str = "best",
+        monotonic_cst: Any = None,
         bootstrap: bool = True,
         max_samples: float | None = None,
         oob_score: Any = False,

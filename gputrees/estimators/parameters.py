@@ -78,6 +78,10 @@ WEIGHT_TABLE = Allowed(
     lambda x: isinstance(x, Mapping) and all(map(real(0, 1e50).test, x.values())),
     "a dict from class to non-negative weight",
 )
+WEIGHT_TABLES = Allowed(
+    lambda x: isinstance(x, list) and all(map(WEIGHT_TABLE.test, x)),
+    "a list of dicts, one a target",
+)
 BAGGED_CLASS_WEIGHT = WEIGHT_TABLE | one_of(["balanced", "balanced_subsample"]) | NONE
 
 COMMON: dict[str, Allowed] = {
@@ -86,6 +90,7 @@ COMMON: dict[str, Allowed] = {
     "alpha_split": real(0, 1, "(]") | NONE,
     "bonferroni": BOOLEAN,
     "bootstrap": BOOLEAN,
+    "bootstrap_features": BOOLEAN,
     "branching": one_of(["binary", "multiway", "merge"]),
     "categorical_features": one_of(["from_dtype"])
     | Allowed(is_collection, "a list of column names or positions")
@@ -93,6 +98,7 @@ COMMON: dict[str, Allowed] = {
     "ccp_alpha": real(0),
     "class_weight": WEIGHT_TABLE | one_of(["balanced"]) | NONE,
     "confidence": real(0, 0.5, "(]"),
+    "costs": Allowed(is_collection, "a square table") | NONE,
     "cp": real(0),
     "cv": integer(2) | SPLITTER,
     "device": Allowed(
@@ -118,14 +124,18 @@ COMMON: dict[str, Allowed] = {
     "min_samples_leaf": integer(1) | fraction("()"),
     "min_samples_split": integer(2) | fraction(),
     "min_weight_fraction_leaf": real(0, 0.5),
+    "monotonic_cst": Allowed(is_collection, "a list with an item for each column, or a dict")
+    | NONE,
     "n_estimators": integer(1),
     "n_jobs": Allowed(lambda x: is_integer(x) and x != 0, "a non-zero integer") | NONE,
     "oob_score": BOOLEAN | SCORER | Allowed(callable, "a function of (y_true, y_predicted)"),
+    "priors": Allowed(is_collection, "a share for each class") | NONE,
     "random_state": integer(0, 2**64 - 1)
     | Allowed(lambda x: isinstance(x, np.random.RandomState), "a RandomState")
     | NONE,
     "resample": BOOLEAN,
     "sampler": SPLITTER | NONE,
+    "splitter": one_of(["best", "random", "oblique"]),
     "subtree_raising": BOOLEAN,
     "validation_fraction": real(0, 1, "()"),
     "verbose": integer(0) | BOOLEAN,

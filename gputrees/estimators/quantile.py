@@ -23,6 +23,8 @@ class QuantileForestRegressor(RandomForestRegressor):
     That takes 4 bytes for each tree and training row, and 12 with weights.
     """
 
+    _takes_several = False
+
     def _completed(self, backend: Backend, fitted: Fitted, data: Data) -> Fitted:
         targets = learn_leaf_targets(backend, fitted.forest, data.X, data.y, data.weights)
         return replace(fitted, leaf_targets=targets)

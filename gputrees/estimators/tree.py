@@ -18,8 +18,9 @@ from ..growth.plan import Plan, SampleSize
 from ..kernels.layout import NO_LIMIT, Array, Recipe
 from ..kernels.objectives.criteria import CRITERIA, criterion_of, with_criterion
 from ..kernels.splitters.choices import with_splitter
+from ..model.arrays import TreeArrays, paths_to, tree_arrays
 from ..model.combiners import MEAN
-from ..model.draft import layers_of, parents_of, unpack
+from ..model.draft import layers_of, unpack
 from ..model.fitted import Fitted
 from ..model.node_table import node_table
 from .base import Attributes, Model
@@ -67,6 +68,7 @@ class Tree(Model):
             missing=self._missing,
             n_classes=len(data.classes or ()),
             declared_classes=data.classes.n_declared if data.classes else 0,
+            n_targets=data.n_targets,
             n_drawn=n_features,
             max_depth=int(getattr(self, "max_depth", None) or NO_LIMIT),
         )
@@ -94,7 +96,9 @@ class Tree(Model):
         return {"_fitted": fitted, "device_": backend.name} | self._report(notes)
 
     def _as_member(self, fitted: Fitted, number: int, device: str) -> "Tree":
-        own = replace(fitted, members=fitted.forest.part(number, number + 1), combiner=MEAN)
+        own = replace(
+            fitted, members=fitted.forest.part(number, number + 1), combiner=MEAN, leaf_targets=None
+        )
         return self._become({"_fitted": own, "device_": device})
 
     def get_n_leaves(self) -> int:
@@ -110,20 +114,20 @@ class Tree(Model):
         """The node that each row ends in. A row that C4.5 spreads follows its largest fractions."""
         return self._leaves(X)[:, 0]
 
+    @runs_beside_its_data
     def decision_path(self, X: Any) -> csr_matrix:
         """A sparse (rows, nodes) matrix with a 1 for each node on the way to `apply`'s."""
-        nodes = to_host(self.apply(X))
-        parents = parents_of(unpack(self._fitted.forest.trees))
-        shape = len(nodes)
-        steps = [np.stack([np.arange(shape), nodes])]
-        while steps[-1].size:
-            rows, nodes = steps[-1][:, steps[-1][1] > 0]
-            steps.append(np.stack([rows, parents[nodes]]))
-        rows, nodes = np.concatenate(steps, axis=1)
-        return csr_matrix((np.ones(len(rows), np.int64), (rows, nodes)), (shape, len(parents)))
+        leaves = to_host(self._leaves(X))
+        return paths_to(self._fitted.forest.trees, leaves)
+
+    @property
+    def tree_(self) -> TreeArrays:
+        """scikit-learn's arrays, for a tree of plain cuts of numbers. `nodes_` has any tree."""
+        check_is_fitted(self)
+        return tree_arrays(self._fitted, self.apply)
 
     @property
     def nodes_(self) -> Array:
         """A read-only structured array with a record for each node; `pandas.DataFrame` takes it."""
         check_is_fitted(self)
-        return node_table(self._fitted)
+        return node_table(self._fitted.of_one_target("nodes_"))

@@ -23,7 +23,7 @@ class GivenShares(ClassifierMixin, BaseEstimator):
         self.classes_ = np.arange(len(classes))
 
     def predict(self, answers: Array) -> Array:
-        return self.classes.places[answers.argmax(axis=1)]
+        return self.classes.places[self.classes.winners(answers)]
 
     def predict_proba(self, answers: Array) -> Array:
         return self.classes.in_sorted_order(answers)
@@ -41,7 +41,7 @@ def score_answers(
     if callable(scoring):
         if classes is None:
             return float(scoring(y, answers[:, 0]))
-        return float(scoring(classes.labels(y), classes.labels(answers.argmax(axis=1))))
+        return float(scoring(classes.labels(y), classes.labels(classes.winners(answers))))
     if not isinstance(scoring, str):
         scoring = "accuracy" if classes else "r2"
     given = GivenShares(classes) if classes else GivenEstimates()

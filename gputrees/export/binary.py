@@ -32,7 +32,7 @@ def questions_of(fitted: Fitted, node: Node) -> tuple[list[tuple[Question, int]]
     """Questions to ask in turn, each with the branch of a yes, and the branch after the last no."""
     conditions = node.tests[0].conditions
     (*others, last) = branch_order(node)
-    if fitted.schema.features[node.feature].kind != NUMERIC:
+    if fitted.split_schema.features[node.feature].kind != NUMERIC:
         return [
             (Question(node.feature, 0.0, conditions[b].levels, False), b)
             for b in others

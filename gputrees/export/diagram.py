@@ -5,6 +5,7 @@ import json
 import math
 import os
 import textwrap
+from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -13,6 +14,7 @@ import numpy as np
 
 from ..kernels.layout import Array
 from ..model.fitted import Fitted
+from ..model.graph import read_graph
 from ..model.reading import Node, depth_first, read_tree
 from ..model.wording import branch_text, one_line, size_text
 from .canvas import axes_for, plain
@@ -47,6 +49,7 @@ class Box(NamedTuple):
     details: list[str]
     bar: list[tuple[str, float]]  # colour and share
     fill: str
+    parents: tuple[int, ...]
 
 
 def tint(colour: str, strength: float) -> str:
@@ -64,10 +67,10 @@ def share_lines(fitted: Fitted, node: Node) -> list[str]:
     return lines + [f"and {len(order) - MOST_SHARES} more"] * (len(order) > MOST_SHARES)
 
 
-def box_of(fitted: Fitted, nodes: list[Node], node: Node, style: Style, span: Array) -> Box:
+def box_of(
+    fitted: Fitted, nodes: list[Node], node: Node, style: Style, span: Array, condition: list[str]
+) -> Box:
     """`span` has the least and greatest estimate in the tree."""
-    text = branch_text(fitted, nodes, node, MOST_LEVELS)
-    condition = textwrap.wrap(text, LINE_LENGTH, max_lines=4)
     size = f"{node.weight / nodes[0].weight:.1%} of all" if style.proportion else size_text(node)
     details = textwrap.wrap(f"node {node.number}, " * style.node_ids + size, LINE_LENGTH)
     if fitted.classes:
@@ -81,13 +84,41 @@ def box_of(fitted: Fitted, nodes: list[Node], node: Node, style: Style, span: Ar
         fill = tint(COLOURS[0], (node.answer[0] - span[0]) / (span[1] - span[0] or 1.0))
     if node.children and not math.isnan(node.p_value):
         details.append(f"split p = {node.p_value:.2g}")
-    return Box(node, condition, details, bar, fill if style.filled else "")
+    return Box(
+        node,
+        condition,
+        details,
+        bar,
+        fill if style.filled else "",
+        (node.parent,) * (node.parent >= 0),
+    )
+
+
+def graph_boxes(fitted: Fitted, max_depth: int | None, style: Style) -> list[Box]:
+    """A node has many ways in, so its box tells the ways out."""
+    graph = read_graph(fitted, MOST_LEVELS)
+    nodes = [own.node for own in graph]
+    boxes = []
+    for node, parents, conditions in graph:
+        ways = (
+            f"to {child}: {text}" for child, text in zip(node.children, conditions, strict=True)
+        )
+        lines = [line for way in ways for line in textwrap.wrap(way, LINE_LENGTH, max_lines=3)]
+        box = box_of(fitted, nodes, node, style._replace(node_ids=True), None, lines)
+        boxes.append(box._replace(parents=parents))
+    return [box for box in boxes if max_depth is None or box.node.depth <= max_depth]
 
 
 def boxes_of(fitted: Fitted, member: int, max_depth: int | None, style: Style) -> list[Box]:
+    if fitted.links is not None:
+        return graph_boxes(fitted, max_depth, style)
     nodes = read_tree(fitted, chosen_members(fitted, member)[0])
     span = np.quantile([node.answer[0] for node in nodes], [0, 1])
-    boxes = [box_of(fitted, nodes, own, style, span) for own in depth_first(nodes, max_depth)]
+    boxes = []
+    for node in depth_first(nodes, max_depth):
+        text = branch_text(fitted, nodes, node, MOST_LEVELS)
+        condition = textwrap.wrap(text, LINE_LENGTH, max_lines=4)
+        boxes.append(box_of(fitted, nodes, node, style, span, condition))
     for box in boxes:
         if box.node.children and box.node.depth == max_depth:
             box.details.append("(splits further)")
@@ -146,7 +177,7 @@ def export_graphviz(
         f"rankdir={'LR' if rotate else 'TB'};",
         f'node [shape=box, style="{"rounded," * rounded}filled", fontname={font}, fontsize=10];',
     ]
-    for node, condition, details, bar, fill in boxes:
+    for node, condition, details, bar, fill, parents in boxes:
         rows = [f"<td><b>{dot_text(line)}</b></td>" for line in condition]
         rows += [f"<td>{dot_text(line)}</td>" for line in details]
         if bar:
@@ -159,8 +190,7 @@ def export_graphviz(
                 f"<tr>{cells}</tr></table></td>"
             )
         lines.append(f'{node.number} [label={dot_label(rows)}, fillcolor="{fill or "white"}"];')
-        if node.parent >= 0:
-            lines.append(f"{node.parent} -> {node.number};")
+        lines += [f"{parent} -> {node.number};" for parent in parents]
     if key := [
         f'<td bgcolor="{c}" width="10"></td><td align="left">{dot_text(t)}</td>'
         for c, t in legend_of(fitted)
@@ -196,6 +226,19 @@ def place_boxes(boxes: list[Box]) -> tuple[dict[int, float], float]:
         if node.number not in middles:
             middles[node.number] = (middles[node.children[0]] + middles[node.children[-1]]) / 2
     return middles, bottom
+
+
+def stack_boxes(boxes: list[Box]) -> tuple[dict[int, float], float]:
+    """`place_boxes` for a graph: those of each depth lie one below another, about one middle."""
+    pitch = max(map(height_of, boxes)) + 0.15
+    counts = Counter(box.node.depth for box in boxes)
+    height = pitch * max(counts.values())
+    tops = {depth: (height - pitch * count) / 2 for depth, count in counts.items()}
+    middles = {}
+    for node, *_ in boxes:
+        middles[node.number] = tops[node.depth] + pitch / 2
+        tops[node.depth] += pitch
+    return middles, height
 
 
 def draw_box(ax: Any, box: Box, left: float, middle: float, font_size: float) -> None:
@@ -255,7 +298,8 @@ def plot_tree(
             f"The tree has {len(boxes):,} nodes, and {MOST_BOXES:,} is the most to draw. "
             "Pass a max_depth."
         )
-    middles, height = place_boxes(boxes)
+    middles, height = (place_boxes if fitted.links is None else stack_boxes)(boxes)
+    depths = {box.node.number: box.node.depth for box in boxes}
     step = BOX_WIDTH + GAP
     legend = list(legend_of(fitted))
     width = step * max(box.node.depth + 1 for box in boxes)
@@ -267,14 +311,12 @@ def plot_tree(
         left = step * box.node.depth
         middle = middles[box.node.number]
         draw_box(ax, box, left, middle, font_size)
-        if box.node.parent >= 0:
-            above = middles[box.node.parent]
-            ax.plot(
-                [left - GAP, left - GAP / 2, left - GAP / 2, left],
-                [above, above, middle, middle],
-                color="0.5",
-                linewidth=0.8,
-            )
+        for parent in box.parents:
+            start = step * depths[parent] + BOX_WIDTH
+            above = middles[parent]
+            bend = GAP / 2 if fitted.links is None else 0.0
+            places = [start, start + bend, left - bend, left], [above, above, middle, middle]
+            ax.plot(*places, color="0.5", linewidth=0.8, zorder=0)
     if legend:
         keys = [ax.fill_between([], [], color=colour) for colour, _ in legend]
         names = [plain(text) for _, text in legend]

@@ -13,16 +13,22 @@ from ..model.reading import Node
 from ..model.wording import with_every_gap
 
 
-def fitted_of(model: Any) -> Fitted:
+def fitted_of(model: Any, takes_graph: bool = False) -> Fitted:
     check_is_fitted(model)
     if not isinstance(getattr(model, "_fitted", None), Fitted):
         raise TypeError(f"model must be a gputrees estimator, not {type(model).__name__}.")
-    return model._fitted
+    if model._fitted.links is not None and not takes_graph:
+        raise ValueError(
+            "This needs trees, but the model is a DecisionGraphClassifier. Use export_text, "
+            "export_graphviz, plot_tree or save."
+        )
+    return model._fitted.of_one_target("This function")
 
 
 def as_shown(model: Any, feature_names: Any, class_names: Any, show_missing: bool) -> Fitted:
     """The fitted model under other names, if any are given. `class_names=True` keeps its own."""
-    fitted = with_every_gap(fitted_of(model)) if show_missing else fitted_of(model)
+    fitted = fitted_of(model, takes_graph=True)
+    fitted = with_every_gap(fitted) if show_missing else fitted
     if feature_names is not None:
         names = read_names(feature_names, len(fitted.schema.features), "feature_names")
         pairs = zip(fitted.schema.features, names, strict=True)

@@ -2,11 +2,13 @@
 
 import math
 from collections import defaultdict
+from functools import partial, reduce
 from typing import Any
 
 import numpy as np
 
 from ..data.schema import Feature
+from ..data.targets import COST_ROUNDING
 from ..kernels.layout import NUMERIC, Array
 from ..model.fitted import Fitted
 from .binary import ALWAYS, Step, binary_steps
@@ -90,6 +92,19 @@ def column_input(graph: Graph, feature: Feature) -> str:
     return graph.add("Cast", codes, to=graph.onnx.TensorProto.DOUBLE)
 
 
+def add_sums(graph: Graph, fitted: Fitted, X: str) -> str:
+    """X with a column for each weighted sum. A term that is not there reads a zero."""
+    features, weights = fitted.forest.trees.sums
+    if not len(features):
+        return X
+    padded = graph.add("Pad", X, [0, 0, 0, 1])
+    terms = (
+        graph.add("Mul", graph.add("Gather", padded, own.astype(np.int64), axis=1), weight)
+        for own, weight in zip(features.T, weights.T, strict=True)
+    )
+    return graph.add("Concat", X, reduce(partial(graph.add, "Add"), terms), axis=1)
+
+
 def add_ranks(graph: Graph, fitted: Fitted, X: str) -> tuple[str, dict[int, int]]:
     """X with a column for each tree's order of each long list of levels, and where those begin.
 
@@ -108,7 +123,7 @@ def add_ranks(graph: Graph, fitted: Fitted, X: str) -> tuple[str, dict[int, int]
                     "Gather", table, graph.add("Cast", codes, to=graph.onnx.TensorProto.INT64)
                 )
             )
-            starts[index] = len(fitted.schema.features) + len(starts) * len(trees.ranks)
+            starts[index] = len(trees.kind) + len(starts) * len(trees.ranks)
     return graph.add("Concat", *parts, axis=1) if starts else X, starts
 
 
@@ -119,7 +134,7 @@ def add_trees(graph: Graph, fitted: Fitted, X: str) -> str:
     splits = list[float]()
     members = list[float]()
     votes = list[Array]()
-    X, starts = add_ranks(graph, fitted, X)
+    X, starts = add_ranks(graph, fitted, add_sums(graph, fitted, X))
     for member in range(len(fitted.forest)):
         rank_columns = {index: start + member for index, start in starts.items()}
         steps = binary_steps(fitted, member, "ONNX", rank_columns)
@@ -183,7 +198,14 @@ def add_outputs(graph: Graph, fitted: Fitted, votes: str) -> None:
     labels = fitted.classes.sorted[fitted.classes.places]
     if labels.dtype.kind not in "biuf":
         labels = np.array(list(map(str, labels_by_number(fitted))), object)
-    label = graph.add("Gather", labels, graph.add("ArgMax", result, axis=1, keepdims=0))
+    merits = result
+    if fitted.classes.costs is not None:
+        expected = graph.add("MatMul", result, fitted.classes.costs)
+        least = graph.add("Mul", graph.add("ReduceMin", expected, [1]), 1 + COST_ROUNDING)
+        merits = graph.add(
+            "Cast", graph.add("LessOrEqual", expected, least), to=graph.onnx.TensorProto.INT32
+        )
+    label = graph.add("Gather", labels, graph.add("ArgMax", merits, axis=1, keepdims=0))
     graph.give(label, "label", labels.dtype, [None])
     shares = graph.add("Gather", result, np.argsort(fitted.classes.places), axis=1)
     return graph.give(shares, "probabilities", np.float64, [None, fitted.width])

@@ -53,21 +53,32 @@ class Writer:
         self.flags: dict[str, str] = {}  # expressions that the whole one refers to by name
         self.member = 0  # the one being written
 
+    def operand(self, index: int) -> str:
+        """A column, or an oblique split's sum, which adds its terms in the model's order."""
+        features = self.fitted.schema.features
+        if index < len(features):
+            return self.dialect.operand(features[index])
+        terms = (
+            f"{self.dialect.double(weight)} * {self.dialect.operand(features[own])}"
+            for own, weight in self.fitted.terms_of(index)
+        )
+        return f"({' + '.join(terms)})"
+
     def comparison(self, index: int, threshold: float, side: int) -> str:
-        feature = self.fitted.schema.features[index]
+        feature = self.fitted.split_schema.features[index]
         if feature.is_time:
             sign = ("<=", ">")[side]
             bound = self.dialect.time(math.floor(threshold), feature)
         else:
             sign = comparisons(self.fitted)[side]
             bound = self.dialect.double(shown_bound(self.fitted, threshold))
-        return f"{self.dialect.operand(feature)} {sign} {bound}"
+        return f"{self.operand(index)} {sign} {bound}"
 
     def predicate(self, condition: Condition) -> str:
         """True for the condition's values. For a missing one it is NULL, false to a WHEN."""
-        feature = self.fitted.schema.features[condition.feature]
+        feature = self.fitted.split_schema.features[condition.feature]
         parts = []
-        operand = self.dialect.operand(feature)
+        operand = self.operand(condition.feature)
         if condition.levels and feature.measure in ALL_TIMES:
             raise ValueError(
                 f"Column {feature.name!r} has {feature.measure} as levels, which SQL engines write "
@@ -150,7 +161,7 @@ class Writer:
         return f"CASE {' '.join(cases)} END"
 
     def is_known(self, index: int) -> str:
-        n_levels = len(self.fitted.schema.features[index].levels)
+        n_levels = len(self.fitted.split_schema.features[index].levels)
         name = f"gt_known_{index}"
         if name not in self.flags:
             test = self.predicate(
@@ -170,7 +181,7 @@ class Writer:
             if not node.children:
                 terms.append((factors, node))
                 continue
-            feature = self.fitted.schema.features[node.feature]
+            feature = self.fitted.split_schema.features[node.feature]
             conditions = node.tests[0].conditions
             is_known = self.is_known(node.feature)
             for child, condition in zip(node.children, conditions, strict=True):
@@ -251,6 +262,17 @@ class Writer:
         if fitted.combiner.takes_median:
             return self.median(list(votes[0]))
         means = [self.scaled_sum(own, len(own)) for own in votes]
+        if fitted.classes and fitted.classes.costs is not None:
+            means = [
+                balanced_sum(
+                    [
+                        f"{self.dialect.double(-cost)} * {own}"
+                        for cost, own in zip(costs, means, strict=True)
+                        if cost
+                    ]
+                )
+                for costs in fitted.classes.costs.T
+            ]
         return self.winner(means) if fitted.classes else means[0]
 
     def probability(self, label: int) -> str:
@@ -342,7 +364,8 @@ def export_sql(
     labels = [writer.dialect.literal(label) for label in labels_by_number(fitted)]
     if not is_a_vote:
         nodes = read_tree(fitted)
-        case = writer.whole_row_case(nodes, nodes[0], lambda node: labels[node.answer.argmax()])
+        winners = fitted.classes.winners
+        case = writer.whole_row_case(nodes, nodes[0], lambda node: labels[winners(node.answer)])
         return writer.with_flags(case)
     cases = " ".join(f"WHEN {number} THEN {label}" for number, label in enumerate(labels))
     return f"CASE {writer.with_flags(writer.combined())} {cases} END"

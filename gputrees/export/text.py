@@ -5,6 +5,7 @@ from typing import Any
 
 from ..data.targets import as_objects
 from ..model.fitted import Fitted
+from ..model.graph import read_graph
 from ..model.reading import Condition, Node, branch_into, depth_first, meet, read_tree
 from ..model.wording import (
     branch_text,
@@ -15,8 +16,9 @@ from ..model.wording import (
     size_text,
     surrogate_texts,
     weight_text,
+    with_every_gap,
 )
-from .members import as_shown, chosen_members
+from .members import as_shown, chosen_members, fitted_of
 
 
 def number_text(value: float, decimals: int | None) -> str:
@@ -46,13 +48,24 @@ def tree_lines(
             lines.append(line + (" ..." if node.children else " *"))
             continue
         lines.append(line if math.isnan(node.p_value) else f"{line}  p={node.p_value:.3g}")
-        if (node.fallback < 0 and fitted.schema.had_gaps(node.feature)) or len(node.tests) > 1:
-            name = one_line(fitted.schema.names[node.feature])
+        if (node.fallback < 0 and fitted.split_schema.had_gaps(node.feature)) or len(
+            node.tests
+        ) > 1:
+            name = one_line(fitted.split_schema.names[node.feature])
             lines.append(f"{indent}{step}(missing {name} {missing_route(fitted, node)})")
         lines += [
             f"{indent}{step}(surrogate for {node.children[0]}: {own})"
             for own in surrogate_texts(fitted, node)
         ]
+    return lines
+
+
+def graph_lines(fitted: Fitted, spacing: int) -> list[str]:
+    lines = []
+    for node, _, conditions in read_graph(fitted):
+        lines.append(f"{node.number}) {summary(fitted, node, None)}" + " *" * (not conditions))
+        pairs = zip(conditions, node.children, strict=True)
+        lines += [f"|{' ' * spacing}{condition} -> {child}" for condition, child in pairs]
     return lines
 
 
@@ -78,6 +91,8 @@ def export_text(
     lines = []
     if fitted.classes:
         lines.append(f"classes: [{', '.join(map(one_line, fitted.classes.sorted))}]")
+    if fitted.links is not None:
+        return "\n".join(lines + graph_lines(fitted, spacing)) + "\n"
     for number in chosen_members(fitted, member):
         if len(fitted.forest) > 1:
             weight = "" if weights is None else f", weight {weights[number]:.4g}"
@@ -110,7 +125,9 @@ def path_to(nodes: list[Node], leaf: Node) -> dict[int, tuple[Condition, str]]:
 
 def rule_text(fitted: Fitted, nodes: list[Node], leaf: Node) -> str:
     texts = [
-        condition_text(fitted, condition, route == "included" and fitted.schema.had_gaps(index))
+        condition_text(
+            fitted, condition, route == "included" and fitted.split_schema.had_gaps(index)
+        )
         for index, (condition, route) in path_to(nodes, leaf).items()
     ]
     return " AND ".join(f"({own})" for own in texts) or "TRUE"
@@ -119,12 +136,14 @@ def rule_text(fitted: Fitted, nodes: list[Node], leaf: Node) -> str:
 def leaf_rule(fitted: Fitted, nodes: list[Node], leaf: Node) -> dict[str, Any]:
     path = path_to(nodes, leaf)
     prediction = prediction_of(fitted, leaf)
-    outcome = one_line(prediction) + (f" ({leaf.answer.max():.1%})" if fitted.classes else "")
+    outcome = one_line(prediction) + (
+        f" ({leaf.answer[fitted.classes.winners(leaf.answer)]:.1%})" if fitted.classes else ""
+    )
     rule = {
         "conditions": [
             condition_text(fitted, own, route == "included") for own, route in path.values()
         ],
-        "missing": {fitted.schema.names[index]: route for index, (_, route) in path.items()},
+        "missing": {fitted.split_schema.names[index]: route for index, (_, route) in path.items()},
         "prediction": prediction,
         "support": leaf.weight,
         "rows": leaf.rows,
@@ -147,7 +166,7 @@ def export_rules(
     `support` is the leaf's weight, and `rows` its rows, if the model is a lone tree that knows
     them. `text` is the rule in a line, with "or missing" as in `export_text`.
     """
-    fitted = as_shown(model, None, None, show_missing)
+    fitted = with_every_gap(fitted_of(model)) if show_missing else fitted_of(model)
     rules = []
     for number in chosen_members(fitted, member):
         nodes = read_tree(fitted, number)

@@ -19,6 +19,8 @@ def to_treelite(model: Any) -> Any:
         raise ValueError(
             "Treelite cannot express AdaBoostRegressor's weighted median. Use to_onnx."
         )
+    if len(fitted.forest.trees.sums.term_weight):
+        raise ValueError("Treelite cannot express oblique splits. Use to_onnx or export_sql.")
     n_members = len(fitted.forest)
     width = fitted.width
     averages = fitted.combiner.link == "identity"

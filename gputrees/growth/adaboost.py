@@ -82,9 +82,9 @@ class RegressionLoss:
         return misses * misses if self.loss == "square" else misses
 
 
-def tree_fitter(backend: Backend, plan: Plan, data: Data) -> tuple[FitMember, Assemble]:
+def tree_fitter(backend: Backend, plan: Plan, data: Data, seed: int) -> tuple[FitMember, Assemble]:
     """The table is encoded once, for all rounds."""
-    encoded = encode_data(backend, data, plan)
+    encoded = encode_data(backend, data, plan, seed)
 
     def fit_member(members: Members) -> tuple[Any, Array]:
         if plan.recipe.ranks_levels:  # a row placed by its own target would flatter the member
@@ -96,6 +96,7 @@ def tree_fitter(backend: Backend, plan: Plan, data: Data) -> tuple[FitMember, As
             X = data.X
         fitted = fitted_trees(data, plan, judged)
         votes = fitted.add_votes(backend, Query(X, data.source), range(1), fitted.no_votes(X))
+        votes = backend.xp.asarray(votes)
         return forest.trees, votes.argmax(axis=1) if data.classes else votes[:, 0]
 
     return fit_member, lambda parts: fitted_trees(data, plan, join_trees(parts))

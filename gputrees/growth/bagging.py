@@ -1,6 +1,7 @@
 """Fit independent members, each on its own sample of the rows."""
 
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 from ..data.doubts import doubt_frequencies
@@ -69,17 +70,22 @@ def fit_committee(template: Any, task: Task) -> Fitted:
     return Fitted(data.schema, data.classes, Committee(*zip(*pairs, strict=True)))
 
 
-def layout_of(trees: Trees) -> tuple[bool, int]:
-    return trees.is_detailed, trees.ranks.shape[1]
+def layout_of(trees: Trees) -> tuple[bool, int, int]:
+    return trees.is_detailed, trees.ranks.shape[1], len(trees.kind)
 
 
 def fit_trees(plan: Plan, task: Task, grower: Grower) -> Fitted:
     backend, data, members, kept, advance = task
 
+    if kept and plan.obliques and len(kept.trees.sums.term_weight) == plan.obliques.pool:
+        plan = replace(plan, obliques=plan.obliques._replace(kept=kept.trees.sums))
+
     def batches() -> Iterator[Trees]:
         if kept:
             yield kept.trees
-        for trees in grower(backend, encode_data(backend, data, plan), plan, members):
+        for trees in grower(
+            backend, encode_data(backend, data, plan, members.sampling.seed), plan, members
+        ):
             if kept and layout_of(trees) != layout_of(kept.trees):
                 raise ValueError(
                     "A warm start cannot change how trees branch or score. Set warm_start=False."

@@ -6,6 +6,7 @@ from dataclasses import astuple, dataclass, replace
 
 import numpy as np
 
+from ..data.sparse import dense
 from ..data.table import Data
 from ..device import to_host
 from ..kernels.backend import Backend
@@ -30,7 +31,7 @@ def fingerprint(data: Data, n_rows: int) -> str:
     rows = slice((n_rows - 1) % (step := -(-n_rows // MARKED_ROWS)), n_rows, step)
     columns = slice(None, None, -(-data.X.shape[1] // MARKED_COLUMNS))
     with np.errstate(over="ignore"):
-        cells = np.column_stack([to_host(data.X[rows, columns]), to_host(data.y[rows])])
+        cells = np.column_stack([to_host(dense(data.X[rows, columns])), to_host(data.y[rows])])
         cells = np.where(np.isnan(cells), np.inf, cells).astype("<f4") + np.float32(0.0)
     return hashlib.sha256(cells.astype("<f4").tobytes()).hexdigest()[:16]
 

@@ -44,7 +44,7 @@ def grow_breadth_first(backend: Backend, search: Search, values: Array) -> Trees
         first_child = starts_of(xp, splits.n_branches)
         n_children = int(first_child[-1])
         n_nodes = n_nodes + len(risks)
-        if n_children and recipe.max_surrogates:
+        if n_children and (recipe.max_surrogates or search.batch.unaltered.size):
             lookups = add_surrogates(
                 backend, search, splits, lookups, Children(first_child, n_children)
             )

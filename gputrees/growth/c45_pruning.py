@@ -5,6 +5,7 @@ from statistics import NormalDist
 
 import numpy as np
 
+from ..data.sparse import SparseRows, dense
 from ..device import count_threads
 from ..kernels.backend import Backend
 from ..kernels.cpu import compiler
@@ -70,7 +71,13 @@ class C45Pruning:
 
         def task(_: Backend, tree: int) -> Trees:
             own = forest.part(tree, tree + 1).trees
-            return prune_one(own, X, labels, weights[tree] * context.recipe.unit, pessimism)
+            own_weights = weights[tree] * context.recipe.unit
+            if not isinstance(X, SparseRows):
+                return prune_one(own, X, labels, own_weights, pessimism)
+            used, places = np.unique(own.feature, return_inverse=True)  # all that is made dense
+            narrowed = own._replace(feature=places.astype(np.int32))
+            pruned = prune_one(narrowed, dense(X[:, used]), labels, own_weights, pessimism)
+            return pruned._replace(feature=own.feature)
 
         with CpuBackend(count_threads(None) if backend.wants_bulk else 1) as host:
             pruned = join_trees(host.map(task, range(len(forest)))).trees

@@ -22,8 +22,8 @@ class Root:
 
     def __init__(self, backend: Backend, data: Data, plan: Plan) -> None:
         n_rows, n_features = data.X.shape
-        encoded = encode_data(backend, data, plan)
-        members = plan_members(range(1), Sampling(0, n_rows), data.weights, n_features, False)
+        encoded = encode_data(backend, data, plan, 0)
+        members = plan_members(range(1), Sampling(0, n_rows), data.weights, plan.offer(n_features))
         draw = members.draw(backend, range(1), encoded.labels)
         self.backend = backend
         self.search: Search = plant(backend, encoded, plan.recipe._replace(unit=members.unit), draw)

@@ -1,18 +1,22 @@
 """rpart's cost-complexity pruning, with the price chosen on rows that a tree has not seen."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
 
 from ..kernels.layout import Array, Trees
 from ..kernels.objectives.criteria import objective_of
+from ..kernels.objectives.interface import Objective
 from ..model.draft import Draft, layers_of, parents_of, repack, unpack
+from ..model.fitted import Fitted
 from ..model.forest import Forest, join_trees
 from ..model.voting import find_leaves
+from .costs import Priors
 from .members import FOLD_STREAM, Draw, hashes, stream
 from .plan import Context
 
+ROUNDING = 1e-9  # so that a price read from the table prunes its own splits
 CP_TABLE = np.dtype(
     [("cp", float), ("nsplit", int), ("rel_error", float), ("xerror", float), ("xstd", float)]
 )
@@ -33,6 +37,15 @@ class PruningPath(NamedTuple):
     parents: Array
     risks: Array
     complexity: Array  # 0 for a leaf
+
+
+def risks_of(objective: Objective, values: Array, costs: Array) -> Array:
+    """`costs` is as in `Classes`."""
+    return (
+        objective.risks(values)
+        if costs is None
+        else (values[:, :, None] * costs).sum(axis=1).min(axis=1)
+    )
 
 
 def complexities(draft: Draft, parents: Array, risks: Array, floors: Array) -> Array:
@@ -64,6 +77,19 @@ def complexities(draft: Draft, parents: Array, risks: Array, floors: Array) -> A
     return complexity
 
 
+def pruned_at(fitted: Fitted, cp: float) -> Fitted:
+    """A lone tree without the splits that save no more than that share of the root's risk."""
+    trees = fitted.forest.trees
+    draft = unpack(trees)
+    risks = risks_of(fitted.objective, draft.values, fitted.classes and fitted.classes.costs)
+    parents = parents_of(draft)
+    stays_split = complexities(draft, parents, risks, np.zeros(1)) > cp * risks[0] * (1 + ROUNDING)
+    rows = (
+        None if fitted.node_rows is None else fitted.node_rows[(parents < 0) | stays_split[parents]]
+    )
+    return replace(fitted, members=Forest(repack(draft, trees, stays_split)), node_rows=rows)
+
+
 def list_prices(path: PruningPath, tree: int, cp: float) -> Array:
     """One tree's cp table, in units of risk, with nothing validated yet."""
     nodes = np.arange(*path.trees.node_start[tree : tree + 2])
@@ -82,7 +108,7 @@ def list_prices(path: PruningPath, tree: int, cp: float) -> Array:
 
 
 def held_out_losses(
-    context: Context, path: PruningPath, tree: int, fold: Fold, cuts: Array
+    context: Context, path: PruningPath, tree: int, fold: Fold, cuts: Array, priors: Priors | None
 ) -> Array:
     """(2, cuts): the sums of the rows' losses and of their squares, with the tree cut at each."""
     backend = context.backend
@@ -96,6 +122,8 @@ def held_out_losses(
     values = path.draft.values[base:end]
     truth = backend.download((encoded.target if len(encoded.target) else encoded.labels)[picks])
     answers = objective.predictions(values)
+    if priors:
+        answers = (values[:, :, None] * priors.costs).sum(axis=1).argmin(axis=1)
     weights = fold.held_out[rows]
     # A node answers for its rows from the first cut that spares its parent's split.
     opens_at = np.searchsorted(-cuts, -path.complexity[base:end], side="right")
@@ -104,7 +132,10 @@ def held_out_losses(
     while len(nodes):
         parents = own.trees.parent[nodes]
         since = np.where(parents >= 0, opens_at[parents], 0)
-        losses = objective.losses(answers[nodes], truth)
+        if priors:
+            losses = priors.factors[truth] * priors.costs[truth, answers[nodes]]
+        else:
+            losses = objective.losses(answers[nodes], truth)
         for power, change in enumerate(changes, 1):
             amounts = weights * context.recipe.unit * losses**power * (since < until)
             change += np.bincount(since, amounts, len(change)) - np.bincount(
@@ -123,10 +154,15 @@ class CartPruning:
     given_folds: tuple[tuple[Array, Array], ...]  # training and held-out rows, in place of n_folds
     validation_fraction: float
     row_weight: float  # of an average row, so that the weights' scale cannot change the error bars
+    priors: Priors | None = None
 
     @property
     def trees_per_member(self) -> int:
         return 1 + (len(self.given_folds) or self.n_folds) * (self.method in ("1se", "min"))
+
+    @property
+    def costs(self) -> Array:
+        return self.priors and self.priors.costs
 
     def make_folds(self, key: Array, weights: Array) -> list[Fold]:
         """All copies of a drawn row share a fold, or they would vouch for each other."""
@@ -164,14 +200,14 @@ class CartPruning:
         stacked = context.backend.xp.asarray(
             np.stack([own for member in weights for own in member])
         )
-        draw = Draw(np.repeat(context.draw.keys, counts), stacked, context.draw.n_offered)
+        draw = Draw(np.repeat(context.draw.keys, counts), stacked, context.draw.offer)
         # A node whose whole risk is below the price of a split need not be searched.
         trees = context.grow(
             context.recipe._replace(min_risk_share=self.cp * float(shares.min())), draw
         )
         draft = unpack(trees)
         parents = parents_of(draft)
-        risks = objective_of(context.recipe).risks(draft.values)
+        risks = risks_of(objective_of(context.recipe), draft.values, self.costs)
         first_roots = trees.node_start[np.cumsum([0, *counts[:-1]])]
         floors = self.cp * np.repeat(risks[first_roots], counts) * shares
         return PruningPath(
@@ -207,7 +243,7 @@ class CartPruning:
                 roots = np.sqrt(table["cp"])
                 cuts = np.append(10 * table["cp"][0], roots[1:] * roots[:-1])
                 losses, squares = sum(  # type: ignore[misc]
-                    held_out_losses(context, path, tree, fold, cuts * shares[tree])
+                    held_out_losses(context, path, tree, fold, cuts * shares[tree], self.priors)
                     for tree, fold in enumerate(folds, end - len(folds))
                 )
                 held = sum(int(fold.held_out.sum()) for fold in folds)

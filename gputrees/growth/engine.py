@@ -7,12 +7,14 @@ from typing import Any
 import numpy as np
 
 from ..data.table import Encoded
+from ..device import is_on_gpu
 from ..kernels.backend import Backend
 from ..kernels.layout import MOST_SAMPLES, Array, Recipe, Search, Trees
 from ..kernels.objectives.criteria import objective_of
 from .breadth_first import grow_breadth_first, has_plain_cuts
 from .class_weights import Grow
 from .members import Draw, Members
+from .monotone import clip_values
 from .plan import Context, Plan
 from .ranking import as_in_training, ranking_bytes
 from .roots import n_values, plant
@@ -40,7 +42,7 @@ def values_type(recipe: Recipe, members: Members) -> Any:
     return np.float32 if fits_float32 else np.float64
 
 
-def grow_batch(
+def grow_shaped(
     backend: Backend,
     encoded: Encoded,
     plan: Plan,
@@ -51,7 +53,7 @@ def grow_batch(
     recipe = plan.recipe._replace(unit=members.unit)
     draw = members.draw(backend, numbers, encoded.labels)
     dtype = values_type(recipe, members)
-    if plan.pruning is None and plan.class_weights is None:
+    if plan.pruning is None and plan.class_weights is None and plan.directions is None:
         return grow_unpruned(backend, encoded, recipe, draw, dtype)
 
     def grow_to_host(own_recipe: Recipe, own_draw: Draw) -> Trees:
@@ -64,6 +66,24 @@ def grow_batch(
     if plan.pruning is None:
         return grow_draw(recipe, draw)
     return plan.pruning.grow_pruned(Context(backend, encoded, recipe, draw, grow_draw, notes))
+
+
+def grow_batch(
+    backend: Backend,
+    encoded: Encoded,
+    plan: Plan,
+    members: Members,
+    numbers: range,
+    notes: list[Any],
+) -> Trees:
+    trees = grow_shaped(backend, encoded, plan, members, numbers, notes)
+    if plan.directions is not None:
+        trees = clip_values(trees, backend.download(encoded.directions), plan.recipe.n_classes > 0)
+    if plan.obliques is None:
+        return trees
+    return trees._replace(
+        sums=encoded.sums if is_on_gpu(trees.child) else backend.download(encoded.sums)
+    )
 
 
 def grow_cross_fitted(
@@ -85,8 +105,8 @@ def bytes_per_member(encoded: Encoded, plan: Plan, members: Members) -> int:
     # Regression parts every row from the others, while classes come out pure much sooner.
     n_nodes = (2 * n_taken if n_amounts else n_taken // 2) // recipe.min_rows_leaf
     n_nodes = min(n_nodes, 2 << min(recipe.max_depth, 40))
-    sample_bytes = 24 + 8 * n_amounts
-    tree_bytes = 8 * sampling.n_rows + n_taken * sample_bytes + 32 * members.n_offered
+    sample_bytes = (24 + 8 * n_amounts) * recipe.n_targets
+    tree_bytes = 8 * sampling.n_rows + n_taken * sample_bytes + 32 * members.offer.size
     tree_bytes += n_nodes * (96 + 24 * n_values(recipe)) + ranking_bytes(
         encoded, 1 + n_values(recipe)
     )
@@ -97,7 +117,9 @@ def batch_size(backend: Backend, encoded: Encoded, plan: Plan, members: Members)
     n_members = len(members.numbers)
     fitting = backend.room() // bytes_per_member(encoded, plan, members)
     if backend.wants_bulk:
-        return max(1, min(fitting, MOST_SAMPLES // members.sampling.n_rows))
+        return max(
+            1, min(fitting, MOST_SAMPLES // (members.sampling.n_rows * plan.recipe.n_targets))
+        )
     fair_share = -(-n_members // (4 * backend.n_threads))
     return max(1, min(fitting, fair_share, CPU_BATCH_ROWS // members.sampling.n_rows))
 

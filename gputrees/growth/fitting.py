@@ -8,9 +8,11 @@ from tqdm.auto import tqdm
 
 from ..data.binning import encode
 from ..data.levels import ranked_columns
-from ..data.table import Data, Encoded, make_encoded
+from ..data.sums import draw_sums
+from ..data.table import Data, Encoded
 from ..kernels.backend import Backend
-from ..kernels.layout import FRACTIONS, Array
+from ..kernels.blank import no_sums
+from ..kernels.layout import Array
 from ..kernels.objectives.criteria import criterion_of, objective_of
 from ..model.draft import layers_of, parents_of, unpack
 from ..model.fitted import Fitted
@@ -22,16 +24,28 @@ from .members import Sampling, member_keys, plan_members
 from .plan import Plan
 
 
-def encode_data(backend: Backend, data: Data, plan: Plan) -> Encoded:
+def encode_data(backend: Backend, data: Data, plan: Plan, seed: int) -> Encoded:
     """`data` must be on the backend's device."""
+    xp = backend.xp
+    sums = no_sums(xp)
+    if own := plan.obliques:
+        sums = backend.upload(own.kept or draw_sums(data, own.pool, own.is_thorough, seed))
     ranked = ranked_columns(backend, data, plan.recipe.ranks_levels, plan.binning.well_filled)
-    codes = encode(backend, data, ranked, plan.binning, plan.recipe)
-    return make_encoded(backend, data, codes, ranked)
+    codes = encode(backend, data, ranked, sums, plan.binning, plan.recipe)
+    y = xp.ascontiguousarray(data.y)
+    labels, target = (y, xp.zeros(0)) if data.classes else (xp.zeros(len(y), np.int32), y.ravel())
+    directions = xp.zeros(0, np.int8)
+    if plan.directions is not None:
+        directions = xp.asarray(np.pad(plan.directions, (0, len(sums.term_weight))))
+    return Encoded(codes, ranked, data.X, labels, target, sums, directions)
 
 
 def fitted_trees(data: Data, plan: Plan, forest: Forest) -> Fitted:
+    classes = data.classes and replace(data.classes, costs=plan.costs)
     criterion = criterion_of(plan.recipe)
-    return Fitted(data.schema, data.classes, forest, criterion, plan.recipe.placement)
+    return Fitted(
+        data.schema, classes, forest, criterion, plan.recipe.placement, targets=data.targets
+    )
 
 
 def count_node_rows(backend: Backend, forest: Forest, X: Array, is_used: Array) -> Array:
@@ -50,12 +64,13 @@ def fit_tree(
 ) -> tuple[Fitted, list[Any]]:
     """One tree on all rows, and what its pruning reports."""
     n_rows, n_features = data.X.shape
-    splits_rows = plan.recipe.missing == FRACTIONS
-    members = plan_members(range(1), Sampling(seed, n_rows), data.weights, n_features, splits_rows)
+    members = plan_members(
+        range(1), Sampling(seed, n_rows), data.weights, plan.offer(n_features), plan.weighing()
+    )
     notes: list[Any] = []
-    trees = grow(backend, encode_data(backend, data, plan), plan, members, notes)
+    trees = grow(backend, encode_data(backend, data, plan, seed), plan, members, notes)
     forest = join_trees(tqdm(trees, total=1, unit="tree", disable=not is_shown))
-    if data.weights is None and plan.class_weights is None:
+    if data.weights is None and plan.class_weights is None and not data.targets:
         node_rows = objective_of(plan.recipe).weights(forest.trees.values).astype(np.float64)
     else:
         weights = np.ones(n_rows) if data.weights is None else backend.download(data.weights)

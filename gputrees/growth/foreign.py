@@ -10,7 +10,7 @@ from ..data.table import Data
 from ..device import to_host
 from ..kernels.backend import Backend
 from ..kernels.layout import Array
-from .members import Members, offered_features
+from .members import Members
 
 
 def takes_weights(member: Any) -> bool:
@@ -26,7 +26,6 @@ def fit_foreign(
     every row instead, weighted by its draws, and so knows every class.
     """
     numbers = range(number, number + 1)
-    n_features = data.X.shape[1]
     draw = members.draw(backend, numbers, data.y)
     counts = members.sampling.counts(backend, numbers)
     counts = to_host(counts)[0]
@@ -45,7 +44,7 @@ def fit_foreign(
             "through drawn rows. Set bootstrap=True, and use no balanced_subsample."
         )
     member = clone(template)
-    features = np.sort(offered_features(np, draw.keys, n_features, draw.n_offered, False)[0])
+    features = np.sort(draw.offer.features(np, draw.keys, False)[0])
     seeded = [name for name in member.get_params() if name.rpartition("__")[2] == "random_state"]
     member.set_params(**dict.fromkeys(seeded, int(draw.keys[0]) >> 33))
     y = to_host(data.y)[rows]

@@ -13,6 +13,7 @@ from ..kernels.layout import Array
 
 # Each use of a member's key gets its own stream.
 ROW_STREAM, FEATURE_STREAM, NODE_STREAM, FOLD_STREAM, SHUFFLE_STREAM = range(5)
+SUM_STREAM, ORDER_STREAM = 5, 6
 CHANCE_STEP = 2.0**-30  # of the greatest weight: coarse enough to hide a scaling's rounding
 FEW_HASHES = 10_000
 
@@ -32,15 +33,43 @@ def member_keys(seed: int, members: range) -> Array:
     )
 
 
-def offered_features(
-    xp: Any, keys: Array, n_features: int, n_offered: int, shuffles: bool
-) -> Array:
-    """(members, n_offered) int32. `keys` are on the host, which is quicker for a few features."""
-    if n_offered == n_features and not shuffles:
-        return xp.tile(xp.arange(n_features, dtype=np.int32), (len(keys), 1))
-    own = np if len(keys) * n_features <= FEW_HASHES else xp
-    order = own.argsort(hashes(own.asarray(stream(keys, FEATURE_STREAM)), n_features), axis=1)
-    return xp.asarray(own.ascontiguousarray(order[:, :n_offered].astype(np.int32)))
+def shuffled(xp: Any, keys: Array, count: int, n_taken: int) -> Array:
+    """(keys, n_taken) int32. `keys` are on the host, which is quicker for a few features."""
+    own = np if len(keys) * count <= FEW_HASHES else xp
+    order = own.argsort(hashes(own.asarray(keys), count), axis=1)
+    return xp.asarray(own.ascontiguousarray(order[:, :n_taken].astype(np.int32)))
+
+
+class Offer(NamedTuple):
+    """The features that each member may use."""
+
+    n_columns: int  # of the table
+    n_taken: int  # of those
+    replaces: bool = False
+    pool: int = 0  # of weighted sums
+    n_sums: int = 0  # taken from the pool
+
+    @property
+    def size(self) -> int:
+        return self.n_taken + self.n_sums
+
+    def features(self, xp: Any, keys: Array, shuffles: bool) -> Array:
+        """(members, size) int32."""
+        own = stream(keys, FEATURE_STREAM)
+        if self.replaces:
+            columns = xp.asarray((hashes(own, self.n_taken) % self.n_columns).astype(np.int32))
+        elif self.n_taken == self.n_columns and not shuffles:
+            columns = xp.tile(xp.arange(self.n_columns, dtype=np.int32), (len(keys), 1))
+        else:
+            columns = shuffled(xp, own, self.n_columns, self.n_taken)
+        if not self.n_sums:
+            return columns
+        sums = shuffled(xp, stream(keys, SUM_STREAM), self.pool, self.n_sums) + np.int32(
+            self.n_columns
+        )
+        both = xp.concatenate([columns, sums], axis=1)
+        order = shuffled(xp, stream(keys, ORDER_STREAM), self.size, self.size)
+        return xp.take_along_axis(both, order, 1) if shuffles else both
 
 
 @dataclass(frozen=True)
@@ -97,14 +126,15 @@ class Draw(NamedTuple):
 
     keys: Array  # (members,) uint64, on the host
     weights: Array  # (members, rows) int64 fixed point, on the device
-    n_offered: int  # features that each may use
+    offer: Offer
+    unaltered: Array = None  # as in `Batch`
 
 
 @dataclass(frozen=True)
 class Members:
     numbers: range
     sampling: Sampling
-    n_offered: int
+    offer: Offer
     unit: float
     total: float  # no member weighs more
     row_weights: Array  # fixed point, for each time a row is taken: an array or one number
@@ -116,27 +146,35 @@ class Members:
             weights *= move_to(backend.xp, self.row_weights)
         elif self.row_weights != 1:
             weights *= self.row_weights
-        if self.balanced_classes:
-            factors = balancing_factors(weights, labels, self.balanced_classes)
-            weights = to_fixed(weights * factors[:, labels], 1.0)
-        return Draw(member_keys(self.sampling.seed, numbers), weights, self.n_offered)
+        for own in labels.reshape(len(labels), -1).T if self.balanced_classes else ():
+            factors = balancing_factors(weights, own, self.balanced_classes)
+            weights = to_fixed(weights * factors[:, own], 1.0)
+        return Draw(member_keys(self.sampling.seed, numbers), weights, self.offer)
+
+
+class Weighing(NamedTuple):
+    """What a tree does to its rows' weights."""
+
+    splits_rows: bool = False  # as C4.5 does
+    balanced_classes: int = 0  # as in `Members`
+    n_copies: int = 1  # a row has a sample for each of several targets of classes
+
+
+AS_GIVEN = Weighing()
 
 
 def plan_members(
-    numbers: range,
-    sampling: Sampling,
-    weights: Array,
-    n_offered: int,
-    splits_rows: bool,
-    balanced_classes: int = 0,
+    numbers: range, sampling: Sampling, weights: Array, offer: Offer, weighing: Weighing = AS_GIVEN
 ) -> Members:
-    """Choose one fixed-point unit for all members. `splits_rows` is for C4.5's fractions."""
+    """Choose one fixed-point unit for all members."""
+    splits_rows, balanced_classes, n_copies = weighing
     total = float(sampling.most_rows)
     is_whole = not (splits_rows or balanced_classes)
     if weights is not None:
         may_repeat = sampling.replaces or sampling.training_sets
         total = total * float(weights.max()) if may_repeat else exact_sum(weights)
         is_whole = is_whole and are_whole(weights)
+    total *= n_copies
     unit = unit_for(total, is_whole)
     fixed = round(1 / unit) if weights is None else to_fixed(weights, unit)
-    return Members(numbers, sampling, n_offered, unit, total, fixed, balanced_classes)
+    return Members(numbers, sampling, offer, unit, total, fixed, balanced_classes)

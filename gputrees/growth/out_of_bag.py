@@ -5,8 +5,10 @@ from itertools import pairwise
 from typing import Any
 
 import numpy as np
+from sklearn.metrics import r2_score
 
 from ..alerts import warn
+from ..data.several import class_starts, labels_by_target, predicted_labels, shares_by_target
 from ..data.table import Data
 from ..device import array_module, move_to, to_host
 from ..evaluation.scorers import score_answers
@@ -20,7 +22,7 @@ STARVED_SHARE = 0.1  # of the rate at which the commonest class is left out
 
 def starves_a_class(data: Data, weights: Array, n_voters: Array) -> bool:
     """Warn if weights keep most of a class's rows in every bag. All arrays are on the host."""
-    if data.classes is None or weights is None:
+    if data.classes is None or weights is None or data.targets:
         return False
     is_used = weights > 0
     labels = to_host(data.y)[is_used]
@@ -44,12 +46,33 @@ def running_out_of_bag_votes(
 ) -> Iterator[tuple[Array, Array]]:
     """After each of so many members: each row's sum of votes, and its number of voters."""
     votes = fitted.no_votes(data.X)
-    n_voters = backend.xp.zeros(len(data.y), np.int64)
+    n_voters = array_module(votes).zeros(len(data.y), np.int64)
     for first, end in pairwise([0, *sizes]):
         for members, is_in_bag in drawn_masks(backend, all_bags, len(data.y), range(first, end)):
             fitted.add_votes(backend, Query(data.X, data.source), members, votes, is_in_bag)
-            n_voters += len(members) - is_in_bag.sum(axis=0, dtype=np.int64)
+            n_drawn = is_in_bag.sum(axis=0, dtype=np.int64)
+            n_voters += len(members) - move_to(array_module(votes), n_drawn)
         yield votes, n_voters
+
+
+def report_several(data: Data, means: Array, is_scored: Array, metric: Any) -> dict[str, Any]:
+    """As in scikit-learn, a row counts as right only if all its classes are."""
+    truth = to_host(data.y)[is_scored]
+    if data.classes is None:
+        report = {"oob_prediction_": means}
+        guesses = means[is_scored]
+    else:
+        parts = shares_by_target(data.targets, means)
+        shares = np.zeros((len(means), max(own.shape[1] for own in parts), len(parts)))
+        for place, (classes, own) in enumerate(zip(data.targets, parts, strict=True)):
+            assert classes is not None
+            shares[:, : len(classes), place] = classes.in_sorted_order(own)
+        report = {"oob_decision_function_": shares}
+        truth = labels_by_target(data.targets, list((truth - class_starts(data.targets)[:-1]).T))
+        guesses = predicted_labels(data.targets, means[is_scored])
+    if not callable(metric):
+        metric = r2_score if data.classes is None else lambda a, b: (a == b).all(axis=1).mean()
+    return report | {"oob_score_": float(metric(truth, guesses)) if len(truth) else np.nan}
 
 
 def report_out_of_bag(data: Data, votes: Array, n_voters: Array, metric: Any) -> dict[str, Any]:
@@ -65,6 +88,8 @@ def report_out_of_bag(data: Data, votes: Array, n_voters: Array, metric: Any) ->
         )
     if data.weights is not None:
         is_scored &= move_to(np, data.weights > 0)
+    if data.targets:
+        return report_several(data, means, is_scored, metric)
     score = np.nan
     if not is_starved:
         score = score_answers(metric, data.classes, to_host(data.y)[is_scored], means[is_scored])

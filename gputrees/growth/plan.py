@@ -7,9 +7,10 @@ from typing import Any, NamedTuple, Protocol
 from ..data.binning import Binning
 from ..data.table import Encoded
 from ..kernels.backend import Backend
-from ..kernels.layout import Recipe, Trees
+from ..kernels.layout import FRACTIONS, Array, Recipe, Trees, WeightedSums
 from .class_weights import ClassWeights
-from .members import Draw
+from .costs import Priors
+from .members import Draw, Offer, Weighing
 
 
 class Context(NamedTuple):
@@ -30,6 +31,15 @@ class SampleSize(NamedTuple):
     weight: float
 
 
+class Obliques(NamedTuple):
+    """The weighted sums that oblique splits may cut."""
+
+    pool: int
+    n_offered: int  # to each tree
+    is_thorough: bool  # the pool has every pair of columns, at many slopes
+    kept: WeightedSums | None = None  # the pool itself, at a warm start
+
+
 class Pruning(Protocol):
     @property
     def trees_per_member(self) -> int: ...
@@ -42,4 +52,18 @@ class Plan:
     recipe: Recipe
     binning: Binning = field(default_factory=Binning)
     pruning: Pruning | None = None
-    class_weights: ClassWeights | None = None  # those that the rows' weights do not include
+    class_weights: ClassWeights | Priors | None = None  # that the rows' weights do not include
+    costs: Array = None  # as in `Classes`
+    directions: Array = None  # as in `Batch`, on the host
+    obliques: Obliques | None = None
+
+    def offer(self, n_columns: int, n_taken: int = 0, replaces: bool = False) -> Offer:
+        sizes = (self.obliques.pool, self.obliques.n_offered) if self.obliques else (0, 0)
+        return Offer(n_columns, n_taken or n_columns, replaces, *sizes)
+
+    def weighing(self, balanced_classes: int = 0) -> Weighing:
+        n_copies = self.recipe.n_targets if self.recipe.n_classes else 1
+        return Weighing(self.recipe.missing == FRACTIONS, balanced_classes, n_copies)
+
+
+NO_PLAN = Plan(Recipe())  # for a member from another library

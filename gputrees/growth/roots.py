@@ -2,15 +2,16 @@
 
 import math
 from functools import cache
+from typing import Any
 
 import numpy as np
 
 from ..data.table import Encoded
 from ..kernels.backend import Backend, starts_of
 from ..kernels.layout import Array, Batch, Layer, Recipe, Samples, Search
-from ..kernels.objectives.criteria import objective_of
+from ..kernels.objectives.criteria import objective_of, width_of
 from ..kernels.stages.nodes import count_roots, describe_nodes, pack_roots
-from .members import FOLD_STREAM, NODE_STREAM, Draw, offered_features, stream
+from .members import FOLD_STREAM, NODE_STREAM, Draw, stream
 from .ranking import rank_levels
 
 
@@ -20,21 +21,22 @@ def coprime_strides(count: int) -> Array:
 
 
 def n_values(recipe: Recipe) -> int:
-    return objective_of(recipe).n_values(recipe.n_classes)
+    return objective_of(recipe).n_values(width_of(recipe))
 
 
 def new_layer(backend: Backend, recipe: Recipe, start: Array, tree: Array, key: Array) -> Layer:
     xp = backend.xp
     objective = objective_of(recipe)
-    totals = xp.zeros((len(tree), objective.n_columns(recipe.n_classes)), np.int64)
-    bounds = xp.full((len(tree) if objective.n_amounts else 1, 2), math.inf)
-    bounds[:, 1] = -math.inf
+    totals = xp.zeros((len(tree), objective.n_columns(width_of(recipe))), np.int64)
+    bounds = xp.full((len(tree) if objective.n_amounts else 1, 2 * recipe.n_targets), math.inf)
+    bounds[:, 1::2] = -math.inf
     return Layer(start, tree, key, totals, bounds)
 
 
 def new_samples(backend: Backend, recipe: Recipe, count: int) -> Samples:
     xp = backend.xp
-    amounts = xp.empty((objective_of(recipe).n_amounts, count), np.int64)
+    n_amounts = objective_of(recipe).n_amounts
+    amounts = xp.empty((n_amounts and n_amounts - 1 + recipe.n_targets, count), np.int64)
     return Samples(xp.empty(count, np.uint32), xp.empty(count, np.int64), amounts)
 
 
@@ -49,6 +51,16 @@ def sum_layer(backend: Backend, search: Search, depth: int) -> tuple[Array, Arra
     return values, risks
 
 
+def for_each_target(xp: Any, samples: Samples, labels: Array) -> Samples:
+    """Give each unlabelled sample a copy for each target, with its class there.
+
+    Gini and entropy of all those classes together gain just what they gain target by target.
+    """
+    packed = samples.packed[:, None] | labels[samples.row]
+    rows = xp.ascontiguousarray(xp.broadcast_to(samples.row[:, None], packed.shape)).ravel()
+    return Samples(rows, packed.ravel(), xp.empty((0, len(rows)), np.int64))
+
+
 def plant(backend: Backend, encoded: Encoded, recipe: Recipe, draw: Draw) -> Search:
     xp = backend.xp
     (n_trees, n_rows) = draw.weights.shape
@@ -57,13 +69,18 @@ def plant(backend: Backend, encoded: Encoded, recipe: Recipe, draw: Draw) -> Sea
     backend.run_tiles(count_roots, n_trees, n_trees * n_rows, edges, draw.weights, counts)
     start = starts_of(np, backend.download(counts))
     samples = new_samples(backend, recipe, int(start[-1]))
-    arguments = edges, draw.weights, encoded.labels, xp.array(start[:-1]), samples
+    has_several = encoded.labels.ndim > 1
+    labels = xp.zeros(n_rows, np.int32) if has_several else encoded.labels
+    arguments = edges, draw.weights, labels, xp.array(start[:-1]), samples
     backend.run_tiles(pack_roots, n_trees, n_trees * n_rows, *arguments)
+    if has_several:
+        samples = for_each_target(xp, samples, encoded.labels)
+        start *= recipe.n_targets
     batch = Batch(
-        features=offered_features(
-            xp, draw.keys, len(encoded.codes.kind), draw.n_offered, recipe.shuffles
-        ),
-        strides=xp.asarray(coprime_strides(draw.n_offered)),
+        features=draw.offer.features(xp, draw.keys, recipe.shuffles),
+        strides=xp.asarray(coprime_strides(draw.offer.size)),
+        directions=encoded.directions,
+        unaltered=xp.zeros((n_trees, 0), np.int64) if draw.unaltered is None else draw.unaltered,
         ranks=xp.zeros((n_trees, 0), np.int32),
         ranked_codes=xp.zeros(0, np.uint8),
         ranked_size=0,

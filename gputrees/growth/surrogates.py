@@ -5,7 +5,7 @@ import numpy as np
 from ..kernels.backend import Backend
 from ..kernels.layout import NO_SPLIT, STOP, Array, Jobs, Lookups, Search, Splits
 from ..kernels.objectives.criteria import with_criterion
-from ..kernels.splitters.surrogates import UNDECIDED, group_surrogates, label_by_branch
+from ..kernels.splitters.surrogates import LEFT, RIGHT, UNDECIDED, group_surrogates, label_by_branch
 from ..model.draft import join_lookups, take_lookups
 from .grouping import Grouper, find_groupings, settle_jobs
 from .partition import Children, route
@@ -40,6 +40,12 @@ def add_surrogates(
     undecided = splits._replace(fallback=xp.full(n_nodes, STOP, np.int8))
     branches = route(backend, search, undecided, lookups, children).branches
     search, grouper = relabel(backend, search, branches)
+    if search.batch.unaltered.size:  # the majority is that of the rows' own weights
+        backend.sum_nodes(search)
+        lead = search.layer.totals[:, LEFT] - search.layer.totals[:, RIGHT]
+        splits.fallback[:] = xp.where(lead == 0, STOP, lead < 0) * (splits.n_branches > 0)
+    if not search.recipe.max_surrogates:
+        return lookups
     chosen = []
     for jobs in job_chunks(backend, search, xp.flatnonzero(splits.n_branches), range(slots)):
         scores = find_groupings(backend, search, jobs, grouper).score

@@ -21,13 +21,14 @@ def require_bagged(model: Any) -> BootstrapEnsemble:
             f"model must be a gputrees forest or bagging ensemble, not {type(model).__name__}."
         )
     check_is_fitted(model)
+    model._fitted.of_one_target("This function")
     return model
 
 
 def training_data(model: BootstrapEnsemble, X: Any, y: Any) -> Data:
     fitted = model._fitted
     n_rows = model._bags[-1].sampling.n_rows
-    data = model._read(X, y, None, known=(fitted.schema, fitted.classes))
+    data = model._read(X, y, None, known=(fitted.schema, fitted.classes, ()))
     if len(data.y) != n_rows:
         raise ValueError(
             f"X has {len(data.y)} rows, but the model was fitted on {n_rows}. "

@@ -8,6 +8,7 @@ from sklearn.utils import Bunch
 from ..data.doubts import suggest
 from ..data.feature import Feature
 from ..data.schema import Schema
+from ..data.sparse import dense
 from ..data.targets import read_weights
 from ..device import runs_beside_its_data, to_host
 from ..estimators.parameters import check, integer, is_integer
@@ -49,7 +50,7 @@ def partial_dependence(
     `grid_resolution`, it has the commonest levels, or quantiles from 5 to 95%. `average` is
     (points,), or for a classifier (points, classes) probabilities.
     """
-    fitted = fitted_of(model)
+    fitted = fitted_of(model, takes_graph=True)
     len(fitted.forest)  # refuses members from other libraries
     check("grid_resolution", grid_resolution, integer(2), "partial_dependence")
     index = column_index(fitted.schema, column)
@@ -58,8 +59,8 @@ def partial_dependence(
     if not len(query.X):
         raise ValueError("X has no rows to average over. Pass some.")
     weights = to_host(read_weights(sample_weight, len(query.X)))
+    query = query._replace(X=dense(query.X).copy())
     grid = grid_of(feature, to_host(query.X[:, index]), grid_resolution)
-    query = query._replace(X=query.X.copy())
     averages = []
     for point in grid.tolist():
         query.X[:, index] = point

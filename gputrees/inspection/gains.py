@@ -63,7 +63,7 @@ def gains_table(model: Any, X: Any, y: Any, positive: Any = None) -> list[Record
     rarest class in y. `rate` is its share among the group's `rows`, `lift` that over its share in
     all, and `captured` the share of all its rows so far. A leaf has its `node` and `rule`.
     """
-    fitted = fitted_of(model)
+    fitted = fitted_of(model, takes_graph=True)
     classes = fitted.classes
     if classes is None:
         raise ValueError(f"gains_table needs a classifier, not {type(model).__name__}.")

@@ -2,11 +2,13 @@
 
 import math
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
 from sklearn.utils import Bunch
 
+from ..data.sparse import dense
 from ..data.table import Data
 from ..device import choose_backend, runs_beside_its_data
 from ..estimators.parameters import NONE, SCORER, check, one_of
@@ -160,6 +162,7 @@ def oob_permutation_importance(model: Any, X: Any, y: Any, *, scoring: str | Non
     by_loss = scoring in (None, "brier")
     try_scorer(None if by_loss else scoring, fitted.classes)
     data = training_data(model, X, y)
+    data = replace(data, X=dense(data.X))
     sampling = model._bags[-1].sampling
     weights = row_weights(sampling, n_trees)
     work = data.X.size * n_trees

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from ..data.sparse import dense
 from ..device import array_module, choose_backend, runs_beside_its_data, to_host
 from ..export.canvas import require
 from ..export.members import fitted_of
@@ -46,6 +47,11 @@ def require_additive(model: Any, fitted: Fitted, X: Array) -> None:
             f"SHAP values need a sum of trees, but {type(model).__name__} takes a weighted median. "
             "Explain a forest instead, or use partial_dependence."
         )
+    if len(fitted.forest.trees.sums.term_weight):
+        raise ValueError(
+            f"SHAP values need splits on one column, but this {type(model).__name__} has oblique "
+            "ones. Use partial_dependence or oob_permutation_importance."
+        )
     if fitted.combiner.picks_winner and fitted.forest.spreads:
         has_gaps = to_host(array_module(X).isnan(X).any(axis=0))
         for index in sorted(fitted.forest.used_features & set(np.flatnonzero(has_gaps))):
@@ -65,7 +71,7 @@ def shap_values(model: Any, X: Any) -> ShapValues:
     """
     fitted = fitted_of(model)
     n_nodes = len(fitted.forest.trees.child)
-    matrix = model._query(X).X
+    matrix = dense(model._query(X).X)  # as the result is
     require_additive(model, fitted, matrix)
     classes = fitted.classes
     is_pair = fitted.width == 2  # then one class's values are the other's, negated

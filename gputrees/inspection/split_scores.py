@@ -111,6 +111,8 @@ def score_splits(
     )
     tree._check_parameters()
     data = tree._read(X, y, sample_weight)
+    if data.targets:
+        raise ValueError("score_splits takes one target. Pass one column as y.")
     about = Fitted(data.schema, data.classes, Committee((), ()))
     plan = tree._checked_plan(data, data.X.shape[1], SampleSize(data.n_used, data.total_weight))
     list_levels = list_subsets if branching == "binary" else list_groupings

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -9,14 +10,15 @@ import numpy as np
 from ..alerts import warn
 from ..data.columns import plain_level
 from ..data.doubts import nearest_level
-from ..data.feature import UnknownLevels
+from ..data.feature import Feature, UnknownLevels
 from ..data.schema import Schema
+from ..data.several import Targets, class_starts
 from ..data.source import Source
 from ..data.targets import Classes
 from ..device import array_module, beside, move_to, to_host
 from ..kernels.backend import Backend
-from ..kernels.layout import MIDPOINT, Array
-from ..kernels.objectives.criteria import CRITERIA
+from ..kernels.layout import MIDPOINT, Array, Recipe
+from ..kernels.objectives.criteria import objective_of, with_criterion
 from ..kernels.objectives.interface import Objective
 from ..kernels.prediction import voting
 from .combiners import MEAN, Combiner
@@ -51,10 +53,58 @@ class Fitted:
     combiner: Combiner = MEAN
     node_rows: Array = None  # (nodes,) float64, of a lone tree
     leaf_targets: LeafTargets | None = None  # of a quantile forest
+    targets: Targets = ()  # if there are several; `classes` then numbers those of all
+    links: Array = None  # of a decision graph: see `model/graph.py`
 
     @property
     def objective(self) -> Objective:
-        return CRITERIA[self.criterion].objective
+        return objective_of(self.recipe)
+
+    @property
+    def recipe(self) -> Recipe:
+        """As much of one as chooses the objective."""
+        return with_criterion(Recipe(n_targets=len(self.targets) or 1), self.criterion)
+
+    @cached_property
+    def split_schema(self) -> Schema:
+        """The columns, and after them the weighted sums, each named by its terms."""
+        if isinstance(self.members, Committee) or not len(self.members.trees.sums.term_weight):
+            return self.schema
+        features = list(self.schema.features)
+        gaps = set(self.schema.gaps or ())
+        for terms in map(self.terms_of, range(len(features), len(self.members.trees.kind))):
+            text = self.schema.names[terms[0][0]]
+            for index, weight in terms[1:]:
+                text += (
+                    f" {'+' if weight > 0 else '-'} {abs(weight)!r} * {self.schema.names[index]}"
+                )
+            if any(index in gaps for index, _ in terms):
+                gaps.add(len(features))
+            features.append(Feature(text))
+        known = None if self.schema.gaps is None else frozenset(gaps)
+        return replace(self.schema, features=tuple(features), gaps=known)
+
+    def terms_of(self, index: int) -> list[tuple[int, float]]:
+        """The columns and weights of the sum that has that place in `split_schema`."""
+        number = index - len(self.schema.features)
+        features, weights = (own[number].tolist() for own in self.forest.trees.sums)
+        return [term for term in zip(features, weights, strict=True) if term[0] >= 0]
+
+    def of_one_target(self, user: str) -> "Fitted":
+        if self.targets:
+            raise ValueError(
+                f"{user} takes a model of one target, but this has {len(self.targets)}. Choose one, "
+                "as with model.for_target(0)."
+            )
+        return self
+
+    def for_target(self, place: int) -> "Fitted":
+        """The same trees, with the values of only one of their targets."""
+        trees = self.forest.trees
+        first, end = class_starts(self.targets)[place : place + 2]
+        values = trees.values[:, slice(first, end) if self.classes else [0, 1 + place, -1]]
+        forest = Forest(trees._replace(values=np.ascontiguousarray(values)))
+        return replace(self, classes=self.targets[place], members=forest, targets=())
 
     @property
     def forest(self) -> Forest:
@@ -68,7 +118,7 @@ class Fitted:
 
     @property
     def width(self) -> int:
-        return len(self.classes) if self.classes else 1
+        return len(self.classes) if self.classes else len(self.targets) or 1
 
     def first(self, n_members: int) -> "Fitted":
         """A copy with only so many members."""
@@ -86,7 +136,7 @@ class Fitted:
         weights = self.combiner.all_weights(len(self.members))
         if isinstance(self.members, Committee):
             return self.members.importances(len(self.schema.features), weights)
-        return self.members.importances(self.criterion, weights)
+        return self.members.importances(self.recipe, weights)
 
     def doubt_unknown(self, index: int, unknown: UnknownLevels) -> None:
         """Warn if many rows have an unknown level in a column that the trees ask about."""

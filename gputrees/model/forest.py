@@ -11,8 +11,7 @@ from ..device import gpu_of, is_on_gpu, to_host
 from ..kernels.backend import Backend, map_arrays
 from ..kernels.cpu import packed
 from ..kernels.cpu.backend import CpuBackend
-from ..kernels.layout import SPREAD, Array, Lookups, Recipe, Trees
-from ..kernels.objectives.criteria import with_criterion
+from ..kernels.layout import SPREAD, Array, Lookups, Recipe, Trees, WeightedSums
 from ..kernels.objectives.stored import measure_gain
 from .draft import Draft, unpack
 
@@ -20,7 +19,7 @@ BY_NODE = ("child", "values", "parent")
 BY_SLOT = ("feature", "threshold", "fallback", "n_branches", "score", "log_p")
 BY_LOOKUP = ("lookup_feature", "lookup_default", "lookup_agreement")
 BY_ENTRY = ("entry_key", "entry_branch")
-COMMON = ("rank_start", "kind", "is_detailed")  # the same for all trees
+COMMON = ("rank_start", "kind", "is_detailed", *WeightedSums._fields)  # to all trees
 NODES_AT_ONCE = 1 << 20
 LEAST_PACKED_ROWS = 512
 NODES_A_PAIR = 8  # packing so many costs what it saves on one row and tree
@@ -29,11 +28,13 @@ NODES_A_PAIR = 8  # packing so many costs what it saves on one row and tree
 def named_arrays(trees: Trees) -> dict[str, Array]:
     """And the flag `is_detailed`."""
     arrays = trees._asdict()
-    return arrays | arrays.pop("lookups")._asdict()
+    nested = arrays.pop("lookups")._asdict() | arrays.pop("sums")._asdict()
+    return arrays | nested
 
 
 def from_named_arrays(arrays: dict[str, Array]) -> Trees:
     fields = arrays | {"lookups": Lookups(*(arrays[name] for name in Lookups._fields))}
+    fields["sums"] = WeightedSums(*(arrays[name] for name in WeightedSums._fields))
     return Trees._make(fields[name] for name in Trees._fields)
 
 
@@ -102,23 +103,28 @@ class Forest:
         for first in range(0, len(self), step):
             yield unpack(self.part(first, min(first + step, len(self))).trees)
 
-    def importances(self, criterion: str, weights: Array) -> Array:
+    def importances(self, recipe: Recipe, weights: Array) -> Array:
         """Each feature's share of a tree's drop in impurity, averaged over the trees."""
         total = np.zeros(len(self.trees.kind))
         done = 0
         for draft in self.drafts():
-            gains = split_gains(draft, criterion)
+            gains = split_gains(draft, recipe)
             per_tree = np.bincount(draft.tree, gains)
             shares = gains * weights[done + draft.tree] / np.maximum(per_tree, 1e-300)[draft.tree]
             total += np.bincount(np.maximum(draft.splits.feature, 0), shares, len(total))
             done += len(per_tree)
+        features = self.trees.sums.term_feature  # an oblique split's terms share its part
+        total, of_sums = np.split(total, [len(total) - len(features)])
+        each = of_sums / (features >= 0).sum(axis=1)
+        total += np.bincount(
+            features[features >= 0], each[np.nonzero(features >= 0)[0]], len(total)
+        )
         return total / total.sum() if total.any() else total
 
 
-def split_gains(draft: Draft, criterion: str) -> Array:
+def split_gains(draft: Draft, recipe: Recipe) -> Array:
     """Each node's drop in impurity times its weight; 0 for a leaf."""
     gains = np.zeros(len(draft.child))
-    recipe = with_criterion(Recipe(), criterion)
     arguments = recipe, draft.child, draft.splits.n_branches, draft.values, gains
     CpuBackend().run(measure_gain, len(gains), *arguments)
     return gains

@@ -50,7 +50,7 @@ def node_table(fitted: Fitted) -> Array:
             tuple(counts.tolist()),
             prediction_of(fitted, node),
             not node.children,
-            fitted.schema.names[node.feature] if node.children else None,
+            fitted.split_schema.names[node.feature] if node.children else None,
             shown_bound(fitted, node.threshold),
             node.score,
             node.p_value,

@@ -1,6 +1,7 @@
 """One tree as plain records: the single reading of the flat arrays that every export uses."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
@@ -38,7 +39,7 @@ class Node:
     values: Array  # class weights in the order of ties; or weight, mean and sum of squares
     answer: Array  # class shares in that order; or the mean alone
     rows: float | None = None  # known only in a lone tree
-    children: range = range(0)
+    children: Sequence[int] = range(0)
     tests: list[Test] = field(default_factory=list)  # the split, then its surrogates
     fallback: int = STOP  # for a row that no test routes: a branch, STOP or SPREAD
     threshold: float = math.nan
@@ -88,7 +89,7 @@ class LevelOrders:
         """The levels by ascending rank, those ranks, and the ranks by level."""
         if index not in self._orders:
             trees = self._fitted.forest.trees
-            ranks = np.arange(len(self._fitted.schema.features[index].levels))
+            ranks = np.arange(len(self._fitted.split_schema.features[index].levels))
             if trees.rank_start[index] >= 0:
                 ranks = trees.ranks[self._tree, trees.rank_start[index] + ranks]
             order = np.argsort(ranks, kind="stable")
@@ -119,7 +120,7 @@ def add_split(fitted: Fitted, orders: LevelOrders, draft: Draft, node: Node) -> 
     node.children = range(draft.child[number], draft.child[number] + n_branches)
     node.fallback = int(splits.fallback[number])
     node.p_value = math.exp(splits.log_p[number])
-    feature = fitted.schema.features[index]
+    feature = fitted.split_schema.features[index]
     threshold = float(splits.threshold[number])
     orders.pass_on(node)
     if not math.isnan(threshold) and feature.kind == NUMERIC:
@@ -134,7 +135,7 @@ def add_split(fitted: Fitted, orders: LevelOrders, draft: Draft, node: Node) -> 
         keys = lookups.entry_key[entries].tolist()
         branches = lookups.entry_branch[entries].tolist()
         conditions = conditions_from(
-            index, fitted.schema.features[index], keys, branches, n_branches
+            index, fitted.split_schema.features[index], keys, branches, n_branches
         )
         node.tests.append(Test(conditions, float(lookups.lookup_agreement[lookup])))
         if len(node.tests) == 1 and n_branches == len(keys) == 2 and conditions[0].ranges:
@@ -152,7 +153,7 @@ def read_tree(fitted: Fitted, tree: int = 0) -> list[Node]:
     weights = fitted.objective.weights(draft.values)
     answers = fitted.objective.answers(draft.values)
     scores = (
-        draft.splits.score if trees.is_detailed else split_gains(draft, fitted.criterion) / weights
+        draft.splits.score if trees.is_detailed else split_gains(draft, fitted.recipe) / weights
     )
     for number, parent in enumerate(parents_of(draft).tolist()):
         values = draft.values[number]
@@ -182,7 +183,7 @@ def depth_first(nodes: list[Node], max_depth: int | None = None) -> list[Node]:
 def branch_into(nodes: list[Node], node: Node) -> tuple[Node, int]:
     """The parent, and which of its branches leads to the node."""
     parent = nodes[node.parent]
-    return parent, node.number - parent.children.start
+    return parent, node.number - parent.children[0]
 
 
 def meet(a: Condition, b: Condition) -> Condition:

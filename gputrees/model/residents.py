@@ -4,13 +4,15 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from ..data.table import on_backend
 from ..data.weights import to_fixed
-from ..device import array_module, beside, move_to
+from ..device import array_module, beside
 from ..kernels.backend import Backend, starts_of
 from ..kernels.layout import Array
 from ..kernels.prediction.neighbours import (
     BLOCK,
     FEW_ROWS,
+    ROUND,
     Ask,
     Found,
     Lists,
@@ -35,7 +37,7 @@ def list_residents(backend: Backend, forest: Forest, X: Array) -> Residents:
 
     def task(alone: Backend, first: int) -> None:
         end = min(first + step, len(forest))
-        keys = find_leaves(alone, forest, X, range(first, end)).T
+        keys = xp.asarray(find_leaves(alone, forest, X, range(first, end))).T
         keys = keys + xp.asarray(node_start[first:end] - node_start[first])[:, None]
         own = counts[node_start[first] : node_start[end]]
         own[:] = alone.download(xp.bincount(keys.ravel(), minlength=len(own)))
@@ -89,9 +91,8 @@ class LeafTargets:
             found = Found(nodes, xp.empty(blocks, np.int32), span)
             alone.run(copy_rows, nodes.size // span, residents, found)
             shape = len(chunk) // span, len(forest)
-            lists = Lists(
-                xp.empty((shape[0], FEW_ROWS * shape[1]), np.int64), xp.empty(shape, np.int64)
-            )
+            listed = xp.empty((2, shape[0], FEW_ROWS * shape[1] + ROUND), np.int32)
+            lists = Lists(listed[0], listed[1], xp.empty(shape, np.int64))
             rows = xp.empty((len(chunk), len(levels)), np.int64)
             alone.run(find_quantiles, shape[0], residents, found, ask, lists, rows)
             return targets[rows]
@@ -116,7 +117,7 @@ def learn_leaf_targets(
 
 def nearest_keys(backend: Backend, forest: Forest, X: Array, reference: Array, k: int) -> Array:
     """(rows, k), as `find_nearest` gives them."""
-    residents = backend.upload(list_residents(backend, forest, move_to(backend.xp, reference)))
+    residents = backend.upload(list_residents(backend, forest, on_backend(backend, reference)))
 
     def task(alone: Backend, _: slice, chunk: Array) -> Array:
         fitting = max(1, min(len(chunk), alone.room() // (4 * len(reference))))

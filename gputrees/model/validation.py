@@ -2,9 +2,12 @@
 
 import numpy as np
 
+from ..data.several import class_starts
+from ..data.targets import Classes
 from ..kernels.blank import plain_trees
 from ..kernels.layout import (
     BIN_END,
+    MOST_TERMS,
     NOMINAL,
     NUMERIC,
     ORDINAL,
@@ -60,7 +63,7 @@ def check_shapes(fitted: Fitted, trees: Trees) -> None:
             "array types",
         )
     n_trees = len(trees.ranks)
-    n_features = len(fitted.schema.features)
+    n_features = len(fitted.schema.features) + len(trees.sums.term_feature)
     n_nodes = check_starts(trees.node_start, n_trees, 1)
     n_slots = check_starts(trees.slot_start, n_trees)
     require(
@@ -82,6 +85,30 @@ def check_shapes(fitted: Fitted, trees: Trees) -> None:
             "array sizes",
         )
     require(trees.values.shape[1] == fitted.objective.n_values(fitted.width), "array sizes")
+
+
+def check_sums(fitted: Fitted, trees: Trees) -> None:
+    features, weights = trees.sums
+    require(features.shape == weights.shape and features.shape[1] == MOST_TERMS, "sums")
+    require(within(features, -1, len(fitted.schema.features)) & np.isfinite(weights), "sums")
+    require(features[:, 0] >= 0, "sums")
+
+
+def check_graph(links: Array, trees: Trees) -> None:
+    """Its splits come first, and every edge leads to a later node."""
+    sizes = np.diff(trees.node_start)
+    require(links.dtype == np.int64 and links.shape == (len(sizes), 2), "links")
+    require(np.isin(sizes, (1, 3)).all() and (np.diff(sizes) <= 0).all(), "links")
+    is_onward = within(links, np.arange(len(sizes))[:, None] + 1, len(sizes))
+    require(np.where(sizes[:, None] == 3, is_onward, links == -1), "links")
+
+
+def check_classes(classes: Classes) -> None:
+    count = len(classes.sorted)
+    require(classes.sorted.ndim == 1 and count > 0 and classes.places.dtype.kind == "i", "classes")
+    require(np.array_equal(np.sort(classes.places), np.arange(count)), "classes")
+    if classes.costs is not None:
+        require(classes.costs.shape == (count, count) and np.isfinite(classes.costs).all(), "costs")
 
 
 def check_links(trees: Trees) -> Draft:
@@ -113,10 +140,10 @@ def check_splits(fitted: Fitted, trees: Trees, draft: Draft) -> None:
     splits = draft.splits
     lookups = draft.lookups
     is_split = draft.splits.n_branches > 0
-    n_levels = np.array([len(feature.levels) for feature in fitted.schema.features])
-    require(trees.kind == [feature.kind for feature in fitted.schema.features], "columns")
+    n_levels = np.array([len(feature.levels) for feature in fitted.split_schema.features])
+    require(trees.kind == [feature.kind for feature in fitted.split_schema.features], "columns")
     require(~(splits.log_p > 0), "p-values")
-    is_date = np.array([feature.is_time for feature in fitted.schema.features])
+    is_date = np.array([feature.is_time for feature in fitted.split_schema.features])
     require(np.isin(trees.kind, (NUMERIC, ORDINAL, NOMINAL)), "columns")
     has_ranks = (trees.kind == NOMINAL) & within(
         trees.rank_start, 0, trees.ranks.shape[1] - n_levels + 1
@@ -194,14 +221,9 @@ def check_fitted(fitted: Fitted) -> None:
     """Raises ValueError, with a reason that can follow "because"."""
     trees = fitted.forest.trees
     classes = fitted.classes
-    if classes is not None:
-        require(
-            classes.sorted.ndim == 1
-            and len(classes.sorted) > 0
-            and classes.places.dtype.kind == "i",
-            "classes",
-        )
-        require(np.array_equal(np.sort(classes.places), np.arange(len(classes.sorted))), "classes")
+    for own in filter(None, (classes, *fitted.targets)):
+        check_classes(own)
+    require(not fitted.targets or class_starts(fitted.targets)[-1] == fitted.width, "targets")
     require(
         fitted.criterion in (CLASS_CRITERIA if classes else NUMBER_CRITERIA),
         "settings",
@@ -212,6 +234,9 @@ def check_fitted(fitted: Fitted) -> None:
         "settings",
     )
     check_shapes(fitted, trees)
+    check_sums(fitted, trees)
+    if fitted.links is not None:
+        check_graph(fitted.links, trees)
     draft = check_links(trees)
     check_splits(fitted, trees, draft)
     check_values(fitted, trees, draft)

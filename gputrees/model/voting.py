@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ..data.sparse import DENSE_CELLS, SparseRows, dense
 from ..device import array_module, beside, move_to
 from ..kernels.backend import Backend
 from ..kernels.cpu import packed
@@ -42,12 +43,14 @@ def by_rows(
     else:  # equal chunks, and as many for each thread
         n_chunks = backend.n_threads * -(-len(X) // (CPU_ROWS * backend.n_threads))
         step = max(LEAST_CPU_ROWS, -(-len(X) // max(n_chunks, 1)))
+    if isinstance(X, SparseRows):
+        most_rows = min(most_rows, DENSE_CELLS // X.shape[1])
     step = min(step, max(most_rows, 1))
 
     def run(alone: Backend, first: int) -> None:
         rows = slice(first, first + step)
         with beside(X):
-            chunk = array_module(X).ascontiguousarray(X[rows])
+            chunk = array_module(X).ascontiguousarray(dense(X[rows]))
         result = task(alone, rows, move_to(xp, chunk))
         with beside(out):
             out[rows] = move_to(array_module(out), result)

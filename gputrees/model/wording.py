@@ -65,7 +65,7 @@ def condition_text(
     takes_missing: bool = False,
     most_levels: int | None = None,
 ) -> str:
-    feature = fitted.schema.features[condition.feature]
+    feature = fitted.split_schema.features[condition.feature]
     name = one_line(feature.name)
     parts = []
     if feature.kind == NUMERIC:
@@ -90,10 +90,11 @@ def branch_text(
         return "root"
     parent, branch = branch_into(nodes, node)
     takes_missing = parent.fallback == branch and len(parent.tests) == 1
-    takes_missing &= fitted.schema.had_gaps(parent.feature)
+    takes_missing &= fitted.split_schema.had_gaps(parent.feature)
     own, other = (parent.tests[0].conditions[side] for side in (branch, branch == 0))
     if parent.ranks is not None and len(own.levels) > max(len(other.levels), MOST_SPELLED):
-        rest = f"{one_line(fitted.schema.names[own.feature])} in the other {len(own.levels)} levels"
+        name = one_line(fitted.split_schema.names[own.feature])
+        rest = f"{name} in the other {len(own.levels)} levels"
         return rest + " or missing" * takes_missing
     return condition_text(fitted, own, takes_missing, most_levels)
 
@@ -112,7 +113,7 @@ def missing_route(fitted: Fitted, node: Node) -> str:
     routes = {STOP: "stops here", SPREAD: "goes down every branch in proportion"}
     route = routes.get(node.fallback) or f"goes to node {node.children[node.fallback]}"
     stand_ins = [
-        one_line(fitted.schema.names[test.conditions[0].feature]) for test in node.tests[1:]
+        one_line(fitted.split_schema.names[test.conditions[0].feature]) for test in node.tests[1:]
     ]
     return f"follows {', then '.join(stand_ins)}, or else {route}" if stand_ins else route
 
@@ -120,7 +121,7 @@ def missing_route(fitted: Fitted, node: Node) -> str:
 def prediction_of(fitted: Fitted, node: Node) -> object:
     if fitted.classes is None:
         return float(node.answer[0])
-    place = fitted.classes.places[node.answer.argmax()]
+    place = fitted.classes.places[fitted.classes.winners(node.answer)]
     return as_objects(fitted.classes.sorted[place : place + 1])[0]
 
 

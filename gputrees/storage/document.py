@@ -69,7 +69,10 @@ def describe_members(members: Forest | Committee) -> Document:
     trees = members.trees
     arrays = {name: getattr(trees, field) for name, field in TREE_ARRAYS.items()}
     arrays |= {name: getattr(trees.lookups, field) for name, field in LOOKUP_ARRAYS.items()}
-    return {"trees": arrays}
+    return {
+        "trees": arrays,
+        "sums": {"columns": trees.sums.term_feature, "weights": trees.sums.term_weight},
+    }
 
 
 def rebuild_members(document: Document, schema: Schema) -> Forest | Committee:
@@ -78,11 +81,29 @@ def rebuild_members(document: Document, schema: Schema) -> Forest | Committee:
     arrays = document["trees"]
     lookups = layout.Lookups(**{field: arrays[name] for name, field in LOOKUP_ARRAYS.items()})
     fields = {field: arrays[name] for name, field in TREE_ARRAYS.items()}
+    sums = layout.WeightedSums(document["sums"]["columns"], document["sums"]["weights"])
+    kind = np.pad(schema.kinds, (0, len(sums.term_feature)), constant_values=layout.NUMERIC)
+    is_detailed = len(arrays["parent"]) > 0
     return Forest(
-        layout.Trees(
-            **fields, lookups=lookups, kind=schema.kinds, is_detailed=len(arrays["parent"]) > 0
-        )
+        layout.Trees(**fields, lookups=lookups, sums=sums, kind=kind, is_detailed=is_detailed)
     )
+
+
+def describe_classes(classes: Classes | None) -> Document | None:
+    if classes is None:
+        return None
+    return {
+        "labels": classes.sorted,
+        "order": classes.places,
+        "n_declared": classes.n_declared,
+        "costs": classes.costs,
+    }
+
+
+def rebuild_classes(document: Document | None) -> Classes | None:
+    if document is None:
+        return None
+    return Classes(document["labels"], document["order"], document["n_declared"], document["costs"])
 
 
 def describe_bags(bags: Bags) -> Document:
@@ -130,7 +151,6 @@ def rebuild_targets(document: Document, node_start: Array) -> LeafTargets:
 
 def describe(fitted: Fitted, all_bags: tuple[Bags, ...]) -> Document:
     schema = fitted.schema
-    classes = fitted.classes
     columns = [
         {
             "name": feature.name,
@@ -147,8 +167,9 @@ def describe(fitted: Fitted, all_bags: tuple[Bags, ...]) -> Document:
         "columns_with_gaps": None if schema.gaps is None else sorted(schema.gaps),
         "node_rows": fitted.node_rows,
         "leaf_targets": fitted.leaf_targets and describe_targets(fitted.leaf_targets),
-        "classes": classes
-        and {"labels": classes.sorted, "order": classes.places, "n_declared": classes.n_declared},
+        "classes": describe_classes(fitted.classes),
+        "targets": list(map(describe_classes, fitted.targets)),
+        "links": fitted.links,
         "criterion": fitted.criterion,
         "thresholds": word_for(THRESHOLDS, fitted.placement),
         "combiner": fitted.combiner.name,
@@ -167,12 +188,11 @@ def rebuild(document: Document) -> dict[str, Any]:
     gaps = None if gaps is None else frozenset(gaps)
     schema = Schema(features, document["is_from_frame"], document["has_names"], gaps)
     targets = document["leaf_targets"]
-    about = document["classes"]
     fitted = Fitted(
         schema=schema,
-        classes=None
-        if about is None
-        else Classes(about["labels"], about["order"], about["n_declared"]),
+        classes=rebuild_classes(document["classes"]),
+        targets=tuple(map(rebuild_classes, document["targets"])),
+        links=document["links"],
         members=rebuild_members(document, schema),
         criterion=document["criterion"],
         placement=THRESHOLDS[document["thresholds"]],

@@ -13,6 +13,7 @@ from ..estimators.adaboost import AdaBoost
 from ..estimators.base import Model
 from ..estimators.bootstrap import BootstrapEnsemble
 from ..estimators.ensemble import Ensemble
+from ..estimators.graph import DecisionGraphClassifier
 from ..estimators.quantile import QuantileForestRegressor
 from ..estimators.tree import Tree
 from ..growth.bags import Bags
@@ -103,12 +104,13 @@ def restore(document: dict[str, Any], arrays: list[Array]) -> Model:
     require(
         isinstance(attributes["estimator_"], Tree)
         if isinstance(model, Ensemble)
-        else len(fitted.forest) == 1,
+        else len(fitted.forest) == 1 or fitted.links is not None,
         "members",
     )
     require(
         isinstance(model, QuantileForestRegressor) == (fitted.leaf_targets is not None), "leaves"
     )
+    require(isinstance(model, DecisionGraphClassifier) == (fitted.links is not None), "links")
     if isinstance(model, BootstrapEnsemble):
         check_bags(attributes["_bags"], len(fitted.forest))
     return model._become(attributes)

@@ -2,6 +2,8 @@
 
 from collections.abc import Callable
 
+import numpy as np
+
 from .document import VERSION, Document
 
 # Version 1 stored these by their places.
@@ -67,11 +69,15 @@ def from_version_1(old: Document) -> Document:
         "columns_with_gaps": None,
         "node_rows": None,
         "leaf_targets": None,
+        "targets": [],
+        "links": None,
+        "sums": {"columns": np.zeros((0, 4), np.int32), "weights": np.zeros((0, 4))},
         "classes": classes
         and {
             "labels": classes["sorted"],
             "order": classes["places"],
             "n_declared": classes["n_declared"],
+            "costs": None,
         },
         "criterion": word_at(CRITERIA_1, fitted["criterion"]),
         "thresholds": word_at(THRESHOLDS_1, fitted["placement"]),

@@ -1,11 +1,28 @@
 """Read and write one feature's codes."""
 
 import math
-from typing import NamedTuple
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from ..binding import Slot
 from ..layout import NARROW_CODES, Array, Codes, Search
+from .maths import count_below
+
+
+@dataclass(frozen=True, eq=False)
+class Store:
+    """How a table's codes are kept. The last two are the CPU's: see `cpu/sparse.py`."""
+
+    is_sparse: bool
+    code_in: Callable[..., Any]
+    open_node: Callable[..., None]
+    count_listed: Callable[..., int]
+
+
+store: Store = Slot("store")  # type: ignore[assignment]
 
 
 class Column(NamedTuple):
@@ -44,7 +61,24 @@ def narrow_code(column: Column, row: int) -> Array:
     return np.uint32(column.narrow[narrow_place(column, row)])
 
 
+def listed_rows(column: Column) -> tuple[int, int]:
+    """Where a sparse column's rows lie in `wide`."""
+    first: Any = np.int64(column.offset) + 2
+    return first, first + column.wide[column.offset]
+
+
+def sparse_code(column: Column, row: int) -> Array:
+    first, end = listed_rows(column)
+    place = count_below(column.wide, first, end, row)
+    is_listed = place < end and column.wide[place] == row
+    return np.int64(column.wide[place + end - first if is_listed else first - 1])
+
+
 def code_in(column: Column, row: int) -> Array:
+    return store.code_in(column, row)
+
+
+def dense_code(column: Column, row: int) -> Array:
     if column.missing < NARROW_CODES:
         return np.int64(narrow_code(column, row))
     return np.int64(column.wide[column.offset + np.uint64(row)])

@@ -32,8 +32,8 @@ def table_shape(search: Search) -> tuple[int, int]:
     return int(search.codes.n_values.max()) + 1, search.layer.totals.shape[1]
 
 
-def listing_for(n_codes: int, n_columns: int, dtype: Any, n_streamed: int) -> Listing:
-    return new_listing(tabulate.new_scratch(n_codes, n_columns, dtype, n_streamed), n_columns)
+def listing_for(n_codes: int, n_columns: int, dtype: Any, *sizes: int) -> Listing:
+    return new_listing(tabulate.new_scratch(n_codes, n_columns, dtype, *sizes), n_columns)
 
 
 class CpuBackend(Backend):
@@ -125,13 +125,17 @@ class CpuBackend(Backend):
         self._share(task, len(X), X.size)
 
     def _scratch(self, search: Search) -> tabulate.Scratch:
-        return self._keep(tabulate.new_scratch, *table_shape(search), np.int64, 0)
+        return self._keep(
+            tabulate.new_scratch, *table_shape(search), np.int64, 0, search.codes.n_sparse_rows
+        )
 
     def _listing(self, search: Search, dtype: Any) -> Listing:
         n_streamed = 0
         if tabulate.is_too_big(*table_shape(search)):
             n_streamed = 1 << int(np.diff(search.layer.start).max()).bit_length()
-        return self._keep(listing_for, *table_shape(search), dtype, n_streamed)
+        return self._keep(
+            listing_for, *table_shape(search), dtype, n_streamed, search.codes.n_sparse_rows
+        )
 
     def tabulate(self, search: Search, jobs: Jobs) -> Histograms:
         rows, n_codes = self.job_sizes(search, jobs)
@@ -171,7 +175,7 @@ class CpuBackend(Backend):
     def can_grow_plain(self, search: Search, values: Array) -> bool:
         """A whole tree per thread is fastest, unless that would leave threads idle."""
         n_cells = len(search.samples.row) * search.recipe.n_drawn
-        return self.n_threads == 1 or n_cells < LEAST_SHARED_CELLS
+        return self.n_threads == 1 or search.codes.n_sparse_rows > 0 or n_cells < LEAST_SHARED_CELLS
 
     def grow_plain(self, search: Search, values: Array) -> Trees:
         rows = np.diff(search.layer.start)
@@ -184,7 +188,7 @@ class CpuBackend(Backend):
             nodes=np.empty((depth, 4), np.int64),
             keys=np.empty(depth, np.uint64),
             totals=np.empty((depth, n_columns), np.int64),
-            bounds=np.zeros(2),
+            bounds=np.zeros(search.layer.bounds.shape[1]),
             spare_row=np.empty(n_rows, np.uint32),
             spare_packed=np.empty(n_rows, np.int64),
             queue=np.empty(most_nodes.max(), np.int32),

@@ -13,14 +13,14 @@ from ..common.randomness import child_key, feature_walk
 from ..layout import NARROW_CODES, Array, Samples, Search, Span, Trees
 from ..objectives.interface import objective
 from ..objectives.scoring import node_weight
+from ..splitters.interface import splitter
 from ..splitters.limits import limits_of
-from ..splitters.thresholds import threshold_between
 from ..stages.nodes import may_split, sum_weights
 from ..stages.partition import side_of_code
 from ..stages.selection import gains_enough
 from .intrinsics import prefetch
 from .listing import BEST_LEFT, Cut, Listing, Node
-from .node_search import Walk, best_node_cut
+from .node_search import Walk, best_node_cut, open_node
 from .tabulate import AHEAD
 
 NUMBER, FIRST, END, DEPTH = range(4)
@@ -32,7 +32,7 @@ class Stack(NamedTuple):
     nodes: Array  # (depth, 4) int64, from NUMBER
     keys: Array  # (depth,) uint64
     totals: Array  # (depth, columns) int64
-    bounds: Array  # (2,) float64
+    bounds: Array  # (2 * targets,) float64
     spare_row: Array
     spare_packed: Array
     queue: Array  # (nodes,) int32
@@ -73,7 +73,9 @@ def partition(search: Search, tree: int, cut: Cut, node: Span, stack: Stack) -> 
 def sum_node(search: Search, node: Span, totals: Array, bounds: Array) -> None:
     for column in range(len(totals)):
         totals[column] = 0
-    bounds[0], bounds[1] = math.inf, -math.inf
+    for place in range(0, len(bounds), 2):
+        bounds[place] = math.inf
+        bounds[place + 1] = -math.inf
     sum_weights(search.samples, node.first, node.end, totals)
     objective.bound_targets(search, node, bounds)
     objective.fill_amounts(search, node, bounds, totals)
@@ -87,14 +89,14 @@ def push(stack: Stack, top: int, number: int, node: Span, depth: int, key: Array
     stack.keys[top] = key
 
 
-def record_split(search: Search, draft: Trees, number: int, child: int, cut: Cut) -> None:
+def record_split(
+    search: Search, draft: Trees, number: int, child: int, cut: Cut, key: Array
+) -> None:
     slot = child >> 1
     draft.child[number] = child
     draft.feature[slot] = cut.feature
     draft.fallback[slot] = cut.fallback
-    draft.threshold[slot] = threshold_between(
-        search.recipe.placement, search.codes, cut.feature, cut.low, cut.high
-    )
+    draft.threshold[slot] = splitter.place_threshold(search, key, cut.feature, cut.low, cut.high)
 
 
 def grow_tree(search: Search, tree: int, listing: Listing, stack: Stack, draft: Trees) -> None:
@@ -122,14 +124,17 @@ def grow_tree(search: Search, tree: int, listing: Listing, stack: Stack, draft: 
         if depth == recipe.max_depth or not may_split(recipe, end - first, weight, risk, tree_risk):
             continue
 
-        node = Node(tree, first, end, totals, node_weight(totals), limits_of(recipe, tree_weight))
+        node = Node(
+            tree, key, first, end, totals, node_weight(totals), limits_of(recipe, tree_weight)
+        )
         start, stride = feature_walk(recipe, search.batch, key)
+        open_node(search, node, listing)
         cut = best_node_cut(search, node, Walk(search.batch.features[tree], start, stride), listing)
         per_amount = objective.target_per_amount(stack.bounds, node.weight)
         if not gains_enough(recipe, cut.gain, per_amount, tree_weight):
             continue
 
-        record_split(search, draft, number, n_nodes, cut)
+        record_split(search, draft, number, n_nodes, cut, key)
         middle = first
         if depth + 1 < recipe.max_depth or objective.n_amounts:
             middle = partition(search, tree, cut, Span(first, end), stack)

@@ -50,6 +50,7 @@ class Cut(NamedTuple):
 
 class Node(NamedTuple):
     tree: int
+    key: Any
     first: int
     end: int
     totals: Array
@@ -169,3 +170,11 @@ def better_cut(
     for column in scored:
         listing.sums[BEST_LEFT, column] = listing.left[column, place]
     return listed_cut(search, node, listing, place, listed.n_segments)
+
+
+def keep_one(listing: Listing, columns: Array, place: int, entry: int, saw_missing: bool) -> None:
+    """Of the candidates from `place`, move to the front the two of the cut after `entry`."""
+    for column in columns:
+        own = listing.left[column, place:]
+        first = candidate_of(entry, 0) if saw_missing else entry
+        own[0], own[1] = own[first], own[first + saw_missing]

@@ -5,10 +5,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..common.columns import tree_column
+from ..common.columns import store, tree_column
 from ..layout import NARROW_CODES, NO_SPLIT, ROWS, WEIGHT, Array, Candidates, Jobs, Search, Span
 from ..objectives.interface import objective
 from ..objectives.scoring import node_weight
+from ..splitters.interface import splitter
 from ..splitters.limits import limits_of
 from .listing import (
     FEATURE,
@@ -22,6 +23,7 @@ from .listing import (
     Listing,
     Node,
     better_cut,
+    keep_one,
     list_entries,
 )
 from .tabulate import (
@@ -87,7 +89,8 @@ def count_next(
     size = 0
     while size < min(most, MOST_TOGETHER):
         feature = walk.features[np.uint64(place)]
-        if codes.n_values[feature] >= NARROW_CODES or codes.rank_start[feature] >= 0:
+        is_wide = codes.n_values[feature] >= NARROW_CODES
+        if store.is_sparse or is_wide or codes.rank_start[feature] >= 0:
             break
         listing.offsets[size] = codes.offset[feature]
         place = step(walk, place)
@@ -103,13 +106,23 @@ def count_next(
     return size
 
 
+def summed_in(search: Search, node: Node) -> Summed:
+    counts_rows = search.recipe.min_rows_leaf > 1
+    return Summed(len(node.totals) if counts_rows else scored_width(node), counts_rows)
+
+
+def open_node(search: Search, node: Node, listing: Listing) -> None:
+    """Before a node is searched."""
+    samples = Span(node.first, node.end)
+    store.open_node(search.samples, samples, summed_in(search, node), listing.scratch)
+
+
 def best_node_cut(search: Search, node: Node, walk: Walk, listing: Listing) -> Cut:
     """Try the drawn features, then others until one can split."""
     scratch = listing.scratch
     samples = Span(node.first, node.end)
     n_drawn = min(search.recipe.n_drawn, len(walk.features))
-    counts_rows = search.recipe.min_rows_leaf > 1
-    summed = Summed(len(node.totals) if counts_rows else scored_width(node), counts_rows)
+    summed = summed_in(search, node)
     scored, columns = list_columns(node, summed, listing.columns)
     best = Cut(NO_SPLIT, 0, 0, 0, 0)
     place = walk.start
@@ -146,6 +159,9 @@ def best_node_cut(search: Search, node: Node, walk: Walk, listing: Listing) -> C
         for own in columns[: len(columns) * saw_missing]:
             listing.sums[MISSING, own] = take_cell(scratch, n_known, own)
 
+        drawn = 0  # the first entry on the right of the only cut to try
+        if splitter.draws_cut and n_known:
+            drawn = splitter.drawn_entry(search.codes, node.key, feature, code, Span(0, n_known))
         first = 0
         while True:  # a wide feature takes several segments
             size = min(FLUSH, n_known - first)
@@ -157,7 +173,14 @@ def best_node_cut(search: Search, node: Node, walk: Walk, listing: Listing) -> C
             segment[FIRST_CODE] = first_code + first
             segment[FEATURE] = feature
             segment[SAW_MISSING] = saw_missing
-            if count > 1:
+            if splitter.draws_cut:
+                if count > 1 and first < drawn <= first + size:
+                    keep_one(listing, columns, n_candidates, drawn - 1 - first, saw_missing)
+                    code[0], code[1] = code[drawn - 1], code[drawn]
+                    segment[FIRST_CODE] = first_code
+                    n_candidates += 2
+                    n_segments += 1
+            elif count > 1:
                 n_candidates += size * (1 + saw_missing)
                 n_segments += 1
             if n_candidates and (n_tried >= n_drawn or n_candidates >= FLUSH or first):
@@ -183,7 +206,9 @@ def find_plain_cuts(
         totals = layer.totals[number]
         limits = limits_of(search.recipe, search.batch.weight[tree])
         first, end = layer.start[number], layer.start[number + 1]
-        node = Node(tree, first, end, totals, node_weight(totals), limits)
+        node = Node(tree, layer.key[number], first, end, totals, node_weight(totals), limits)
+        if store.is_sparse and (job == own.first or jobs.node[job - 1] != number):
+            open_node(search, node, listing)
         cut = best_node_cut(search, node, Walk(jobs.feature[job : job + 1], 0, 1), listing)
         out.score[job] = out.gain[job] = cut.gain
         out.low[job], out.high[job] = cut.low, cut.high

@@ -196,7 +196,11 @@ def room_to_pack(trees: Trees, dtype: Any) -> Packed | None:
     feature_bits = (len(trees.kind) - 1).bit_length()
     node_bits = int(np.diff(trees.node_start).max()).bit_length()
     word = np.dtype(f"u{np.dtype(dtype).itemsize}")
-    if trees.is_detailed or node_bits + 1 + feature_bits > 8 * word.itemsize:
+    if (
+        trees.is_detailed
+        or len(trees.sums.term_weight)
+        or node_bits + 1 + feature_bits > 8 * word.itemsize
+    ):
         return None
     links = np.empty(2 * len(trees.child), word)
     sole_class = np.empty(len(trees.child) * (trees.values.shape[1] > 2), np.int16)

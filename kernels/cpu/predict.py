@@ -37,7 +37,7 @@ def step_down(trees: Trees, tree: int, X: Array, rows: Array, reached: Array) ->
 
 def take_down(trees: Trees, tree: int, X: Array, nodes: Array, scratch: Array) -> None:
     """At most BLOCK rows."""
-    are_bare_cuts = not trees.is_detailed and trees.ranks.shape[1] == 0
+    are_bare_cuts = not (trees.is_detailed or trees.ranks.shape[1] or len(trees.sums.term_weight))
     child = trees.child[trees.node_start[tree] :]
     slots = trees.slot_start[tree]
     rows = scratch[0]

@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..common.columns import Column, code_in, tree_column
+from ..common.columns import Column, code_in, store, tree_column
 from ..common.primitives import outlined
 from ..common.samples import label_of, weight_of
 from ..layout import (
@@ -44,6 +44,8 @@ class Scratch(NamedTuple):
     keys: Array  # (2, samples) int64, code << 32 | sample
     digits: Array  # int64
     run_start: Array  # int64, where each entry's sorted samples begin, if they are streamed
+    place: Array  # (rows,) int64, and
+    totals: Array  # (2, columns + 1) int64, for sparse codes
 
 
 class Summed(NamedTuple):
@@ -61,7 +63,9 @@ def is_too_big(n_codes: int, n_columns: int) -> bool:
     return n_columns > FEW_COLUMNS and n_codes > MOST_TOGETHER * NARROW_CODES
 
 
-def new_scratch(n_codes: int, n_columns: int, dtype: Any, n_streamed: int) -> Scratch:
+def new_scratch(
+    n_codes: int, n_columns: int, dtype: Any, n_streamed: int, n_sparse_rows: int
+) -> Scratch:
     """With `n_streamed`, the most samples in a node, no histogram that `is_too_big` fits."""
     n_places = max(0 if n_streamed else n_codes, MOST_TOGETHER * NARROW_CODES)
     return Scratch(
@@ -71,6 +75,8 @@ def new_scratch(n_codes: int, n_columns: int, dtype: Any, n_streamed: int) -> Sc
         keys=np.empty((2, max(n_codes // SPARSEST + 1, n_streamed)), np.int64),
         digits=np.empty(1 << DIGIT_BITS, np.int64),
         run_start=np.empty(n_streamed + 1, np.int64),
+        place=np.zeros(n_sparse_rows, np.int64),
+        totals=np.zeros((2, n_columns + 1), np.int64),
     )
 
 
@@ -89,7 +95,7 @@ def add_sample(
     cells[cell + column] += weight
     if objective.n_amounts:
         cells[cell + np.uint64(AMOUNT)] += amount
-        n_amounts = objective.n_amounts if summed.is_all else summed.width - 1
+        n_amounts = objective.count_amounts(samples) if summed.is_all else summed.width - 1
         for later in range(1, n_amounts):
             cells[cell + np.uint64(AMOUNT + later)] += samples.amounts[later, i]
     if summed.is_all:
@@ -169,6 +175,9 @@ def count_codes(
 
     The caller empties the cells with `take_cell`.
     """
+    count = store.count_listed(column, samples, node, summed, scratch, code)
+    if count >= 0:
+        return count
     cells = scratch.cells
     seen = scratch.seen
     width = np.uint64(summed.width)
@@ -245,7 +254,9 @@ def take_cell(scratch: Scratch, entry: Array, column: int) -> int:
     return value
 
 
-def tabulate_job(search: Search, job: int, scratch: Scratch, out: Histograms, at: int) -> int:
+def tabulate_job(
+    search: Search, job: int, is_first: bool, scratch: Scratch, out: Histograms, at: int
+) -> int:
     """Write the job's entries from `at`, and return their end."""
     layer = search.layer
     sums = out.sums
@@ -253,6 +264,8 @@ def tabulate_job(search: Search, job: int, scratch: Scratch, out: Histograms, at
     column = tree_column(search, layer.tree[node], out.jobs.feature[job])
     samples = Span(layer.start[node], layer.start[node + 1])
     summed = Summed(sums.n_columns, True)
+    if store.is_sparse and (is_first or out.jobs.node[job - 1] != node):
+        store.open_node(search.samples, samples, summed, scratch)
     count = count_codes(column, search.samples, samples, summed, scratch, out.code[at:])
     cells = sums.cells[at:]
     for own in range(sums.n_columns):
@@ -267,7 +280,7 @@ def tabulate_job(search: Search, job: int, scratch: Scratch, out: Histograms, at
 
 def tabulate_jobs(jobs: Span, search: Search, scratch: Scratch, out: Histograms) -> None:
     for job in range(jobs.first, jobs.end):
-        out.end[job] = tabulate_job(search, job, scratch, out, out.first[job])
+        out.end[job] = tabulate_job(search, job, job == jobs.first, scratch, out, out.first[job])
 
 
 def find_cuts(
@@ -275,6 +288,6 @@ def find_cuts(
 ) -> None:
     """Each job's histogram is scored while it is still in the cache, then overwritten."""
     for index in range(jobs.first, jobs.end):
-        entries = Span(0, tabulate_job(search, index, scratch, room, 0))
+        entries = Span(0, tabulate_job(search, index, index == jobs.first, scratch, room, 0))
         job = job_of(search, room.jobs, index, room.sums, room.code, entries)
         search_cuts(search, job, Span(job.run.first, job.run.end), out, index)

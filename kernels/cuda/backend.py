@@ -99,7 +99,8 @@ class CudaBackend(Backend):
         launch_grid(rows.encode_rows, rows.row_grid(*X.shape), (X, codes))
 
     def find_nodes(self, trees: Trees, X: Array, first_tree: int, nodes: Array) -> None:
-        kernel = rows.find_nodes if trees.is_detailed else rows.find_leaves
+        is_general = trees.is_detailed or len(trees.sums.term_weight)
+        kernel = rows.find_nodes if is_general else rows.find_leaves
         launch(kernel, nodes.size, (trees, X, first_tree, nodes))
 
     def can_grow_plain(self, search: Search, values: Array) -> bool:

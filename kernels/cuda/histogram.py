@@ -66,12 +66,12 @@ def sample_cell(samples: Samples, i: int, part: int) -> tuple[int, int]:
     return part, samples.amounts[part - AMOUNT, i]
 
 
-def n_parts() -> int:
-    return AMOUNT + objective.n_amounts
+def n_parts(samples: Samples) -> int:
+    return AMOUNT + objective.count_amounts(samples)
 
 
 def add_sample_shared(table: Shared, place: int, samples: Samples, i: int) -> None:
-    for part in range(n_parts()):
+    for part in range(n_parts(samples)):
         column, value = sample_cell(samples, i, part)
         add_shared(table, column, place, value)
 

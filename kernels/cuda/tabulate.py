@@ -74,7 +74,7 @@ def fill_histograms(
         if first_key < end_key:
             place = count_below(places.keys, first_key, end_key, job << 32 | own_code) - first_key
         code[base + place] = own_code
-        for part in range(n_parts()):
+        for part in range(n_parts(samples)):
             own, value = sample_cell(samples, i, part)
             add_to(cells[own], base + place, value)
 

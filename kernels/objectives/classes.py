@@ -6,11 +6,15 @@ import numpy as np
 
 from ..common.maths import power_of_two_above
 from ..common.primitives import product
-from ..layout import CHI2, WEIGHT, Array, Recipe, Search, Span
+from ..layout import CHI2, WEIGHT, Array, Recipe, Samples, Search, Span
 from . import squares
 from .interface import Objective, objective
 
 STEPS = 2.0**40  # terms and purities expect fixed point
+
+
+def count_amounts(_samples: Samples) -> int:
+    return objective.n_amounts
 
 
 def no_bounds(_search: Search, _samples: Span, _bounds: Array) -> None:
@@ -43,12 +47,14 @@ def in_user_units(gain: float, weight: float, _per_amount: float) -> float:
 
 def describe(recipe: Recipe, totals: Array, _bounds: Array, values: Array) -> tuple[float, float]:
     """The risk is the weight of the errors."""
-    weight = most = 0
+    weight = most = n_present = 0
     for label in range(recipe.n_classes):
         own = totals[WEIGHT + label]
         values[label] = own * recipe.unit
         weight += own
         most = max(most, own)
+        n_present += own > 0
+    most = most if n_present > recipe.n_targets else weight  # pure, with one class of each target
     return product(float(weight), recipe.unit), product(float(weight - most), recipe.unit)
 
 
@@ -87,6 +93,7 @@ def answers(values: Array) -> Array:
 
 GINI = Objective(
     n_amounts=0,
+    count_amounts=count_amounts,
     bound_targets=no_bounds,
     fill_amounts=no_amounts,
     amount_range=1.0,

@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from ..layout import CHI2, F_TEST, GAIN, GAIN_RATIO, TSCHUPROW, Recipe
-from . import classes, entropy, mean, poisson
+from . import classes, entropy, mean, poisson, several
 from .interface import Objective
 
 
@@ -37,4 +37,10 @@ def criterion_of(recipe: Recipe) -> str:
 
 
 def objective_of(recipe: Recipe) -> Objective:
-    return CRITERIA[criterion_of(recipe)].objective
+    own = CRITERIA[criterion_of(recipe)].objective
+    return several.SEVERAL if own.n_amounts and recipe.n_targets > 1 else own
+
+
+def width_of(recipe: Recipe) -> int:
+    """Of a node's answer: the classes of all targets, or the targets."""
+    return recipe.n_classes or recipe.n_targets

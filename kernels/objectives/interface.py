@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from ..binding import Slot
-from ..layout import Array, Recipe, Search, Span
+from ..layout import Array, Recipe, Samples, Search, Span
 
 
 @dataclass(frozen=True, eq=False)
@@ -18,6 +18,7 @@ class Objective:
 
     # What a row adds to a table.
     n_amounts: int  # integer channels beside the weight
+    count_amounts: Callable[[Samples], int]  # that, or more if it depends on the targets
     bound_targets: Callable[[Search, Span, Array], None]  # widens a node's bounds
     fill_amounts: Callable[[Search, Span, Array, Array], None]  # by bounds, and adds to totals
     amount_range: float  # a node's amounts add up to less than this
@@ -45,7 +46,7 @@ class Objective:
     stored_gain: Callable[[Array, int, Span], float]  # of the values, a node and its children
 
     # On the host, for (nodes, values) arrays.
-    n_columns: Callable[[int], int]  # of a table, for so many classes
+    n_columns: Callable[[int], int]  # of a table, for so many classes or else targets
     n_values: Callable[[int], int]
     weights: Callable[[Array], Array]
     answers: Callable[[Array], Array]  # (nodes, classes) shares, or (nodes, 1) means

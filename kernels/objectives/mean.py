@@ -14,6 +14,7 @@ from ..common.primitives import LANES, add_to, lane, product, team_sum, team_wid
 from ..common.samples import weight_of
 from ..layout import AMOUNT, F_TEST, WEIGHT, Array, Recipe, Search, Span
 from . import squares
+from .classes import count_amounts
 from .interface import Objective, objective
 
 SQUARE = AMOUNT + 1  # a column of sums
@@ -119,6 +120,7 @@ def stored_gain(values: Array, node: int, children: Span) -> float:
 
 SQUARED_ERROR = Objective(
     n_amounts=2,
+    count_amounts=count_amounts,
     bound_targets=bound_targets,
     fill_amounts=fill_amounts,
     amount_range=2.0**61,

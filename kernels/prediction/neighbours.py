@@ -1,6 +1,6 @@
 """Read the rows that share a query row's leaves: their quantiles, or the nearest of them."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -8,7 +8,8 @@ from ..common.maths import count_below
 from ..common.primitives import product
 from ..layout import Array
 
-LEAF_SHARE = 2.0**31  # a tree's whole vote, in fixed point
+ALL_VOTES = 2**31 - 1  # in fixed point
+ROUND = 32  # lists are padded to a multiple of this, so that their loops have no slow remainder
 BLOCK = 16  # query rows whose leaves lie together
 NO_ROW, BIG = -1, -2
 FEW_ROWS = 4  # a leaf with no more is copied to a flat list, which is quicker to search
@@ -35,7 +36,8 @@ class Found(NamedTuple):
 class Lists(NamedTuple):
     """Scratch for each thread."""
 
-    keys: Array  # (threads, FEW_ROWS * trees) int64: row << 32 | its share, of small leaves
+    rows: Array  # (threads, FEW_ROWS * trees + ROUND) int32, of small leaves
+    shares: Array  # likewise
     big_leaves: Array  # (threads, trees) int64
 
 
@@ -52,10 +54,11 @@ def weight_within(residents: Residents, first: int, end: int) -> float:
     return float(end - first)
 
 
-def share_of(residents: Residents, leaf: int, first: int, end: int) -> int:
-    """Of the leaf's vote, for some of its rows."""
-    whole = weight_within(residents, residents.start[leaf], residents.start[leaf + 1])
-    return int(product(weight_within(residents, first, end), LEAF_SHARE) / whole)
+def share_of(residents: Residents, leaf: int, end: int, vote: int) -> int:
+    """Of the leaf's vote, for its rows before `end`."""
+    first = residents.start[leaf]
+    whole = weight_within(residents, first, residents.start[leaf + 1])
+    return int(product(weight_within(residents, first, end), float(vote)) / whole)
 
 
 def copy_rows(item: int, residents: Residents, found: Found) -> None:
@@ -74,44 +77,39 @@ def copy_rows(item: int, residents: Residents, found: Found) -> None:
             own[0] = BIG
 
 
-def list_leaf(rows: Array, weights: Array, keys: Array) -> int:
-    """Write a small leaf's keys, and return how many they are."""
+def list_leaf(leaf: Array, weights: Array, vote: int, rows: Array, shares: Array) -> int:
+    """Append a small leaf's rows and shares, and return how many they are."""
     count = weight = 0
-    for place in range(FEW_ROWS):
-        count += rows[place] >= 0
+    for place in range(FEW_ROWS):  # with no branch; the next leaf overwrites the rest
+        rows[place] = leaf[place]
+        count += leaf[place] >= 0
     if not len(weights):
-        share = int(LEAF_SHARE / max(count, 1))
-        for place in range(FEW_ROWS):  # with no branch; the next leaf overwrites the rest
-            keys[place] = np.int64(rows[place]) << 32 | share
+        for place in range(FEW_ROWS):
+            shares[place] = np.uint32(vote) // np.uint32(max(count, 1))
         return count
     for place in range(count):
-        weight += weights[rows[place]]
+        weight += weights[leaf[place]]
     for place in range(count):
-        share = int(product(float(weights[rows[place]]), LEAF_SHARE) / weight)
-        keys[place] = np.int64(rows[place]) << 32 | share
+        shares[place] = int(product(float(weights[leaf[place]]), float(vote)) / weight)
     return count
 
 
-def share_through(residents: Residents, keys: Array, big_leaves: Array, last: int) -> int:
-    """Of the rows up to `last`."""
-    total = 0
-    for i in range(len(keys)):
-        total += keys[i] & 0xFFFFFFFF if keys[i] < last + 1 << 32 else 0
-    for leaf in big_leaves:
-        first = residents.start[leaf]
-        end = count_below(residents.row, first, residents.start[leaf + 1], last + 1)
-        total += share_of(residents, leaf, first, end)
+def share_through(residents: Residents, listed: Lists, vote: int, last: int) -> int:
+    """Of the rows up to `last`. `listed` has one query row's lists."""
+    total: Any = np.int32(0)
+    for i in range(len(listed.rows)):
+        total = np.int32(total + listed.shares[i] * (listed.rows[i] <= np.int32(last)))
+    for leaf in listed.big_leaves:
+        end = count_below(residents.row, residents.start[leaf], residents.start[leaf + 1], last + 1)
+        total = np.int32(total + share_of(residents, leaf, end, vote))
     return total
 
 
-def first_row_past(
-    residents: Residents, keys: Array, big_leaves: Array, goal: int, n_rows: int
-) -> int:
-    goal = max(1, goal - len(keys) - len(big_leaves))  # each share was rounded down
+def first_row_past(residents: Residents, listed: Lists, vote: int, goal: int, n_rows: int) -> int:
     row = 0
     while n_rows > 1:
         half = n_rows >> 1
-        row += half * (share_through(residents, keys, big_leaves, row + half - 1) < goal)
+        row += half * (share_through(residents, listed, vote, row + half - 1) < goal)
         n_rows -= half
     return row
 
@@ -125,21 +123,28 @@ def find_quantiles(
 
     A thread takes every so many query rows, as `lists` has room for.
     """
-    keys = lists.keys[thread]
+    rows = lists.rows[thread]
+    shares = lists.shares[thread]
     big_leaves = lists.big_leaves[thread]
-    for query in range(thread, len(out), len(lists.keys)):
-        n_keys = n_big = n_votes = 0
+    vote = ALL_VOTES // len(found.nodes)
+    for query in range(thread, len(out), len(lists.rows)):
+        count = n_big = n_votes = 0
         for tree in range(len(found.nodes)):
-            rows = found.rows[np.uint64(query // BLOCK), tree, np.uint64(query % BLOCK)]
-            n_votes += rows[0] != NO_ROW
-            if rows[0] == BIG:
+            leaf = found.rows[np.uint64(query // BLOCK), tree, np.uint64(query % BLOCK)]
+            n_votes += leaf[0] != NO_ROW
+            if leaf[0] == BIG:
                 big_leaves[n_big] = residents.node_start[tree] + found.nodes[tree, query]
                 n_big += 1
             else:
-                n_keys += list_leaf(rows, ask.weights, keys[n_keys:])
+                count += list_leaf(leaf, ask.weights, vote, rows[count:], shares[count:])
+        padded = (count + ROUND - 1) & -ROUND
+        for place in range(count, padded):
+            shares[place] = 0
+        listed = Lists(rows[:padded], shares[:padded], big_leaves[:n_big])
         for index in range(len(ask.levels)):
-            goal = int(product(ask.levels[index], n_votes * LEAF_SHARE))
-            row = first_row_past(residents, keys[:n_keys], big_leaves[:n_big], goal, ask.n_rows)
+            goal = int(product(ask.levels[index], float(n_votes * vote)))
+            goal = max(1, goal - count - n_big)  # each share was rounded down
+            row = first_row_past(residents, listed, vote, goal, ask.n_rows)
             out[query, index] = row if n_votes else ask.overall[index]
 
 

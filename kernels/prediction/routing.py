@@ -6,7 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from ..common.maths import count_below
-from ..layout import NOMINAL, SPREAD, STOP, Array, Lookups, Trees
+from ..common.primitives import product
+from ..layout import NOMINAL, SPREAD, STOP, Array, Lookups, Trees, WeightedSums
 
 
 class Probe(NamedTuple):
@@ -25,6 +26,22 @@ def plain_probe(X: Array, row: int) -> Probe:
 def probed(probe: Probe, feature: int) -> float:
     row = probe.donor if feature == probe.borrowed else probe.row
     return np.float64(probe.X[np.uint64(row), np.uint32(feature)])
+
+
+def sum_of(sums: WeightedSums, number: int, probe: Probe) -> float:
+    """Missing if a term is, or if it overflows."""
+    total = 0.0
+    for term in range(sums.term_feature.shape[1]):
+        feature = sums.term_feature[number, term]
+        if feature >= 0:
+            total += product(sums.term_weight[number, term], probed(probe, feature))
+    return math.nan if math.isinf(total) else total
+
+
+def fill_sums(row: int, X: Array, sums: WeightedSums, columns: Array) -> None:
+    """columns (sums, rows) float64, out. One thread per row."""
+    for number in range(len(columns)):
+        columns[number, row] = sum_of(sums, number, plain_probe(X, row))
 
 
 def look_up(lookups: Lookups, lookup: int, value: float, is_nominal: bool) -> int:
@@ -53,7 +70,9 @@ def branch_at(trees: Trees, tree: int, slot: int, probe: Probe) -> int:
     feature = trees.feature[slot]
     threshold = trees.threshold[slot]
     lookups = trees.lookups
-    value = probed(probe, feature)
+    n_columns = probe.X.shape[1]
+    is_plain = feature < n_columns
+    value = probed(probe, feature) if is_plain else sum_of(trees.sums, feature - n_columns, probe)
     if not (math.isnan(value) or math.isnan(threshold)):
         return cut_side(trees, tree, slot, value)
     if len(lookups.lookup_feature):

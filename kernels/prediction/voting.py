@@ -114,6 +114,8 @@ def add_votes(item: int, trees: Trees, first_tree: int, nodes: Array, votes: Vot
             leaf = values[np.uint32(node)]
             if votes.kind == MEAN:
                 own[0] += leaf[mean.MEAN]
+                for target in range(1, len(own)):
+                    own[target] += leaf[mean.MEAN + target]
             elif votes.kind == WINNER:
                 own[winner_of(leaf)] += votes.weights[tree]
             elif len(leaf) == 2:  # a constant length gives two classes a loop of their own

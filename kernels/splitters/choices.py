@@ -3,20 +3,35 @@
 from dataclasses import replace
 
 from ..layout import GAIN, LEARNED_SIDE, Recipe
-from . import best_cut, c45, competition, merging, multiway, subsets
+from . import best_cut, c45, competition, merging, multiway, random_cut, subsets
 from .interface import Splitter
 
 BINARY = Splitter(
-    best_cut.find_cut, subsets.group_subsets, competition.best_job, cuts_at_best_gain=True
+    find_cut=best_cut.best_among,
+    group_levels=subsets.group_subsets,
+    best_job=competition.best_job,
+    place_threshold=best_cut.place_threshold,
+    drawn_entry=best_cut.no_drawn_entry,
+    cuts_at_best_gain=True,
 )
 SPLITTERS = {
     "binary": BINARY,
+    "random": replace(
+        BINARY,
+        find_cut=random_cut.find_cut,
+        place_threshold=random_cut.place_threshold,
+        drawn_entry=random_cut.drawn_entry,
+        draws_cut=True,
+        shares_cuts=False,
+    ),
     "multiway": replace(BINARY, group_levels=multiway.group_singly),
     "merge": replace(BINARY, group_levels=merging.group_by_merging, groups_numbers=True),
-    "c45": Splitter(
-        c45.find_cut,
-        c45.group_levels,
-        c45.best_job,
+    "c45": replace(
+        BINARY,
+        find_cut=c45.find_cut,
+        group_levels=c45.group_levels,
+        best_job=c45.best_job,
+        cuts_at_best_gain=False,
         most_declared=c45.MOST_DECLARED,
         shares_cuts=False,
     ),
@@ -34,5 +49,5 @@ def splitter_of(recipe: Recipe) -> Splitter:
 
 def scores_plainly(recipe: Recipe) -> bool:
     """Whether a cut is judged by its gain alone, with missing values on the better side."""
-    is_simple = recipe.statistic == GAIN and not recipe.reports_p
+    is_simple = recipe.statistic == GAIN and not (recipe.reports_p or recipe.is_monotone)
     return is_simple and recipe.missing == LEARNED_SIDE and splitter_of(recipe).cuts_at_best_gain

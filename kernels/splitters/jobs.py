@@ -1,6 +1,6 @@
 """One node and feature as a splitter sees it, and sums over its histogram's entries."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from ..layout import FRACTIONS, ROWS, SURROGATES, Array, Histograms, Jobs, Search, Span, Sums
 from ..objectives.scoring import Scale, between, node_weight, scale_of, weight_between
@@ -23,6 +23,8 @@ class Job(NamedTuple):
     weight: float  # of the whole node
     limits: Limits
     feature: int
+    key: Any  # of the node
+    direction: int  # in which the prediction must go as the feature rises, or 0
 
 
 def job_of(search: Search, jobs: Jobs, index: int, sums: Sums, code: Array, entries: Span) -> Job:
@@ -34,7 +36,9 @@ def job_of(search: Search, jobs: Jobs, index: int, sums: Sums, code: Array, entr
     run = Run(entries.first, known_end, known_end if sets_aside else entries.end)
     weight = node_weight(search.layer.totals[node])
     limits = limits_of(recipe, search.batch.weight[search.layer.tree[node]])
-    return Job(sums, code, run, scale_of(recipe, weight), weight, limits, feature)
+    direction = search.batch.directions[feature] if recipe.is_monotone else 0
+    scale = scale_of(recipe, weight)
+    return Job(sums, code, run, scale, weight, limits, feature, search.layer.key[node], direction)
 
 
 def job_in(search: Search, histograms: Histograms, index: int) -> Job:

@@ -48,7 +48,7 @@ def principal_axis(sums: Sums, first: int, end: int, span: int, axes: Array) -> 
 def choose_axis(sums: Sums, first: int, end: int, span: int, axes: Array) -> None:
     """Write to axes[0] the direction in which levels differ most. A level is `span` entries."""
     low, high = objective.term_columns(sums.n_columns)
-    if high - low <= 2:
+    if high - low <= (1 if objective.n_amounts else 2):
         for column in range(sums.n_columns):
             axes[0, column] = column == low
     else:

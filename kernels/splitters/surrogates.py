@@ -45,6 +45,8 @@ def label_by_branch(
         if i < end:
             side = max(branches[i], -1)
             weight = weight_of(samples.packed[i])
+            if search.batch.unaltered.shape[1]:
+                weight = search.batch.unaltered[search.layer.tree[node], samples.row[i]]
             all_packed[i] = (
                 pack_sample(weight, side) if side >= 0 else pack_sample(1, UNDECIDED - WEIGHT)
             )

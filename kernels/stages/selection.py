@@ -9,7 +9,6 @@ from ..objectives.interface import objective
 from ..objectives.scoring import in_user_units, node_weight
 from ..splitters.competition import Contest
 from ..splitters.interface import splitter
-from ..splitters.thresholds import threshold_between
 from .nodes import bounds_row
 
 EPSILON = 2.220446049250313e-16
@@ -65,8 +64,8 @@ def choose_splits(
     if not groups_levels(recipe, search.codes.kind[feature], splitter.groups_numbers):
         low, high = found.low[job], found.high[job]
         splits.low[node] = low
-        splits.threshold[node] = threshold_between(
-            recipe.placement, search.codes, feature, low, high
+        splits.threshold[node] = splitter.place_threshold(
+            search, search.layer.key[node], feature, low, high
         )
 
 

@@ -10,6 +10,7 @@ from ...blank import plain_trees
 from ...layout import MOST_SAMPLES, Array, Recipe, Search, Trees
 from ...objectives.criteria import objective_of
 from ...parts import parts_for
+from ...splitters.choices import splitter_of
 from ..arguments import Flat, Records
 from ..compiler import BLOCK, LARGEST_BLOCK, SHARED_BYTES, Grid, launch_grid
 from ..primitives import LANES
@@ -64,7 +65,8 @@ def can_grow(search: Search, values: Array) -> bool:
     recipe = search.recipe
     fits = histogram_bytes(recipe, values) <= SHARED_BYTES - STATIC_BYTES
     is_narrow = len(search.codes.wide) == 0 and len(search.samples.row) <= MOST_SAMPLES
-    return fits and is_narrow and recipe.n_classes <= MOST_CLASSES
+    is_usual = not splitter_of(recipe).draws_cut and len(search.samples.amounts) <= 2
+    return fits and is_narrow and is_usual and recipe.n_classes <= MOST_CLASSES
 
 
 def thread_grid(n_threads: int) -> Grid:

@@ -1,0 +1,94 @@
+"""The weighted sums of numeric columns that oblique splits cut (after Tomita et al., 2020).
+
+A fit draws one pool of them, and encodes each as one more column. A term's weight is over its
+column's spread, so that units do not matter.
+"""
+
+import math
+from itertools import combinations
+
+import numpy as np
+
+from ..device import array_module, to_host
+from ..kernels.backend import Backend
+from ..kernels.common.randomness import mix
+from ..kernels.layout import MOST_TERMS, NUMERIC, Array, WeightedSums
+from ..kernels.prediction.routing import fill_sums
+from .schema import Schema
+from .table import Data
+
+SAMPLED_ROWS = 4096  # that give a column's spread
+SUMS_A_COLUMN = 16
+LEAST_SUMS, MOST_SUMS = 32, 1024
+MOST_CELLS = 1 << 23  # rows times sums, beyond which the pool shrinks
+MOST_SLOPES = 128  # of each sign, for a pair of columns
+
+
+def summable(schema: Schema) -> list[int]:
+    features = enumerate(schema.features)
+    return [index for index, own in features if own.kind == NUMERIC and not own.is_time]
+
+
+def pool_size(data: Data, is_thorough: bool) -> int:
+    n_columns = len(summable(data.schema))
+    if n_columns < 2:
+        return 0
+    wanted = MOST_SUMS if is_thorough else max(LEAST_SUMS, SUMS_A_COLUMN * n_columns)
+    return min(wanted, MOST_SUMS, max(LEAST_SUMS, 2 * n_columns, MOST_CELLS // len(data.y)))
+
+
+def spread_of(values: Array) -> float:
+    """The mean distance from the median, which no single row rules and few columns lack."""
+    known = np.sort(values[~np.isnan(values)].astype(np.float64))
+    if not len(known):
+        return 1.0
+    return math.fsum(abs(known - known[len(known) // 2]) / len(known)) or 1.0
+
+
+def paired_terms(n_columns: int, n_sums: int) -> list[tuple[list[int], list[float]]]:
+    """Every pair of columns at evenly spread slopes, if there is room for that."""
+    n_slopes = min(MOST_SLOPES, n_sums // (n_columns * (n_columns - 1)))
+    n_slopes -= n_slopes % 2 == 0  # so that the diagonal is one
+    slopes = [step / (n_slopes + 1 - step) for step in range(1, n_slopes + 1)]
+    return [
+        (list(pair), [1.0, sign * slope])
+        for pair in (combinations(range(n_columns), 2) if slopes else ())
+        for slope in slopes
+        for sign in (1, -1)
+    ]
+
+
+def random_terms(key: Array, n_columns: int) -> tuple[list[int], list[float]]:
+    """`key` has one item."""
+    hashes = mix(key + np.arange(2 * MOST_TERMS + 1, dtype=np.uint64)).tolist()
+    n_terms = min(n_columns, 2 + hashes.pop() % (MOST_TERMS - 1))
+    left = list(range(n_columns))
+    columns = sorted(left.pop(hashes.pop() % len(left)) for _ in range(n_terms))
+    signed = (hashes.pop() % 2**20 / 2**19 - 1 for _ in columns)
+    return columns, [own + math.copysign(0.5, own) for own in signed]
+
+
+def draw_sums(data: Data, n_sums: int, is_thorough: bool, seed: int) -> WeightedSums:
+    """On the host. Each begins with a weight of 1, to read well."""
+    indices = summable(data.schema)
+    used = np.arange(len(data.y)) if data.weights is None else np.flatnonzero(to_host(data.weights))
+    rows = array_module(data.X).asarray(used[:: -(-len(used) // SAMPLED_ROWS)])
+    spreads = list(map(spread_of, to_host(data.X[rows]).T[indices]))
+    terms = paired_terms(len(indices), n_sums) if is_thorough else []
+    keys = mix(mix(np.array([seed], np.uint64)) - np.arange(1, n_sums + 1, dtype=np.uint64))
+    terms += [random_terms(key, len(indices)) for key in keys[len(terms) :, None]]
+    sums = WeightedSums(np.full((n_sums, MOST_TERMS), -1, np.int32), np.zeros((n_sums, MOST_TERMS)))
+    for number, (columns, weights) in enumerate(terms):
+        scaled = np.array(
+            [weight / spreads[own] for own, weight in zip(columns, weights, strict=True)]
+        )
+        sums.term_feature[number, : len(columns)] = [indices[own] for own in columns]
+        sums.term_weight[number, : len(columns)] = scaled / scaled[0]
+    return sums
+
+
+def sum_columns(backend: Backend, X: Array, sums: WeightedSums) -> Array:
+    """(sums, rows) float64."""
+    columns = backend.xp.empty((len(sums.term_feature), len(X)))
+    backend.run(fill_sums, len(X), X, sums, columns, work=columns.size)
+    return columns

@@ -1,0 +1,84 @@
+"""Read the parameters that name columns or classes, once the data is known."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from ..data.doubts import suggest
+from ..data.table import Data
+from ..kernels.layout import NOMINAL, Array
+from .parameters import is_integer
+
+
+def read_directions(monotonic_cst: Any, data: Data) -> Array:
+    """(features,) int8, for the target or for class number 1; None if none is asked for."""
+    if monotonic_cst is None:
+        return None
+    names = data.schema.names
+    if isinstance(monotonic_cst, Mapping):
+        given = [0] * len(names)
+        for key, direction in monotonic_cst.items():
+            if key not in names and not (is_integer(key) and 0 <= key < len(names)):
+                raise ValueError(
+                    f"monotonic_cst names {key!r}, which is no column.{suggest(str(key), names)}"
+                )
+            given[names.index(key) if key in names else key] = direction
+    else:
+        given = list(monotonic_cst)
+    if len(given) != len(names) or not all(
+        np.ndim(own) == 0 and own in (-1, 0, 1) for own in given
+    ):
+        raise ValueError(
+            f"monotonic_cst must have -1, 0 or 1 for each of the {len(names)} columns, or be a "
+            f"dict from some columns' names to those, not {monotonic_cst!r:.80}."
+        )
+    directions = np.array(given, np.int8)
+    if not directions.any():
+        return None
+    if data.targets or (data.classes and len(data.classes) > 2):
+        raise ValueError("monotonic_cst needs one target, of numbers or of two classes.")
+    for index in np.flatnonzero(directions * (data.schema.kinds == NOMINAL)):
+        raise ValueError(
+            f"monotonic_cst names column {names[index]!r}, whose levels have no order. Make it an "
+            "ordered category, or give it 0."
+        )
+    if data.classes and len(data.classes) == 1:
+        return None
+    return -directions if data.classes and data.classes.places[0] else directions
+
+
+def by_class(value: Any, name: str, data: Data, n_axes: int) -> Array:
+    """Numbers given in the order of `classes_`, in that of the class numbers."""
+    assert data.classes is not None
+    shape = (len(data.classes),) * n_axes
+    try:
+        numbers = np.array(value, np.float64)
+    except (TypeError, ValueError):
+        numbers = np.zeros(0)
+    if numbers.shape != shape or not (np.isfinite(numbers) & (numbers >= 0)).all():
+        raise ValueError(
+            f"{name} must be non-negative numbers of shape {shape}, in the order of the classes "
+            f"{data.classes.sorted[:10].tolist()}, not {value!r:.80}."
+        )
+    return numbers[np.ix_(*[data.classes.places] * n_axes)]
+
+
+def read_costs(costs: Any, data: Data) -> Array:
+    """(true class, predicted class); None if they are not given."""
+    if costs is None:
+        return None
+    table = by_class(costs, "costs", data, 2)
+    if table.diagonal().any() or not (len(table) == 1 or table.any(axis=1).all()):
+        raise ValueError(
+            "costs must have zeros on its diagonal, and some cost in each true class's row, not "
+            f"{costs!r:.80}."
+        )
+    return table
+
+
+def read_priors(priors: Any, data: Data) -> Array:
+    shares = by_class(priors, "priors", data, 1)
+    if abs(shares.sum() - 1) > 1e-6 or not shares.all():
+        raise ValueError(f"priors must be above 0 and add up to 1, not {priors!r:.80}.")
+    return shares

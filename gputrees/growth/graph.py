@@ -1,0 +1,131 @@
+"""Grow a decision graph: split a layer of nodes, then merge the most alike until few are left."""
+
+import math
+from dataclasses import dataclass
+from itertools import combinations
+
+import numpy as np
+from scipy.special import xlogy
+from scipy.stats import chi2
+
+from ..data.table import Data
+from ..kernels.backend import Backend
+from ..kernels.layout import Array, Recipe
+from ..model.forest import Forest, join_trees
+from ..model.voting import find_leaves
+from .engine import grow_unpruned, values_type
+from .fitting import encode_data
+from .members import Sampling, plan_members
+from .plan import Plan
+
+LEAST_PROGRESS = 1e-9  # of the root's loss
+
+
+@dataclass
+class Group:
+    """A node that has not been split."""
+
+    edges: list[tuple[int, int]]  # the splits and branches that lead to it
+    counts: Array  # class weights
+    is_member: Array  # (rows,) bool, on the device
+
+
+def loss_of(counts: Array) -> float:
+    """Weight times entropy, in nats."""
+    return float(xlogy(counts.sum(), counts.sum()) - xlogy(counts, counts).sum())
+
+
+def merged(groups: list[Group], max_width: int) -> list[Group]:
+    """Merge the pair that loses the least information, the first on a tie, while there are many."""
+    groups = list(groups)
+    while len(groups) > max_width:
+        counts = np.array([own.counts for own in groups])
+        both = counts[:, None] + counts
+        losses = xlogy(both.sum(axis=2), both.sum(axis=2)) - xlogy(both, both).sum(axis=2)
+        losses -= (losses.diagonal()[:, None] + losses.diagonal()) / 2
+        kept, gone = min(combinations(range(len(groups)), 2), key=losses.__getitem__)
+        a, b = groups[kept], groups.pop(gone)
+        groups[kept] = Group(a.edges + b.edges, a.counts + b.counts, a.is_member | b.is_member)
+    return groups
+
+
+class Growth:
+    def __init__(self, backend: Backend, data: Data, plan: Plan) -> None:
+        n_rows, n_features = data.X.shape
+        self.backend = backend
+        self.encoded = encode_data(backend, data, plan, 0)
+        self.members = plan_members(
+            range(1), Sampling(0, n_rows), data.weights, plan.offer(n_features)
+        )
+        self.draw = self.members.draw(backend, range(1), self.encoded.labels)
+        self.recipe: Recipe = plan.recipe._replace(unit=self.members.unit)
+        self.row_weight = data.total_weight / data.n_used
+
+    def stumps(self, groups: list[Group], max_depth: int) -> Forest:
+        """A tree for each group, by the engine's own search."""
+        masks = self.backend.xp.stack([own.is_member for own in groups])
+        draw = self.draw._replace(
+            keys=self.draw.keys.repeat(len(groups)), weights=self.draw.weights * masks
+        )
+        recipe = self.recipe._replace(max_depth=max_depth)
+        dtype = values_type(recipe, self.members)
+        return join_trees([grow_unpruned(self.backend, self.encoded, recipe, draw, dtype)])
+
+    def beats_chance(self, values: Array) -> bool:
+        """Whether a stump's G statistic exceeds what the best of so many idle columns has."""
+        if len(values) == 1:
+            return False
+        gain = loss_of(values[0]) - loss_of(values[1]) - loss_of(values[2])
+        freedom = np.count_nonzero(values[0]) - 1
+        return 2 * gain / self.row_weight > chi2.isf(1 / (1 + self.recipe.n_drawn), freedom)
+
+
+def grow_graph(backend: Backend, data: Data, plan: Plan, max_width: int) -> tuple[Forest, Array]:
+    """A stump or a lone leaf for each node, and the (nodes, 2) nodes that their branches lead to.
+
+    Nodes are numbered so that every edge leads to a later one. A leaf's links are -1.
+    """
+    growth = Growth(backend, data, plan)
+    groups = [Group([], np.zeros(0), backend.xp.ones(len(data.y), np.bool_))]
+    splits: list[tuple[Forest, list[tuple[int, int]]]] = []  # with the edges that lead to each
+    loss = math.inf
+    for _ in range(plan.recipe.max_depth):
+        backend.check_stop()
+        stumps = growth.stumps(groups, 1)
+        leaves = find_leaves(backend, stumps, data.X)
+        new_splits = list(splits)
+        pool = []
+        for number, group in enumerate(groups):
+            stump = stumps.part(number, number + 1)
+            values = stump.trees.values.astype(np.float64)
+            if not growth.beats_chance(values):
+                pool.append(Group(group.edges, values[0], group.is_member))
+                continue
+            for side in range(2):
+                is_member = group.is_member & backend.xp.asarray(leaves[:, number] == 1 + side)
+                pool.append(Group([(len(new_splits), side)], values[1 + side], is_member))
+            new_splits.append((stump, group.edges))
+        pool = merged(pool, max_width)
+        new_loss = math.fsum(loss_of(own.counts) for own in pool)
+        if new_loss >= loss * (1 - LEAST_PROGRESS):
+            break
+        groups, splits, loss = pool, new_splits, new_loss
+    leaves = growth.stumps(groups, 0)
+    nodes = splits + [
+        (leaves.part(place, place + 1), own.edges) for place, own in enumerate(groups)
+    ]
+    return linked(nodes)
+
+
+def linked(nodes: list[tuple[Forest, list[tuple[int, int]]]]) -> tuple[Forest, Array]:
+    """A split whose branches were merged again is passed over."""
+    links = np.full((len(nodes), 2), -1)
+    onward = np.arange(len(nodes))  # the node that stands for each
+    for number in reversed(range(len(nodes))):
+        if links[number, 0] == links[number, 1] >= 0:
+            onward[number] = links[number, 0]
+        for split, side in nodes[number][1]:
+            links[split, side] = onward[number]
+    kept = np.flatnonzero(onward == np.arange(len(nodes)))
+    forest = join_trees(nodes[number][0].trees for number in kept)
+    return forest, np.where(links[kept] >= 0, np.searchsorted(kept, links[kept]), -1)
