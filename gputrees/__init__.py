@@ -17,6 +17,7 @@ from .estimators.chaid import CHAIDClassifier, CHAIDRegressor
 from .estimators.decision_tree import DecisionTreeClassifier, DecisionTreeRegressor
 from .estimators.extra import ExtraTreesClassifier, ExtraTreesRegressor
 from .estimators.forest import RandomForestClassifier, RandomForestRegressor
+from .estimators.gradient import GradientBoostedTreesClassifier, GradientBoostedTreesRegressor
 from .estimators.graph import DecisionGraphClassifier
 from .estimators.quantile import QuantileForestRegressor
 from .evaluation.roc import compare_roc, roc_curve
@@ -51,6 +52,8 @@ __all__ = [
     "DecisionTreeRegressor",
     "ExtraTreesClassifier",
     "ExtraTreesRegressor",
+    "GradientBoostedTreesClassifier",
+    "GradientBoostedTreesRegressor",
     "QuantileForestRegressor",
     "RandomForestClassifier",
     "RandomForestRegressor",

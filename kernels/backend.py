@@ -7,6 +7,7 @@ from typing import Any, Self, TypeVar
 
 import numpy as np
 
+from .boosting.layout import Round
 from .layout import NO_SPLIT, Array, Candidates, Codes, Histograms, Jobs, Search, Trees
 from .stages.nodes import count_nodes, scale_nodes
 
@@ -93,6 +94,14 @@ class Backend(ABC):
     @abstractmethod
     def grow_plain(self, search: Search, values: Array) -> Trees:
         """Whole trees of plain cuts from the roots in `search`. `values` is as in `plain_trees`."""
+
+    @abstractmethod
+    def round_grower(self, state: Round) -> Callable[[], None]:
+        """Gives a function that grows the trees of `state` from their open roots."""
+
+    def run_evenly(self, kernel: Kernel, n_items: int, *arguments: Any, work: int) -> None:
+        """`run`, for items that take equal time."""
+        self.run(kernel, n_items, *arguments, work=work)
 
     def map(
         self, task: Callable[["Backend", Item], Result], items: Iterable[Item]

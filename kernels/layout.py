@@ -253,7 +253,7 @@ class Trees(NamedTuple):
     score: Array  # (slots,) float64, detail
     log_p: Array  # (slots,) float64, detail
     lookups: Lookups
-    ranks: Array  # (trees, ranked levels) int32
+    ranks: Array  # (orders, ranked levels) int32; tree t has order t % orders
     rank_start: Array  # (features,) int64
     kind: Array  # (features,) int8
     sums: WeightedSums

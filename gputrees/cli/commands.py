@@ -23,7 +23,7 @@ def fit(options: Namespace) -> None:
     (model,) = make_models([options.model], classifies, options.set, options.device)
     model.fit(X, y, weights).set_params(verbose=0).save(options.output)
     trees = model._fitted.forest.trees
-    size = f"{len(trees.ranks):,} tree(s), {int((trees.child == 0).sum()):,} leaves"
+    size = f"{len(model._fitted.forest):,} tree(s), {int((trees.child == 0).sum()):,} leaves"
     size = f"{model.n_splits_:,} splits" if hasattr(model, "n_splits_") else size
     print(f"{type(model).__name__} on {len(y):,} rows, fitted on {model.device_}: {size}.")
     if hasattr(model, "oob_score_"):

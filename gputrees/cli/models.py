@@ -12,6 +12,7 @@ MODELS = {
     "forest": "RandomForest",
     "bagging": "Bagging",
     "adaboost": "AdaBoost",
+    "boosting": "GradientBoostedTrees",
     "cart": "CART",
     "c45": "C45",
     "chaid": "CHAID",

@@ -1,8 +1,7 @@
 """AdaBoost for classes and for numbers."""
 
-from collections.abc import Iterator
 from dataclasses import replace
-from itertools import islice, starmap
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -10,7 +9,7 @@ from tqdm.auto import tqdm
 
 from ..data.levels import needs_cross_fitting, warn_of_identifiers
 from ..data.table import Data
-from ..device import choose_backend, runs_beside_its_data
+from ..device import choose_backend
 from ..growth.adaboost import (
     Booster,
     ClassLoss,
@@ -24,11 +23,11 @@ from ..growth.foreign import takes_weights
 from ..growth.members import Sampling, chances_of
 from ..growth.plan import NO_PLAN, Plan, SampleSize
 from ..kernels.layout import Array
-from ..model.combiners import COMBINERS, WeightedVote
-from .base import Attributes, Classifier, Regressor
+from ..model.combiners import COMBINERS
+from .base import Attributes, Regressor
 from .decision_tree import DecisionTreeClassifier, DecisionTreeRegressor
 from .docstrings import documented
-from .ensemble import Ensemble
+from .ensemble import BoostedClassifier, Ensemble
 from .tree import Tree
 
 WELL_FILLED = 100  # rows a level: rounds return to a column, and learn more of it than one tree
@@ -104,7 +103,7 @@ class AdaBoost(Ensemble):
 
 
 @documented(estimator="Any gputrees tree or scikit-learn classifier. None is a stump.")
-class AdaBoostClassifier(Classifier, AdaBoost):
+class AdaBoostClassifier(BoostedClassifier, AdaBoost):
     """Members fitted in turn, each with more weight on the rows that the last got wrong."""
 
     _combiners = ("weighted_vote",)
@@ -134,27 +133,6 @@ class AdaBoostClassifier(Classifier, AdaBoost):
     def _loss(self, data: Data) -> Loss:
         n_classes = 2 if self.algorithm == "M1" else max(2, len(data.classes or ()))
         return ClassLoss(1.0 - 1.0 / n_classes)
-
-    def _decisions(self, X: Any, is_staged: bool) -> Iterator[Array]:
-        query = self._query(X)
-        fitted = self._fitted
-
-        def decision(end: int, totals: Array) -> Array:
-            margins = WeightedVote(fitted.combiner.weights[:end]).margins(totals)
-            margins = self._classes.in_sorted_order(margins)
-            return margins[:, 1] - margins[:, 0] if margins.shape[1] == 2 else margins
-
-        step = 1 if is_staged else len(fitted.members)
-        return starmap(decision, fitted.gather(self._predicting_backend(query.X), query, step))
-
-    @runs_beside_its_data
-    def decision_function(self, X: Any) -> Array:
-        """(rows, classes) margins; with two classes, one column that is positive for the second."""
-        return next(self._decisions(X, False))
-
-    @runs_beside_its_data
-    def staged_decision_function(self, X: Any) -> Iterator[Array]:
-        return self._decisions(X, True)
 
 
 @documented(estimator="Any gputrees tree or scikit-learn regressor. None is a tree of depth 3.")

@@ -148,7 +148,8 @@ class Model(BaseEstimator):
     def _stages(self, X: Any) -> Iterator[Array]:
         """`_votes` after each member."""
         query = self._query(X)
-        return self._fitted.stages(self._predicting_backend(query.X), query, 1)
+        step = self._fitted.combiner.round_size
+        return self._fitted.stages(self._predicting_backend(query.X), query, step)
 
     def _leaves(self, X: Any) -> Array:
         matrix = self._query(X).X

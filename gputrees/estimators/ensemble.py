@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
+from itertools import starmap
 from typing import Any
 
 from scipy.sparse import csr_matrix
@@ -16,7 +17,7 @@ from ..growth.plan import Plan, SampleSize
 from ..kernels.layout import Array
 from ..model.arrays import paths_to
 from ..model.committee import Committee
-from .base import Model
+from .base import Classifier, Model
 from .tree import Tree
 
 
@@ -154,16 +155,38 @@ class Ensemble(Model):
 
     @runs_beside_its_data
     def staged_predict(self, X: Any) -> Iterator[Array]:
-        """The prediction after each member."""
+        """The prediction after each member, or round."""
         return map(self._predictions, self._stages(X))
 
     @available_if(is_classifier)
     @runs_beside_its_data
     def staged_predict_proba(self, X: Any) -> Iterator[Array]:
-        """The probabilities after each member."""
+        """The probabilities after each member, or round."""
         return map(self._probabilities, self._stages(X))
 
     @runs_beside_its_data
     def staged_score(self, X: Any, y: Any, sample_weight: Any = None) -> Iterator[float]:
-        """The score after each member."""
+        """The score after each member, or round."""
         return (self._score_of(y, predicted, sample_weight) for predicted in self.staged_predict(X))
+
+
+class BoostedClassifier(Classifier):
+    def _decisions(self, X: Any, is_staged: bool) -> Iterator[Array]:
+        query = self._query(X)
+        fitted = self._fitted
+
+        def decision(end: int, totals: Array) -> Array:
+            margins = self._classes.in_sorted_order(fitted.combiner.first(end).margins(totals))
+            return margins[:, 1] - margins[:, 0] if margins.shape[1] == 2 else margins
+
+        step = fitted.combiner.round_size if is_staged else len(fitted.members)
+        return starmap(decision, fitted.gather(self._predicting_backend(query.X), query, step))
+
+    @runs_beside_its_data
+    def decision_function(self, X: Any) -> Array:
+        """(rows, classes) margins; with two classes, one column that is positive for the second."""
+        return next(self._decisions(X, False))
+
+    @runs_beside_its_data
+    def staged_decision_function(self, X: Any) -> Iterator[Array]:
+        return self._decisions(X, True)

@@ -26,11 +26,11 @@ from ..model.node_table import node_table
 from .base import Attributes, Model
 
 
-def require_target(data: Data, criterion: str) -> None:
+def require_target(data: Data, criterion: str, name: str = "criterion") -> None:
     least = CRITERIA[criterion].objective.least_target
     if least > -math.inf and not (float(data.y.min()) >= least and float(data.y.max()) > least):
         raise ValueError(
-            f"criterion={criterion!r} needs y of {least:g} or more, and some above that, but y "
+            f"{name}={criterion!r} needs y of {least:g} or more, and some above that, but y "
             f"runs from {float(data.y.min()):g} to {float(data.y.max()):g}. Shift y, or use "
             '"squared_error".'
         )
@@ -97,7 +97,10 @@ class Tree(Model):
 
     def _as_member(self, fitted: Fitted, number: int, device: str) -> "Tree":
         own = replace(
-            fitted, members=fitted.forest.part(number, number + 1), combiner=MEAN, leaf_targets=None
+            fitted.as_members(),
+            members=fitted.forest.part(number, number + 1),
+            combiner=MEAN,
+            leaf_targets=None,
         )
         return self._become({"_fitted": own, "device_": device})
 

@@ -59,12 +59,14 @@ def binary_steps(
             f"{target} cannot express surrogate splits. Fit with max_surrogates=0, "
             "or use export_sql."
         )
+    adds_steps = fitted.combiner.adds_steps  # each to one class, so it needs no vector
     steps = [Step(None)]
     waiting = [(0, nodes[0], False)]
     while waiting:
         place, node, stops = waiting.pop()
         if stops or not node.children:
-            steps[place] = Step(None, vote=fitted.combiner.vote(node.answer, member))
+            vote = node.answer if adds_steps else fitted.combiner.vote(node.answer, member)
+            steps[place] = Step(None, vote=vote)
             continue
         if rank_columns and node.feature in rank_columns:
             cut = Question(rank_columns[node.feature], node.rank_threshold, (), node.fallback == 0)

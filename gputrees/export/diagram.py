@@ -169,7 +169,7 @@ def export_graphviz(
     The options are scikit-learn's, of which `label`, `impurity` and `special_characters` change
     nothing. `show_missing` is as in `export_text`.
     """
-    fitted = as_shown(model, feature_names, class_names, show_missing)
+    fitted = as_shown(model, feature_names, class_names, show_missing).as_members()
     boxes = boxes_of(fitted, member, max_depth, Style(filled, node_ids, proportion, precision))
     font = json.dumps(fontname, ensure_ascii=False)
     lines = [
@@ -291,7 +291,7 @@ def plot_tree(
     The options are scikit-learn's, of which `label`, `impurity` and `rounded` change nothing.
     `show_missing` is as in `export_text`.
     """
-    fitted = as_shown(model, feature_names, class_names, show_missing)
+    fitted = as_shown(model, feature_names, class_names, show_missing).as_members()
     boxes = boxes_of(fitted, member, max_depth, Style(filled, node_ids, proportion, precision))
     if len(boxes) > MOST_BOXES:
         raise ValueError(

@@ -8,9 +8,10 @@ from sklearn.utils.validation import check_is_fitted
 
 from ..estimators.parameters import is_collection
 from ..kernels.layout import STOP
+from ..model.combiners import Sum
 from ..model.fitted import Fitted
 from ..model.reading import Node
-from ..model.wording import with_every_gap
+from ..model.wording import one_line, with_every_gap
 
 
 def fitted_of(model: Any, takes_graph: bool = False) -> Fitted:
@@ -44,6 +45,15 @@ def read_names(names: Any, count: int, argument: str) -> list[str]:
     if not is_collection(names) or len(listed := list(map(str, names))) != count:
         raise ValueError(f"{argument} must be a list of {count} names, not {names!r:.80}.")
     return listed
+
+
+def member_title(fitted: Fitted, member: int) -> str:
+    combiner = fitted.combiner
+    if isinstance(combiner, Sum) and fitted.classes:
+        label = one_line(labels_by_number(fitted)[combiner.column_of(member)])
+        return f"member {member}, adds to the score of {label}"
+    weight = "" if combiner.weights is None else f", weight {combiner.weights[member]:.4g}"
+    return f"member {member}{weight}"
 
 
 def chosen_members(fitted: Fitted, member: int | None) -> range:

@@ -134,9 +134,10 @@ def add_trees(graph: Graph, fitted: Fitted, X: str) -> str:
     splits = list[float]()
     members = list[float]()
     votes = list[Array]()
+    n_orders = len(fitted.forest.trees.ranks)
     X, starts = add_ranks(graph, fitted, add_sums(graph, fitted, X))
     for member in range(len(fitted.forest)):
-        rank_columns = {index: start + member for index, start in starts.items()}
+        rank_columns = {index: start + member % n_orders for index, start in starts.items()}
         steps = binary_steps(fitted, member, "ONNX", rank_columns)
         if len(steps) == 1:
             steps = [Step(ALWAYS, 1, 2), steps[0], steps[0]]
@@ -188,11 +189,18 @@ def add_median(graph: Graph, fitted: Fitted, votes: str) -> str:
 def add_outputs(graph: Graph, fitted: Fitted, votes: str) -> None:
     if fitted.combiner.takes_median:
         return graph.give(add_median(graph, fitted, votes), "prediction", np.float64, [None, 1])
+    combiner = fitted.combiner
+    n_rounds = len(fitted.forest) // combiner.round_size
+    if combiner.adds_steps:
+        votes = graph.add("Reshape", votes, [-1, n_rounds, combiner.round_size])
+        votes = graph.add("Pad", votes, [0, 0, fitted.width - combiner.round_size, 0, 0, 0])
     # A running sum adds the members in their order, as we do, so that ties stay ties.
-    total = graph.add("Gather", graph.add("CumSum", votes, 1), len(fitted.forest) - 1, axis=1)
+    total = graph.add("Gather", graph.add("CumSum", votes, 1), n_rounds - 1, axis=1)
     result = graph.add("Div", total, fitted.combiner.divisor(len(fitted.forest), fitted.width))
     if fitted.combiner.link == "softmax":
         result = graph.add("Softmax", result, axis=1)
+    if fitted.combiner.link == "exponential":
+        result = graph.add("Exp", result)
     if fitted.classes is None:
         return graph.give(result, "prediction", np.float64, [None, 1])
     labels = fitted.classes.sorted[fitted.classes.places]

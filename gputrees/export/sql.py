@@ -12,6 +12,7 @@ from ..data.doubts import suggest
 from ..data.times import ALL_TIMES
 from ..estimators.parameters import check, one_of
 from ..kernels.layout import NUMERIC, STOP
+from ..model.combiners import Sum
 from ..model.fitted import Fitted
 from ..model.reading import Condition, Node, read_tree
 from ..model.wording import comparisons, shown_bound
@@ -98,7 +99,8 @@ class Writer:
 
     def rank_of(self, node: Node) -> str | None:
         """The name of a row's place in the order that the node cuts, if that order is long."""
-        name = f"gt_rank_{self.member}_{node.feature}"
+        number = self.member % len(self.fitted.forest.trees.ranks)
+        name = f"gt_rank_{number}_{node.feature}"
         if name in self.flags:
             return name
         if len(node.ranks) <= MOST_REPEATED or len(self.flags) >= MOST_FLAGS:
@@ -246,8 +248,20 @@ class Writer:
             f"ORDER BY CASE WHEN {is_past} THEN 0 ELSE 1 END, gt_answer LIMIT 1)"
         )
 
+    def step_of(self, node: Node) -> str:
+        return self.dialect.double(node.answer[0])
+
     def all_votes(self) -> list[tuple[str, ...]]:
-        """By class, and then member."""
+        """By class, and then member. A sum of steps comes whole."""
+        combiner = self.fitted.combiner
+        if isinstance(combiner, Sum):
+            steps: list[list[str]] = [[] for _ in range(self.fitted.width)]
+            for member in range(len(self.fitted.forest)):
+                self.member = member
+                nodes = read_tree(self.fitted, self.member)
+                case = self.whole_row_case(nodes, nodes[0], self.step_of)
+                steps[combiner.column_of(self.member)].append(case)
+            return [(balanced_sum(own),) for own in steps]
         return list(zip(*map(self.member_votes, range(len(self.fitted.forest))), strict=True))
 
     def scaled_sum(self, votes: tuple[str, ...], divisor: float) -> str:
@@ -273,6 +287,8 @@ class Writer:
                 )
                 for costs in fitted.classes.costs.T
             ]
+        if fitted.combiner.link == "exponential":
+            return f"EXP({means[0]})"
         return self.winner(means) if fitted.classes else means[0]
 
     def probability(self, label: int) -> str:
@@ -303,8 +319,11 @@ class Writer:
 
 def check_size(fitted: Fitted, is_a_vote: bool) -> None:
     copies = fitted.width ** (is_a_vote + (fitted.combiner.picks_winner and fitted.forest.spreads))
+    n_listed = len(fitted.forest)
+    if fitted.combiner.adds_steps:
+        copies = n_listed = 1
     for count, what, most in (
-        (len(fitted.forest), "members", MOST_MEMBERS),
+        (n_listed, "members", MOST_MEMBERS),
         (fitted.width * is_a_vote, "classes to vote on", MOST_MEMBERS),
         (
             len(fitted.forest.trees.child) * copies,
@@ -343,7 +362,7 @@ def export_sql(
             + suggest(str(dialect), DIALECTS)
         )
     fitted = fitted_of(model)
-    is_a_vote = len(fitted.forest) > 1 or fitted.forest.spreads
+    is_a_vote = len(fitted.forest) > 1 or fitted.forest.spreads or fitted.combiner.adds_steps
     writer = Writer(fitted, DIALECTS[dialect])
     if (positive is not None and output != "proba") or (member is not None and output != "leaf"):
         raise ValueError('positive needs output="proba", and member needs output="leaf".')

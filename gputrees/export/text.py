@@ -18,7 +18,7 @@ from ..model.wording import (
     weight_text,
     with_every_gap,
 )
-from .members import as_shown, chosen_members, fitted_of
+from .members import as_shown, chosen_members, fitted_of, member_title
 
 
 def number_text(value: float, decimals: int | None) -> str:
@@ -87,17 +87,16 @@ def export_text(
     `decimals` rounds estimates; a threshold is printed as it routes. Class weights always show.
     """
     fitted = as_shown(model, feature_names, class_names, show_missing)
-    weights = fitted.combiner.weights
     lines = []
     if fitted.classes:
         lines.append(f"classes: [{', '.join(map(one_line, fitted.classes.sorted))}]")
     if fitted.links is not None:
         return "\n".join(lines + graph_lines(fitted, spacing)) + "\n"
     for number in chosen_members(fitted, member):
-        if len(fitted.forest) > 1:
-            weight = "" if weights is None else f", weight {weights[number]:.4g}"
-            lines.append(f"member {number}{weight}")
-        lines += tree_lines(fitted, read_tree(fitted, number), max_depth, spacing, decimals)
+        if len(fitted.forest) > 1 or fitted.combiner.adds_steps:
+            lines.append(member_title(fitted, number))
+        nodes = read_tree(fitted, number)
+        lines += tree_lines(fitted.as_members(), nodes, max_depth, spacing, decimals)
     return "\n".join(lines) + "\n"
 
 
@@ -172,7 +171,7 @@ def export_rules(
         nodes = read_tree(fitted, number)
         leaves = (node for node in depth_first(nodes) if not node.children)
         rules += [
-            {"member": number, "node": leaf.number} | leaf_rule(fitted, nodes, leaf)
+            {"member": number, "node": leaf.number} | leaf_rule(fitted.as_members(), nodes, leaf)
             for leaf in leaves
         ]
     return rules

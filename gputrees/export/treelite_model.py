@@ -2,6 +2,9 @@
 
 from typing import Any
 
+import numpy as np
+
+from ..model.combiners import Sum
 from .binary import binary_steps
 from .canvas import require
 from .members import fitted_of
@@ -23,7 +26,12 @@ def to_treelite(model: Any) -> Any:
         raise ValueError("Treelite cannot express oblique splits. Use to_onnx or export_sql.")
     n_members = len(fitted.forest)
     width = fitted.width
-    averages = fitted.combiner.link == "identity"
+    combiner = fitted.combiner
+    averages = combiner.link == "identity" and not combiner.adds_steps
+    leaf_width = 1 if combiner.adds_steps else width
+    classes = [-1 if width > 1 else 0] * n_members
+    if isinstance(combiner, Sum) and fitted.classes:
+        classes = fitted.classes.places[combiner.column_of(np.arange(n_members))].tolist()
     levels = {feature.name: feature.levels for feature in fitted.schema.features if feature.levels}
     builder = api.ModelBuilder(
         threshold_type="float64",
@@ -34,11 +42,9 @@ def to_treelite(model: Any) -> Any:
             average_tree_output=averages,
             num_target=1,
             num_class=[width],
-            leaf_vector_shape=(1, width),
+            leaf_vector_shape=(1, leaf_width),
         ),
-        tree_annotation=api.TreeAnnotation(
-            n_members, [0] * n_members, [-1 if width > 1 else 0] * n_members
-        ),
+        tree_annotation=api.TreeAnnotation(n_members, [0] * n_members, classes),
         postprocessor=api.PostProcessorFunc(fitted.combiner.link),
         base_scores=[0.0] * width,
         attributes={"features": fitted.schema.names, "levels": levels},
@@ -51,8 +57,10 @@ def to_treelite(model: Any) -> Any:
         ):
             builder.start_node(number)
             if question is None:
-                vote = (fitted.classes.in_sorted_order(vote) if fitted.classes else vote) / divisor
-                builder.leaf(vote.tolist() if width > 1 else float(vote[0]))
+                if fitted.classes and leaf_width > 1:
+                    builder.leaf((fitted.classes.in_sorted_order(vote) / divisor).tolist())
+                else:
+                    builder.leaf(float(vote[0] / divisor))
             else:
                 ways = {
                     "default_left": question.missing_says_yes,

@@ -66,7 +66,8 @@ def require_additive(model: Any, fitted: Fitted, X: Array) -> None:
 def shap_values(model: Any, X: Any) -> ShapValues:
     """Exact path-dependent SHAP values, by original column.
 
-    They add up to `predict_proba` or `predict`; for a boosted classifier, to `decision_function`.
+    They add up to `predict_proba` or `predict`; for a boosted classifier, to `decision_function`;
+    under the Poisson loss of gradient boosting, to the prediction's logarithm.
     A surrogate's work is credited to the column that it stands in for.
     """
     fitted = fitted_of(model)
@@ -87,7 +88,7 @@ def shap_values(model: Any, X: Any) -> ShapValues:
     if classes is None:
         values, base = values[:, :, 0], base[0]
     elif is_pair and fitted.combiner.link != "identity":
-        sign = 2.0 if classes.places[1] else -2.0
+        sign = (1.0 if classes.places[1] else -1.0) * (1 if fitted.combiner.adds_steps else 2)
         values, base, names = sign * values[:, :, 0], sign * base[0], None
     else:
         if is_pair:

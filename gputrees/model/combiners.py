@@ -8,9 +8,17 @@ import numpy as np
 
 from ..data.weights import to_fixed
 from ..device import array_module, move_to
-from ..kernels.backend import Backend
+from ..kernels.backend import Backend, Kernel
 from ..kernels.layout import Array
-from ..kernels.prediction.exponentials import soften
+from ..kernels.prediction.exponentials import exponentiate, soften
+
+
+def linked(backend: Backend, link: Kernel, scores: Array) -> Array:
+    """The scores after that kernel, which may overwrite them."""
+    with backend:
+        own = move_to(backend.xp, scores)
+        backend.run_evenly(link, len(own), own, work=4 * own.size)
+    return move_to(array_module(scores), own)
 
 
 @dataclass(frozen=True, eq=False)
@@ -21,8 +29,15 @@ class Combiner:
     picks_winner: ClassVar[bool] = False  # a member gives its whole weight to one class
     takes_median: ClassVar[bool] = False  # in place of a sum of votes
     link: ClassVar[str] = "identity"  # of the scaled sum
+    adds_steps: ClassVar[bool] = False  # members are regression trees, also for classes
 
     weights: Array = None  # (members,) float64; None if they are equal
+    width: int = 1  # the classes, where members add steps
+
+    @property
+    def round_size(self) -> int:
+        """The members that are fitted together."""
+        return self.width if self.adds_steps and self.width > 2 else 1
 
     def first(self, n_members: int) -> Self:
         return self if self.weights is None else replace(self, weights=self.weights[:n_members])
@@ -47,6 +62,10 @@ class Combiner:
     def additive_terms(self, n_members: int, width: int) -> tuple[float, float]:
         """The scale and offset that make the sum of votes a prediction, or a margin."""
         return 1.0 / n_members, 0.0
+
+    def margins(self, totals: Array) -> Array:
+        """A boosted classifier's scores, from the sum of the votes."""
+        return totals.copy()
 
     def combine(self, backend: Backend, gathered: Array, n_members: int) -> Array:
         """`gathered` is the sum of the votes; for a median, the (rows, members) answers."""
@@ -78,10 +97,7 @@ class WeightedVote(Combiner):
 
     def combine(self, backend: Backend, gathered: Array, n_members: int) -> Array:
         scores = self.margins(gathered) / max(1, gathered.shape[1] - 1)
-        with backend:
-            scores = move_to(backend.xp, scores)
-            backend.run(soften, len(scores), scores, work=4 * scores.size)
-        return move_to(array_module(gathered), scores)
+        return linked(backend, soften, scores)
 
 
 class WeightedMedian(Combiner):
@@ -98,5 +114,44 @@ class WeightedMedian(Combiner):
         return xp.take_along_axis(gathered, xp.take_along_axis(order, middle, 1), 1)
 
 
-COMBINERS = {own.name: own for own in (Combiner, Vote, WeightedVote, WeightedMedian)}
+class Sum(Combiner):
+    """Gradient boosting's. Members take the classes in turn; of two, all add to the second."""
+
+    name = "sum"
+    adds_steps = True
+
+    def column_of(self, member: Array) -> Array:
+        return self.width - self.round_size + member % self.round_size
+
+    def vote(self, answer: Array, member: Array) -> Array:
+        return np.where(np.arange(self.width) == self.column_of(member), answer, 0.0)
+
+    def divisor(self, n_members: int, width: int) -> float:
+        return 1.0
+
+    def additive_terms(self, n_members: int, width: int) -> tuple[float, float]:
+        return 1.0, 0.0
+
+    def combine(self, backend: Backend, gathered: Array, n_members: int) -> Array:
+        return gathered.copy()
+
+
+class ExpOfSum(Sum):
+    name = "exp_of_sum"
+    link = "exponential"
+
+    def combine(self, backend: Backend, gathered: Array, n_members: int) -> Array:
+        return linked(backend, exponentiate, gathered[:, 0].copy())[:, None]
+
+
+class SoftmaxOfSums(Sum):
+    name = "softmax_of_sums"
+    link = "softmax"
+
+    def combine(self, backend: Backend, gathered: Array, n_members: int) -> Array:
+        return linked(backend, soften, gathered.copy())
+
+
+KINDS = Combiner, Vote, WeightedVote, WeightedMedian, Sum, ExpOfSum, SoftmaxOfSums
+COMBINERS = {own.name: own for own in KINDS}
 MEAN = Combiner()

@@ -107,7 +107,7 @@ def pack(xp: Any, draft: Draft, order: Array, like: Trees, is_detailed: bool) ->
 def unpack(trees: Trees) -> Draft:
     """On the host."""
     n_nodes = len(trees.child)
-    tree = np.repeat(np.arange(len(trees.ranks)), np.diff(trees.node_start))
+    tree = np.repeat(np.arange(len(trees.node_start) - 1), np.diff(trees.node_start))
     at = np.flatnonzero(trees.child)
     slot = trees.slot_start[tree[at]] + (trees.child[at] >> 1)
     is_detailed = trees.is_detailed

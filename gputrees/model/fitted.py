@@ -93,10 +93,14 @@ class Fitted:
     def of_one_target(self, user: str) -> "Fitted":
         if self.targets:
             raise ValueError(
-                f"{user} takes a model of one target, but this has {len(self.targets)}. Choose one, "
-                "as with model.for_target(0)."
+                f"{user} takes a model of one target, but this has {len(self.targets)}. "
+                "Choose one, as with model.for_target(0)."
             )
         return self
+
+    def as_members(self) -> "Fitted":
+        """As its trees read one by one. Gradient boosting's give steps, and know no classes."""
+        return replace(self, classes=None) if self.combiner.adds_steps else self
 
     def for_target(self, place: int) -> "Fitted":
         """The same trees, with the values of only one of their targets."""
@@ -136,7 +140,7 @@ class Fitted:
         weights = self.combiner.all_weights(len(self.members))
         if isinstance(self.members, Committee):
             return self.members.importances(len(self.schema.features), weights)
-        return self.members.importances(self.recipe, weights)
+        return self.members.importances(self.recipe, None if self.combiner.adds_steps else weights)
 
     def doubt_unknown(self, index: int, unknown: UnknownLevels) -> None:
         """Warn if many rows have an unknown level in a column that the trees ask about."""
@@ -164,6 +168,7 @@ class Fitted:
         picks_winner = self.combiner.picks_winner
         if isinstance(self.members, Forest):
             kind = voting.WINNER if picks_winner else voting.SHARES if self.classes else voting.MEAN
+            kind = voting.STEP if self.combiner.adds_steps else kind
             weights = self.combiner.all_weights(len(self.members)) if picks_winner else np.empty(0)
             voters = Voters(self.members, kind, backend.xp.asarray(weights))
             return count_votes(backend, voters, query.X, numbers, votes, abstains)

@@ -45,7 +45,7 @@ class Forest:
         self._packed: dict[Any, packed.Packed | None] = {}  # by the type of the rows
 
     def __len__(self) -> int:
-        return len(self.trees.ranks)
+        return len(self.trees.node_start) - 1
 
     @cached_property
     def spreads(self) -> bool:
@@ -83,7 +83,10 @@ class Forest:
     def part(self, first: int, end: int) -> "Forest":
         """Trees first:end, sharing this forest's memory."""
         arrays = named_arrays(self.trees)
-        arrays["ranks"] = arrays["ranks"][first:end]
+        ranks = arrays["ranks"]
+        arrays["ranks"] = ranks[first:end]
+        if len(ranks) < len(self):
+            arrays["ranks"] = ranks[np.arange(first, end)[: len(ranks)] % len(ranks)]
 
         def narrow(start_name: str, low: int, high: int, names: tuple[str, ...]) -> tuple[int, int]:
             start = arrays[start_name][low : high + 1]
@@ -104,14 +107,20 @@ class Forest:
             yield unpack(self.part(first, min(first + step, len(self))).trees)
 
     def importances(self, recipe: Recipe, weights: Array) -> Array:
-        """Each feature's share of a tree's drop in impurity, averaged over the trees."""
+        """Each feature's share of a tree's drop in impurity, averaged over the trees.
+
+        With no weights, its share of the drop in all trees.
+        """
         total = np.zeros(len(self.trees.kind))
         done = 0
         for draft in self.drafts():
             gains = split_gains(draft, recipe)
             per_tree = np.bincount(draft.tree, gains)
-            shares = gains * weights[done + draft.tree] / np.maximum(per_tree, 1e-300)[draft.tree]
-            total += np.bincount(np.maximum(draft.splits.feature, 0), shares, len(total))
+            if weights is not None:
+                gains = (
+                    gains * weights[done + draft.tree] / np.maximum(per_tree, 1e-300)[draft.tree]
+                )
+            total += np.bincount(np.maximum(draft.splits.feature, 0), gains, len(total))
             done += len(per_tree)
         features = self.trees.sums.term_feature  # an oblique split's terms share its part
         total, of_sums = np.split(total, [len(total) - len(features)])

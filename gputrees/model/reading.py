@@ -91,7 +91,7 @@ class LevelOrders:
             trees = self._fitted.forest.trees
             ranks = np.arange(len(self._fitted.split_schema.features[index].levels))
             if trees.rank_start[index] >= 0:
-                ranks = trees.ranks[self._tree, trees.rank_start[index] + ranks]
+                ranks = trees.ranks[self._tree % len(trees.ranks), trees.rank_start[index] + ranks]
             order = np.argsort(ranks, kind="stable")
             self._orders[index] = order, ranks[order], ranks
         return self._orders[index]

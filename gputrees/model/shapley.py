@@ -77,6 +77,7 @@ def ending_shares(draft: Draft, parents: Array, weights: Array) -> Array:
 def prepare(fitted: Fitted, outputs: slice) -> Prepared:
     """For the sum of the members' votes, in those of its columns."""
     forest = fitted.forest
+    adds_steps = fitted.combiner.adds_steps
     base = np.zeros(fitted.width)
     parts = []
     n_done = depth = 0
@@ -88,7 +89,8 @@ def prepare(fitted: Fitted, outputs: slice) -> Prepared:
         votes = fitted.combiner.vote(answers, n_done + draft.tree[:, None])
         base += ending_shares(draft, parents, weights) @ votes
         n_features, own_depth = longest_paths(draft, parents)
-        parts.append((weights, votes[:, outputs], list(map(points_for, n_features.tolist()))))
+        own = answers if adds_steps else votes[:, outputs]
+        parts.append((weights, own, list(map(points_for, n_features.tolist()))))
         depth = max(depth, own_depth)
         n_done += len(n_features)
     weights, values, n_points = map(np.concatenate, zip(*parts, strict=True))
@@ -100,7 +102,7 @@ def prepare(fitted: Fitted, outputs: slice) -> Prepared:
     game = Game(
         weights=weights,
         values=np.ascontiguousarray(values),
-        first_output=np.zeros(len(forest), np.int64),
+        first_output=np.arange(len(forest)) % fitted.combiner.round_size,
         n_points=n_points,
         points=rules[0],
         point_weights=rules[1],

@@ -62,7 +62,8 @@ def check_shapes(fitted: Fitted, trees: Trees) -> None:
             arrays[name].ndim == like.ndim and (arrays[name].dtype == like.dtype or is_narrow),
             "array types",
         )
-    n_trees = len(trees.ranks)
+    n_trees = len(fitted.forest)
+    require(0 < len(trees.ranks) <= n_trees and not n_trees % fitted.combiner.round_size, "offsets")
     n_features = len(fitted.schema.features) + len(trees.sums.term_feature)
     n_nodes = check_starts(trees.node_start, n_trees, 1)
     n_slots = check_starts(trees.slot_start, n_trees)
@@ -188,7 +189,7 @@ def check_values(fitted: Fitted, trees: Trees, draft: Draft) -> None:
     member_weights = fitted.combiner.weights
     if member_weights is not None:
         require(
-            member_weights.dtype == np.float64 and member_weights.shape == (len(trees.ranks),),
+            member_weights.dtype == np.float64 and member_weights.shape == (len(fitted.forest),),
             "member weights",
         )
         require(np.isfinite(member_weights) & (member_weights > 0), "member weights")
@@ -198,7 +199,7 @@ def check_rows(fitted: Fitted, trees: Trees) -> None:
     if (counts := fitted.node_rows) is not None:
         is_whole = counts.dtype == np.float64 and counts.shape == trees.child.shape
         require(
-            is_whole and len(trees.ranks) == 1 and within(counts, 0, np.inf).all(), "row counts"
+            is_whole and len(fitted.forest) == 1 and within(counts, 0, np.inf).all(), "row counts"
         )
     if fitted.leaf_targets is None:
         return
@@ -221,11 +222,14 @@ def check_fitted(fitted: Fitted) -> None:
     """Raises ValueError, with a reason that can follow "because"."""
     trees = fitted.forest.trees
     classes = fitted.classes
+    adds_steps = fitted.combiner.adds_steps
+    require(not (adds_steps and (trees.is_detailed or fitted.targets)), "settings")
     for own in filter(None, (classes, *fitted.targets)):
         check_classes(own)
     require(not fitted.targets or class_starts(fitted.targets)[-1] == fitted.width, "targets")
     require(
-        fitted.criterion in (CLASS_CRITERIA if classes else NUMBER_CRITERIA),
+        fitted.criterion
+        in (["newton"] if adds_steps else CLASS_CRITERIA if classes else NUMBER_CRITERIA),
         "settings",
     )
     require(
@@ -233,6 +237,7 @@ def check_fitted(fitted: Fitted) -> None:
         and (classes is not None or not fitted.combiner.picks_winner),
         "settings",
     )
+    fitted = fitted.as_members()
     check_shapes(fitted, trees)
     check_sums(fitted, trees)
     if fitted.links is not None:

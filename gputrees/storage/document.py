@@ -188,15 +188,16 @@ def rebuild(document: Document) -> dict[str, Any]:
     gaps = None if gaps is None else frozenset(gaps)
     schema = Schema(features, document["is_from_frame"], document["has_names"], gaps)
     targets = document["leaf_targets"]
+    classes = rebuild_classes(document["classes"])
     fitted = Fitted(
         schema=schema,
-        classes=rebuild_classes(document["classes"]),
+        classes=classes,
         targets=tuple(map(rebuild_classes, document["targets"])),
         links=document["links"],
         members=rebuild_members(document, schema),
         criterion=document["criterion"],
         placement=THRESHOLDS[document["thresholds"]],
-        combiner=COMBINERS[document["combiner"]](document["member_weights"]),
+        combiner=COMBINERS[document["combiner"]](document["member_weights"], len(classes or [0])),
         node_rows=document["node_rows"],
         leaf_targets=targets and rebuild_targets(targets, document["trees"]["node_start"]),
     )

@@ -27,7 +27,7 @@ from .values import fields_from_json, fields_to_json, from_json, to_json
 
 ATTRIBUTES = (
     "cp_table_ device_ estimator_ estimator_errors_ estimator_weights_ "
-    "oob_decision_function_ oob_prediction_ oob_score_"
+    "oob_decision_function_ oob_prediction_ oob_score_ validation_score_ _kept_seed"
 ).split()
 DAMAGE = (
     ValueError,
@@ -111,6 +111,11 @@ def restore(document: dict[str, Any], arrays: list[Array]) -> Model:
         isinstance(model, QuantileForestRegressor) == (fitted.leaf_targets is not None), "leaves"
     )
     require(isinstance(model, DecisionGraphClassifier) == (fitted.links is not None), "links")
+    if fitted.combiner.adds_steps:
+        require(attributes["validation_score_"].ndim == 1, "scores")
+        require(
+            type(attributes["_kept_seed"]) is int and 0 <= attributes["_kept_seed"] < 2**63, "seeds"
+        )
     if isinstance(model, BootstrapEnsemble):
         check_bags(attributes["_bags"], len(fitted.forest))
     return model._become(attributes)

@@ -4,20 +4,24 @@ import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
+from functools import partial
 from itertools import pairwise
 from typing import Any, Self
 
 import numpy as np
+from numba import config
 
 from ..backend import Backend, Item, Kernel, Result, starts_of
 from ..blank import plain_trees
+from ..boosting.layout import Round
 from ..layout import Array, Candidates, Codes, Histograms, Jobs, Search, Span, Sums, Trees
 from ..splitters.choices import scores_plainly
-from . import compiler, depth_first, encode, node_search, predict, tabulate
+from . import compiler, depth_first, encode, node_search, predict, rounds, tabulate
 from .listing import Listing, new_listing
 
 LEAST_SHARED = 40_000  # steps of work; less than this is done before a second thread could start
 PIECES_PER_THREAD = 16
+LEAST_CREW_CELLS = 150_000  # for each thread that shares a boosted tree
 LEAST_INTERRUPTED = 1000  # rows; a smaller tree is grown before Ctrl-C would seem slow
 LEAST_SHARED_CELLS = 200_000  # a lone tree smaller than this is not worth spreading over threads
 
@@ -98,6 +102,35 @@ class CpuBackend(Backend):
         else:
             edges = [n_items * piece // n_pieces for piece in range(n_pieces + 1)]
             deque(self.map(lambda _, piece: task(*piece), pairwise(edges)), maxlen=0)
+
+    def _together(self, tasks: list[Callable[[], None]]) -> None:
+        """Short tasks, each on a thread of its own. The caller takes the first."""
+        if len(tasks) > 1:
+            self._pool = self._pool or ThreadPoolExecutor(self.n_threads)
+        others = [self._pool.submit(task) for task in tasks[1:] if self._pool]
+        tasks[0]()
+        for own in others:
+            own.result()
+
+    def run_evenly(self, kernel: Kernel, n_items: int, *arguments: Any, work: int) -> None:
+        loop = compiler.looped(kernel)
+        n_pieces = min(n_items, self.n_threads, 1 + work // LEAST_SHARED)
+        edges = [n_items * piece // n_pieces for piece in range(n_pieces + 1)]
+        self._together([partial(loop, *span, arguments) for span in pairwise(edges)])
+
+    def round_grower(self, state: Round) -> Callable[[], None]:
+        """Threads take whole trees if there are enough, or else share each."""
+        n_trees, n_rows = state.leaves.shape
+        n_cells = n_rows * len(state.columns.place)
+        size = max(1, min(self.n_threads, n_cells // LEAST_CREW_CELLS))
+        size = 1 if n_trees >= 4 * self.n_threads or config.DISABLE_JIT else size
+        n_crews = max(1, min(self.n_threads // size, n_trees, n_trees * n_cells // LEAST_SHARED))
+        kernel = compiler.compiled(rounds.grow_trees)
+        tasks: list[Callable[[], None]] = []
+        for span in pairwise(n_trees * own // n_crews for own in range(n_crews + 1)):
+            crew, hands = rounds.new_crew(state, size, self._stop)
+            tasks += [partial(kernel, *span, state, crew, hand) for hand in hands]
+        return partial(self._together, tasks)
 
     def _keep(self, make: Callable[..., Any], *shape: Any) -> Any:
         """This thread's scratch, made once."""

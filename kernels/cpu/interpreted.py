@@ -35,9 +35,14 @@ def lowest_bit(bits: int) -> int:
     return (bits & -bits).bit_length() - 1
 
 
+def add_pair(array: Array, index: int, first: int, second: int) -> None:
+    array[int(index) : int(index) + 2] += first, second
+
+
 INTRINSICS: dict[Any, Any] = {
     by_reference: lambda arguments: arguments,
     intrinsics.take_flags: take_flags,
     intrinsics.lowest_bit: lowest_bit,
+    intrinsics.add_pair: add_pair,
     intrinsics.prefetch: lambda _array, _index: None,
 }

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..layout import Array, Trees
-from ..prediction.routing import side_of_value
+from ..prediction.routing import order_of, side_of_value
 
 TOGETHER = 16  # rows
 LATER_STEPS = 4  # between two looks at which rows have arrived
@@ -150,7 +150,7 @@ def walk(walker: Walker, rows: Array, width: Any, n_steps: int, reached: Array) 
 def write_ranks(trees: Trees, tree: int, given: Rows) -> None:
     for index in range(len(given.ranked)):
         feature = given.ranked[index]
-        ranks = trees.ranks[tree, trees.rank_start[feature] :]
+        ranks = trees.ranks[order_of(trees, tree), trees.rank_start[feature] :]
         for row in range(len(given.X)):
             level = given.levels[index, row]
             given.X[row, feature] = ranks[np.uint32(level)] if level >= 0 else math.nan
@@ -169,7 +169,8 @@ def find_leaves(
         for row in range(len(given.X)):
             given.voted[np.uint64(count)] = row
             count += reached[row] == 0
-        write_ranks(trees, tree, given)
+        if member == 0 or len(trees.ranks) > 1:
+            write_ranks(trees, tree, given)
         links = packed.links[2 * trees.node_start[tree] :]
         thresholds = packed.thresholds[2 * trees.node_start[tree] :]
         n_steps = packed.depths[tree]
@@ -204,7 +205,7 @@ def room_to_pack(trees: Trees, dtype: Any) -> Packed | None:
         return None
     links = np.empty(2 * len(trees.child), word)
     sole_class = np.empty(len(trees.child) * (trees.values.shape[1] > 2), np.int16)
-    depths = np.empty(len(trees.ranks), np.int64)
+    depths = np.empty(len(trees.node_start) - 1, np.int64)
     return Packed(links, links.view(dtype), feature_bits, depths, sole_class)
 
 

@@ -1,11 +1,13 @@
 """Run kernels on CuPy arrays."""
 
+from collections.abc import Callable
 from contextlib import ExitStack
 from typing import Any, Self
 
 import numpy as np
 
 from ..backend import Backend, Kernel, map_arrays, starts_of
+from ..boosting.layout import Round
 from ..layout import (
     NARROW_CODES,
     ROWS,
@@ -19,7 +21,7 @@ from ..layout import (
     Trees,
 )
 from ..splitters.choices import splitter_of
-from . import histogram, rows, tabulate
+from . import histogram, rounds, rows, tabulate
 from .compiler import SHARED_BYTES, launch, launch_grid
 from .plain import growth
 from .primitives import LANES, TILE
@@ -109,6 +111,9 @@ class CudaBackend(Backend):
     def grow_plain(self, search: Search, values: Array) -> Trees:
         self.sum_nodes(search)
         return growth.grow_plain(search, values)
+
+    def round_grower(self, state: Round) -> Callable[[], None]:
+        return rounds.Grower(state, self.room())
 
     def tabulate(self, search: Search, jobs: Jobs) -> Histograms:
         n_jobs = len(jobs.node)

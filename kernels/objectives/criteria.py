@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from ..layout import CHI2, F_TEST, GAIN, GAIN_RATIO, TSCHUPROW, Recipe
-from . import classes, entropy, mean, poisson, several
+from . import classes, entropy, mean, newton, poisson, several
 from .interface import Objective
 
 
@@ -22,9 +22,10 @@ CRITERIA = {
     "squared_error": Criterion(mean.SQUARED_ERROR),
     "f_test": Criterion(mean.SQUARED_ERROR, F_TEST),
     "poisson": Criterion(poisson.POISSON),
+    "newton": Criterion(newton.NEWTON),
 }
 CLASS_CRITERIA = [name for name, own in CRITERIA.items() if own.objective.test == CHI2]
-NUMBER_CRITERIA = [name for name in CRITERIA if name not in CLASS_CRITERIA]
+NUMBER_CRITERIA = [name for name in CRITERIA if name not in [*CLASS_CRITERIA, "newton"]]
 NAMES = list(CRITERIA)
 
 

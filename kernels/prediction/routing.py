@@ -1,7 +1,7 @@
 """Send rows of raw values down fitted trees."""
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -57,11 +57,17 @@ def side_of_value(value: float, threshold: float) -> int:
     return int(value > threshold)
 
 
+def order_of(trees: Trees, tree: int) -> Any:
+    """The row of `ranks` that the tree reads."""
+    return np.uint32(np.uint32(tree) % np.uint32(len(trees.ranks)))
+
+
 def cut_side(trees: Trees, tree: int, slot: int, value: float) -> int:
     """The branch of a known value at a threshold. A level stands for its rank, if it has one."""
     number = np.float64(value)
     if trees.ranks.shape[1] and trees.rank_start[trees.feature[slot]] >= 0:
-        number = np.float64(trees.ranks[tree, trees.rank_start[trees.feature[slot]] + int(value)])
+        place = trees.rank_start[trees.feature[slot]] + int(value)
+        number = np.float64(trees.ranks[order_of(trees, tree), place])
     return side_of_value(number, trees.threshold[slot])
 
 

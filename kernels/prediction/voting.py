@@ -10,14 +10,14 @@ from ..objectives import mean
 from .routing import Probe, branch_at, children_of, descend, plain_probe, weight_in
 
 # What a member adds to the vote.
-SHARES, WINNER, MEAN = range(3)
+SHARES, WINNER, MEAN, STEP = range(4)
 ABSTAINS = -1  # in place of a node, for a row that a member does not vote on
 
 
 class Votes(NamedTuple):
     """A running count of votes."""
 
-    kind: int  # SHARES, WINNER or MEAN
+    kind: int  # SHARES, WINNER, MEAN or STEP
     weights: Array  # (trees,) float64, the size of each WINNER vote
     totals: Array  # (rows, classes or 1) float64, in/out
     span: int  # the rows that one thread takes
@@ -106,6 +106,12 @@ def add_votes(item: int, trees: Trees, first_tree: int, nodes: Array, votes: Vot
         reached = nodes[member]
         values = trees.values[trees.node_start[tree] :]
         sole_class = votes.sole_class[trees.node_start[tree] :]
+        if votes.kind == STEP:
+            width = votes.totals.shape[1]
+            scores = votes.totals[:, tree % width if width > 2 else width - 1]
+            for row in range(first, end):
+                scores[row] += values[np.uint32(reached[row]), mean.MEAN]
+            continue
         for row in range(first, end):
             node = reached[row]
             own = votes.totals[row]

@@ -1,0 +1,334 @@
+"""Grow a boosting round's trees on the CPU, depth first. A *crew* of threads shares one tree.
+
+Each thread keeps to its own rows, which it partitions and adds up in a histogram of its own. The
+crew then meets, and each thread joins and searches those histograms for its own features.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ..boosting.layout import BLOCK, GROUP, LINE, Cuts, Round
+from ..boosting.splits import (
+    Cell,
+    Spot,
+    Terms,
+    best_feature,
+    can_split,
+    cell_at,
+    column_of,
+    describe_root,
+    free_purity,
+    gain_over,
+    has_open_child,
+    is_drawn,
+    is_tried,
+    line_start,
+    minus,
+    monotone_purity,
+    plus,
+    row_cell,
+    side_of_code,
+    smaller_child,
+    split_node,
+    terms_of,
+)
+from ..common.primitives import bits_of, float_of, outlined
+from ..layout import NARROW_CODES, Array
+from ..splitters.limits import candidate_of
+from .intrinsics import add_pair, arrive, give_way, prefetch, read_shared
+
+PATIENCE = 2000  # looks at the others, after which a waiting thread offers its core
+# A place in the stack: a split node, its depth and histogram, and its drawn and its idle rows.
+NODE, DEPTH, SLOT, DRAWN, IDLE = 0, 1, 2, 3, 5
+STACK_WIDTH = 7
+
+
+class Crew(NamedTuple):
+    """What the threads share."""
+
+    arrivals: Array  # (1,) int64, at all their meetings
+    stop: Array  # (1,) bool, set if the fit is given up
+    partial: Array  # (threads, cells of a histogram) int64
+    histograms: Array  # (slots, likewise)
+    cuts: Cuts  # of two siblings
+
+
+class Hand(NamedTuple):
+    """One thread's own."""
+
+    rank: int
+    lists: Array  # (2, own rows + 1) uint32; a node's rows are in the list of its depth's parity
+    stack: Array  # (most nodes waiting, STACK_WIDTH) int64
+    cells: Array  # (2 * BLOCK,) int64 scratch
+    running: Array  # (3, NARROW_CODES) int64 scratch: gradients, the rest, and their codes
+    purities: Array  # (NARROW_CODES,) int64 scratch, as their bits
+
+
+def meet(crew: Crew) -> None:
+    """Wait for the other threads."""
+    size = len(crew.partial)
+    if size > 1:
+        goal = (arrive(crew.arrivals) // size + 1) * size
+        n_looks = 0
+        while read_shared(crew.arrivals) < goal and not crew.stop[0]:
+            n_looks += 1
+            if n_looks > PATIENCE:
+                give_way()
+
+
+def list_rows(state: Round, output: int, crew: Crew, hand: Hand) -> tuple[int, int]:
+    """Drawn rows from the front, and idle ones from the back. Returns where each kind ends."""
+    slopes = state.slopes[output]
+    rows = hand.lists[0]
+    n_rows = len(slopes) >> 1
+    front = 0
+    back = len(rows) - 1
+    for first in range(hand.rank * BLOCK, n_rows, len(crew.partial) * BLOCK):
+        for row in range(first, min(first + BLOCK, n_rows)):
+            rows[np.uint64(front)] = rows[np.uint64(back)] = row
+            own = is_drawn(slopes, row)
+            front += own
+            back -= 1 - own
+    return front, back + 1
+
+
+def add_rows(codes: Array, width: Any, rows: Array, cells: Array, lines: Array, count: int) -> None:
+    """To `count` lines. `codes` starts at their first column."""
+    for place in range(len(rows)):
+        cell = cell_at(cells, place)
+        start = np.uint64(rows[place]) * width
+        for column in range(count):
+            code = np.uint64(codes[start + np.uint64(column)])
+            add_pair(lines, np.uint64(column * LINE) + code + code, cell.gradient, cell.packed)
+
+
+@outlined
+def fill(state: Round, output: int, rows: Array, cells: Array, histogram: Array) -> None:
+    """A block of rows stays in the second cache while a GROUP of lines stays in the first."""
+    columns = state.columns
+    codes = columns.by_row.reshape(-1)
+    width = np.uint64(columns.by_row.shape[1])
+    slopes = state.slopes[output]
+    shift = state.shifts[output] & 63
+    row_bits = state.settings.row_bits & 63
+    for place in range(len(columns.n_codes)):
+        line = histogram[place * LINE :]
+        for cell in range(2 * columns.n_codes[place]):
+            line[np.uint64(cell)] = 0
+    for first in range(0, len(rows), BLOCK):
+        own = rows[first : first + BLOCK]
+        for place in range(len(own)):
+            prefetch(codes, np.uint64(own[place]) * width)
+            cells[np.uint64(2 * place)], cells[np.uint64(2 * place + 1)] = row_cell(
+                slopes, own[place], shift, row_bits
+            )
+        for place in range(0, len(columns.n_codes), GROUP):
+            group = codes[column_of(state, output, place) :]
+            if columns.n_codes[place + GROUP // 2]:
+                add_rows(group, width, own, cells, histogram[place * LINE :], GROUP)
+            else:
+                add_rows(group, width, own, cells, histogram[place * LINE :], GROUP // 2)
+
+
+def score_cuts(state: Round, terms: Terms, direction: int, ends: Any, hand: Hand) -> None:
+    """`ends` has the count of the cuts, what goes left beside their known rows, and the whole."""
+    count, start, whole = ends
+    gradients, rest, purities = hand.running[0], hand.running[1], hand.purities
+    if state.settings.is_monotone:
+        for cut in range(count):
+            left = plus(start, Cell(gradients[cut], rest[cut]))
+            purities[cut] = bits_of(monotone_purity(terms, left, minus(whole, left), direction))
+    else:
+        for cut in range(count):
+            left = plus(start, Cell(gradients[np.uint64(cut)], rest[np.uint64(cut)]))
+            purities[np.uint64(cut)] = bits_of(free_purity(terms, left, minus(whole, left)))
+
+
+@outlined
+def search_line(state: Round, spot: Spot, feature: int, line: Array, hand: Hand) -> Any:
+    """The gain of the best cut, and its candidate. Purities are compared as their bits."""
+    terms = terms_of(state, spot)
+    missing = state.codes.n_values[feature]
+    gradients, rest, codes = hand.running[0], hand.running[1], hand.running[2]
+    known = Cell(0, 0)
+    count = 0
+    for code in range(missing):
+        cell = cell_at(line, code)
+        known = plus(known, cell)
+        place = np.uint64(count)
+        gradients[place], rest[place], codes[place] = known.gradient, known.packed, code
+        count += cell.packed != 0
+    gaps = cell_at(line, missing)
+    whole = plus(known, gaps)
+    best = candidate = 0
+    for missing_left in range(1 + (gaps.packed != 0)):
+        start = gaps if missing_left else Cell(0, 0)
+        score_cuts(state, terms, state.columns.directions[feature], (count, start, whole), hand)
+        top = 0
+        for cut in range(count):
+            top = max(top, hand.purities[np.uint64(cut)])
+        if top and top >= best:
+            first = count
+            for cut in range(count):
+                first = min(first, cut if hand.purities[np.uint64(cut)] == top else count)
+            own = candidate_of(codes[first], missing_left)
+            candidate = own if top > best else min(own, candidate)
+            best = top
+    return gain_over(state, terms, whole, float_of(best)), candidate
+
+
+def join_line(state: Round, crew: Crew, feature: int, slot: int) -> None:
+    """Add up the threads' lines in a slot, and take them from the parent's in the slot before."""
+    size = 2 * state.codes.n_values[feature] + 2
+    line = crew.histograms[slot, line_start(state, feature) :]
+    for rank in range(len(crew.partial)):
+        part = crew.partial[rank, line_start(state, feature) :]
+        for cell in range(size):
+            own = np.uint64(cell)
+            line[own] = part[own] + (line[own] if rank else 0)
+    whole = crew.histograms[max(slot - 1, 0), line_start(state, feature) :]
+    for cell in range(size if slot else 0):
+        whole[np.uint64(cell)] -= line[np.uint64(cell)]
+
+
+@outlined
+def split_pair(state: Round, crew: Crew, hand: Hand, spot: Spot, slot: int, n_nodes: int) -> int:
+    """Split the node whose rows were just added up, and its sibling. Returns the tree's nodes."""
+    output, node = spot
+    pair = spot, Spot(output, (node - 1 ^ 1) + 1)
+    n_searched = 2 if node else 1
+    n_features = len(state.columns.place)
+    size = len(crew.partial)
+    meet(crew)
+    for feature in range(n_features * hand.rank // size, n_features * (hand.rank + 1) // size):
+        join_line(state, crew, feature, slot)
+        for own in range(n_searched):
+            found = 0.0, 0
+            if (node == 0 or can_split(state, pair[own])) and is_tried(state, pair[own], feature):
+                line = crew.histograms[slot - own, line_start(state, feature) :]
+                found = search_line(state, pair[own], feature, line, hand)
+            crew.cuts.gain[own, feature], crew.cuts.candidate[own, feature] = found
+    meet(crew)
+    if node == 0 and hand.rank == 0:
+        describe_root(state, output, crew.histograms[slot])
+    for own in range(n_searched):
+        feature = best_feature(crew.cuts.gain[own])
+        if feature >= 0 and hand.rank == own % size:
+            found_in = crew.cuts, own, feature
+            split_node(state, pair[own], crew.histograms[slot - own], found_in, n_nodes)
+        n_nodes += 2 * (feature >= 0)
+    meet(crew)
+    return n_nodes
+
+
+@outlined
+def route(state: Round, spot: Spot, rows: Array, out: Array) -> int:
+    """Left rows go to the front of `out` and right ones to its back. Returns the left's count.
+
+    If `out` is empty, the children are leaves, and the rows are only marked with theirs.
+    """
+    output, node = spot
+    nodes = state.nodes
+    feature = nodes.feature[output, node]
+    codes = state.columns.by_column[column_of(state, output, state.columns.place[feature])]
+    cut, missing = nodes.cut[output, node], state.codes.n_values[feature]
+    fallback, child = np.int64(nodes.fallback[output, node]), nodes.child[output, node]
+    leaves = state.leaves[output]
+    front = 0
+    back = len(rows) - 1
+    if len(out) == 0:
+        for place in range(len(rows)):
+            row = rows[np.uint64(place)]
+            leaves[row] = child + side_of_code(codes[row], cut, missing, fallback)
+        return 0
+    for place in range(len(rows)):
+        row = rows[np.uint64(place)]
+        side = side_of_code(codes[row], cut, missing, fallback)
+        out[np.uint64(front)] = out[np.uint64(back)] = row
+        front += 1 - side
+        back -= side
+    return front
+
+
+def mark_leaf(state: Round, output: int, hand: Hand, task: Array) -> None:
+    leaves = state.leaves[output]
+    node = task[NODE]
+    for kind in (DRAWN, IDLE):
+        for row in hand.lists[task[DEPTH] & 1, task[kind] : task[kind + 1]]:
+            leaves[row] = node
+
+
+def part_rows(state: Round, output: int, hand: Hand, top: int, are_leaves: bool) -> None:
+    """Put the children of the stack's top in its place, the smaller last, unless `are_leaves`."""
+    task, small = hand.stack[top], hand.stack[top + 1]
+    spot = Spot(output, task[NODE])
+    child = state.nodes.child[output, spot.node]
+    side = smaller_child(state, output, child) - child
+    for kind in (DRAWN, IDLE):
+        out = hand.lists[task[DEPTH] + 1 & 1, task[kind] : task[kind + 1]]
+        rows = hand.lists[task[DEPTH] & 1, task[kind] : task[kind + 1]]
+        middle = task[kind] + route(state, spot, rows, out[: 0 if are_leaves else len(out)])
+        small[kind + side] = task[kind + side]
+        small[kind + 1 - side] = task[kind + side] = middle
+    task[NODE], small[NODE] = child + 1 - side, child + side
+    task[DEPTH] = small[DEPTH] = task[DEPTH] + 1
+    small[SLOT] = task[SLOT] + 1
+
+
+def grow_trees(first: int, end: int, state: Round, crew: Crew, hand: Hand) -> None:
+    """Those of outputs first:end. Each thread of the crew must call it."""
+    meet(crew)  # Ctrl-C may have kept a thread away
+    for output in range(first, first if crew.stop[0] else end):
+        root = hand.stack[0]
+        root[NODE] = root[DEPTH] = root[SLOT] = root[DRAWN] = 0
+        root[DRAWN + 1], root[IDLE] = list_rows(state, output, crew, hand)
+        root[IDLE + 1] = hand.lists.shape[1]
+        n_nodes = 1
+        top = 0
+        is_new = True
+        while top >= 0:
+            task = hand.stack[top]
+            spot = Spot(output, task[NODE])
+            if is_new:
+                rows = hand.lists[task[DEPTH] & 1, task[DRAWN] : task[DRAWN + 1]]
+                fill(state, output, rows, hand.cells, crew.partial[hand.rank])
+                n_nodes = split_pair(state, crew, hand, spot, task[SLOT], n_nodes)
+            child = state.nodes.child[output, spot.node]
+            is_new = child > 0 and task[DEPTH] + 1 < state.settings.max_depth
+            is_new = is_new and has_open_child(state, output, child)
+            if child:
+                part_rows(state, output, hand, top, not is_new)
+            else:
+                mark_leaf(state, output, hand, task)
+            top += 1 if is_new else -1
+
+
+def n_slots(state: Round) -> int:
+    """A slot is added only for a smaller child, which has at most half the rows."""
+    return min(state.settings.max_depth, state.leaves.shape[1].bit_length()) + 1
+
+
+def new_crew(state: Round, size: int, stop: Array) -> tuple[Crew, list[Hand]]:
+    n_cells = len(state.columns.n_codes) * LINE
+    shape = 2, len(state.columns.place)
+    crew = Crew(
+        arrivals=np.zeros(1, np.int64),
+        stop=stop,
+        partial=np.zeros((size, n_cells), np.int64),
+        histograms=np.zeros((n_slots(state), n_cells), np.int64),
+        cuts=Cuts(np.zeros(shape), np.zeros(shape, np.int64)),
+    )
+    n_rows = -(-state.curvatures.shape[1] // size) * BLOCK
+    hands = [
+        Hand(
+            rank=rank,
+            lists=np.empty((2, n_rows + 1), np.uint32),
+            stack=np.empty((n_slots(state) + 1, STACK_WIDTH), np.int64),
+            cells=np.empty(2 * BLOCK, np.int64),
+            running=np.empty((3, NARROW_CODES), np.int64),
+            purities=np.empty(NARROW_CODES, np.int64),
+        )
+        for rank in range(size)
+    ]
+    return crew, hands

@@ -1,0 +1,363 @@
+"""Grow a boosting round's trees on the GPU, a layer at a time, with no word from the host.
+
+Rows stay in their order. At each layer they move on to their next node, and those of each pair's
+smaller sibling are listed; histograms count rows exactly, so each list's place is known beforehand.
+Node i of a layer has table i, and the bigger sibling gets its own by subtraction.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ..boosting.layout import GROUP, LINE, Cuts, Round
+from ..boosting.splits import (
+    Cell,
+    Spot,
+    best_feature,
+    can_split,
+    cell_at,
+    column_of,
+    describe_root,
+    free_purity,
+    gain_over,
+    has_open_child,
+    is_drawn,
+    is_tried,
+    line_start,
+    minus,
+    monotone_purity,
+    plus,
+    row_cell,
+    side_of_code,
+    smaller_child,
+    split_node,
+    terms_of,
+)
+from ..common.primitives import lane, team_best, team_kernel, team_sync
+from ..layout import NARROW_CODES, Array
+from ..splitters.limits import candidate_of, displaces
+from .arguments import Flat
+from .compiler import LARGEST_BLOCK, Grid, launch, launch_grid
+from .histogram import add_to_halves, running_sum
+from .primitives import ALL_LANES, LANES, uint32
+from .toolkit import cuda, cupy
+
+TILE = 4096  # rows that a block adds up
+OWN_CODES = NARROW_CODES // LANES
+PLANE = GROUP * (
+    NARROW_CODES + 1
+)  # cells; the spare one keeps a row's equal codes on distinct banks
+MOVED = 8  # rows for each thread
+MOST_SHARED_PAIRS = 4096
+MOST_BLIND = 64  # nodes; the host reads how many a wider layer really has
+N_NODES, N_LISTED, N_TILES = range(3)  # a layer's counts
+
+
+class Layer(NamedTuple):
+    """Of a batch of trees. A *pair* is two siblings, or the root."""
+
+    first_output: int
+    depth: int
+    width: int  # the most nodes of a tree
+    counts: Array  # (trees, depths, 3) int32; the root is not counted
+    tables: Array  # (trees, width, cells of a histogram) int64
+    parents: Array  # (trees, pairs) int32, their places in the layer above
+    cursors: Array  # (trees, pairs) int32, where each list goes on
+    tiles: Array  # (trees, most tiles, 3) int32: a table, and a span of `lists`
+    lists: Array  # (trees, rows // 2) uint32
+
+
+def first_node(layer: Layer, tree: int) -> int:
+    first = min(layer.depth, 1)
+    for depth in range(1, layer.depth):
+        first += layer.counts[tree, depth, N_NODES]
+    return first
+
+
+def fill_tables(state: Round, layer: Layer) -> None:
+    """Add up the listed rows, or all for a root, in tables that the caller has zeroed.
+
+    A block takes a tile and a GROUP of columns, in shared memory. Neighbouring threads take one
+    row, so its codes are fetched together, and their atomics go to different lines.
+    """
+    n_groups = uint32(len(state.columns.n_codes) // GROUP)
+    rest, group = divmod(uint32(cuda.blockIdx.x), n_groups)
+    tree, tile = divmod(rest, uint32(layer.tiles.shape[1]))
+    table = first = uint32(0)
+    if layer.depth:
+        if tile >= layer.counts[tree, layer.depth, N_TILES]:
+            return
+        own = layer.tiles[tree, tile]
+        table, first, end = uint32(own[0]), uint32(own[1]), uint32(own[2])
+    else:
+        first = uint32(tile * TILE)
+        end = uint32(min(first + TILE, state.leaves.shape[1]))
+    thread = uint32(cuda.threadIdx.x)
+    cells = cuda.shared.array(0, np.int64)
+    halves = cuda.shared.array(0, np.uint32)
+    for cell in range(thread, 2 * PLANE, LARGEST_BLOCK):
+        cells[uint32(cell)] = 0
+    cuda.syncthreads()
+    output = layer.first_output + tree
+    place = uint32(group * GROUP + (thread & GROUP - 1))
+    column = uint32(column_of(state, output, place))
+    line = uint32((thread & GROUP - 1) * (NARROW_CODES + 1))
+    slopes = state.slopes[output]
+    rows = layer.lists[tree]
+    shift = uint32(state.shifts[output] & 63)
+    row_bits = uint32(state.settings.row_bits & 63)
+    i = uint32(first + thread // GROUP) if state.columns.n_codes[place] else end
+    while i < end:
+        row = uint32(rows[i]) if layer.depth else i
+        half = uint32(2 * (line + state.columns.by_row[row, column]))
+        if is_drawn(slopes, row):
+            own_cell = row_cell(slopes, row, shift, row_bits)
+            add_to_halves(halves, half, own_cell.gradient)
+            add_to_halves(halves, uint32(half + 2 * PLANE), own_cell.packed)
+        i = uint32(i + LARGEST_BLOCK // GROUP)
+    cuda.syncthreads()
+    histogram = layer.tables[tree, table, group * GROUP * LINE :]
+    for member in range(GROUP):  # a thread for each code
+        cell = uint32(member * (NARROW_CODES + 1) + thread)
+        if cells[uint32(cell + PLANE)]:
+            cuda.atomic.add(histogram, uint32(member * LINE + 2 * thread), cells[cell])
+            cuda.atomic.add(
+                histogram, uint32(member * LINE + 2 * thread + 1), cells[uint32(cell + PLANE)]
+            )
+
+
+def search_line(state: Round, spot: Spot, feature: int, line: Array) -> tuple[float, int]:
+    """The gain of the best cut, and its candidate. A lane takes OWN_CODES codes in a row."""
+    terms = terms_of(state, spot)
+    missing = state.codes.n_values[feature]
+    first = min(lane() * OWN_CODES, missing)
+    end = min(first + OWN_CODES, missing)
+    own = Cell(0, 0)
+    for code in range(first, end):
+        own = plus(own, cell_at(line, code))
+    through = Cell(running_sum(own.gradient), running_sum(own.packed))
+    gaps = cell_at(line, missing)
+    last = (
+        cuda.shfl_sync(ALL_LANES, through.gradient, 31),
+        cuda.shfl_sync(ALL_LANES, through.packed, 31),
+    )
+    whole = plus(Cell(last[0], last[1]), gaps)
+    known = minus(through, own)
+    best = 0.0
+    candidate = 0
+    for code in range(first, end):
+        cell = cell_at(line, code)
+        known = plus(known, cell)
+        for missing_left in range(1 + (gaps.packed != 0) if cell.packed else 0):
+            left = plus(known, gaps) if missing_left else known
+            if state.settings.is_monotone:
+                direction = state.columns.directions[feature]
+                purity = monotone_purity(terms, left, minus(whole, left), direction)
+            else:
+                purity = free_purity(terms, left, minus(whole, left))
+            if displaces(purity, best):
+                best = purity
+                candidate = candidate_of(code, missing_left)
+    best, candidate = team_best(best, candidate)
+    return gain_over(state, terms, whole, best), candidate
+
+
+def is_in(layer: Layer, tree: int, index: int) -> bool:
+    return layer.depth == 0 or index < layer.counts[tree, layer.depth, N_NODES]
+
+
+@team_kernel
+def search_nodes(item: int, state: Round, layer: Layer, above: Array, cuts: Cuts) -> None:
+    """One warp for each tree, node and feature. `above` has the tables of the layer above.
+
+    cuts  (trees * width, features)  out
+    """
+    place, feature = divmod(item, len(state.columns.place))
+    tree, index = divmod(place, layer.width)
+    if not is_in(layer, tree, index):
+        return
+    output = layer.first_output + tree
+    spot = Spot(output, first_node(layer, tree) + index)
+    line = layer.tables[tree, index, line_start(state, feature) :]
+    found = 0.0, 0
+    if layer.depth == 0 or can_split(state, spot):
+        if layer.depth and smaller_child(state, output, spot.node - (index & 1)) != spot.node:
+            whole = above[tree, layer.parents[tree, index >> 1], line_start(state, feature) :]
+            sibling = layer.tables[tree, index ^ 1, line_start(state, feature) :]
+            for cell in range(lane(), 2 * state.codes.n_values[feature] + 2, LANES):
+                line[cell] = whole[cell] - sibling[cell]
+            team_sync()
+        if is_tried(state, spot, feature):
+            found = search_line(state, spot, feature, line)
+    if lane() == 0:
+        cuts.gain[place, feature], cuts.candidate[place, feature] = found
+
+
+def plan_list(state: Round, below: Layer, tree: int, child: int, place: int) -> None:
+    """Make room for the smaller child's rows, and cut them into tiles. `child` is at `place`."""
+    output = below.first_output + tree
+    counts = below.counts[tree, below.depth]
+    small = smaller_child(state, output, child)
+    n_rows = state.nodes.rows[output, small]
+    first = cuda.atomic.add(counts, N_LISTED, n_rows)
+    below.cursors[tree, place >> 1] = first
+    tile = cuda.atomic.add(counts, N_TILES, (n_rows + TILE - 1) // TILE)
+    for start in range(first, first + n_rows, TILE):
+        own = below.tiles[tree, tile]
+        own[0], own[1], own[2] = place + small - child, start, min(start + TILE, first + n_rows)
+        tile += 1
+
+
+def is_listed(state: Round, below: Layer, output: int, child: int) -> bool:
+    return below.depth < state.settings.max_depth and has_open_child(state, output, child)
+
+
+@team_kernel
+def split_nodes(place: int, state: Round, layer: Layer, below: Layer, cuts: Cuts) -> None:
+    """One warp for each tree and node."""
+    tree, index = divmod(place, layer.width)
+    if not is_in(layer, tree, index):
+        return
+    output = layer.first_output + tree
+    histogram = layer.tables[tree, index]
+    if layer.depth == 0:
+        describe_root(state, output, histogram)
+    feature = best_feature(cuts.gain[place])
+    if feature < 0:
+        return
+    own = cuda.atomic.add(below.counts[tree, below.depth], N_NODES, 2) if lane() == 0 else 0
+    child = first_node(below, tree) + own
+    spot = Spot(output, first_node(layer, tree) + index)
+    split_node(state, spot, histogram, (cuts, place, feature), child)
+    if lane() == 0 and is_listed(state, below, output, child):
+        below.parents[tree, own >> 1] = index
+        plan_list(state, below, tree, child, own)
+
+
+def move_row(state: Round, below: Layer, output: int, row: Any) -> int:
+    """Take a row one step. Returns its node, if it is to be listed there, or else 0."""
+    nodes = state.nodes
+    node = uint32(state.leaves[output, row]) if below.depth > 1 else uint32(0)
+    child = nodes.child[output, node]
+    if child == 0:
+        state.leaves[output, row] = node
+        return 0
+    feature = uint32(nodes.feature[output, node])
+    column = uint32(column_of(state, output, state.columns.place[feature]))
+    code = state.columns.by_column[column, row]
+    missing = state.codes.n_values[feature]
+    reached = child + side_of_code(
+        code, nodes.cut[output, node], missing, nodes.fallback[output, node]
+    )
+    state.leaves[output, row] = reached
+    is_small = (
+        is_listed(state, below, output, child) and smaller_child(state, output, child) == reached
+    )
+    return reached if is_small and is_drawn(state.slopes[output], row) else 0
+
+
+def move_rows(state: Round, below: Layer) -> None:
+    """Take all rows to the layer below, and list some. A thread takes MOVED rows of one tree.
+
+    A block counts its rows by pair in shared memory, and claims room for all of them at once.
+    """
+    n_rows = state.leaves.shape[1]
+    block_rows = MOVED * LARGEST_BLOCK
+    tree, block = divmod(uint32(cuda.blockIdx.x), uint32((n_rows + block_rows - 1) // block_rows))
+    output = uint32(below.first_output + tree)
+    thread = uint32(cuda.threadIdx.x)
+    first_row = uint32(block * block_rows + thread)
+    first = first_node(below, tree)
+    n_shared = min(below.cursors.shape[1], MOST_SHARED_PAIRS)
+    counts = cuda.shared.array(0, np.int32)
+    for pair in range(thread, n_shared, LARGEST_BLOCK):
+        counts[pair] = 0
+    cuda.syncthreads()
+    pairs = cuda.local.array(MOVED, np.int32)
+    ranks = cuda.local.array(MOVED, np.int32)
+    for step in range(MOVED):
+        row = uint32(first_row + step * LARGEST_BLOCK)
+        node = move_row(state, below, output, row) if row < n_rows else 0
+        pairs[step] = node - first >> 1 if node else -1
+        if pairs[step] >= n_shared:
+            ranks[step] = cuda.atomic.add(below.cursors[tree], pairs[step], 1)
+        elif node:
+            ranks[step] = cuda.atomic.add(counts, uint32(pairs[step]), 1)
+    cuda.syncthreads()
+    for pair in range(thread, n_shared, LARGEST_BLOCK):
+        if counts[pair]:
+            counts[pair] = cuda.atomic.add(below.cursors[tree], pair, counts[pair])
+    cuda.syncthreads()
+    for step in range(MOVED):
+        if pairs[step] >= 0:
+            start = counts[uint32(pairs[step])] if pairs[step] < n_shared else 0
+            below.lists[tree, uint32(start + ranks[step])] = first_row + step * LARGEST_BLOCK
+
+
+class Grower:
+    """Its buffers last the fit. Trees grow in batches that fit in `room` bytes."""
+
+    def __init__(self, state: Round, room: int) -> None:
+        self.state = Flat(state)
+        self.n_outputs, self.n_rows = state.leaves.shape
+        self.n_features = len(state.columns.place)
+        self.n_places = len(state.columns.n_codes)
+        self.max_depth = state.settings.max_depth
+        self.most_leaves = (state.nodes.child.shape[1] + 1) // 2
+        tree_bytes = 16 * LINE * self.n_places * self.most_leaves + 2 * self.n_rows
+        self.batch_size = max(1, min(self.n_outputs, room // tree_bytes))
+        self.counts = cupy.empty((self.batch_size, self.max_depth + 2, 3), np.int32)
+        self.lists = cupy.empty((self.batch_size, self.n_rows // 2), np.uint32)
+        self.kept: dict[tuple[int, int], tuple[Array, ...]] = {}
+
+    def buffers(self, depth: int, width: int) -> tuple[Array, ...]:
+        """Tables, parents, cursors, tiles and cuts. Those of a wide layer are not kept."""
+        if (depth, width) in self.kept:
+            return self.kept[depth, width]
+        is_searched = depth < self.max_depth
+        shape = self.batch_size, width * is_searched
+        n_tiles = self.n_rows // 2 // TILE + shape[1] // 2 if depth else -(-self.n_rows // TILE)
+        cuts = shape[0] * shape[1], self.n_features
+        own = (
+            cupy.empty((*shape, self.n_places * LINE), np.int64),
+            *cupy.empty((2, shape[0], shape[1] // 2), np.int32),
+            cupy.empty((shape[0], n_tiles, 3), np.int32),
+            Cuts(cupy.empty(cuts), cupy.empty(cuts, np.int64)),
+        )
+        if depth < MOST_BLIND.bit_length() or not is_searched:
+            self.kept[depth, width * is_searched] = own
+        return own
+
+    def layer(self, first_output: int, depth: int, width: int) -> tuple[Layer, Cuts]:
+        *arrays, cuts = self.buffers(depth, width if depth < self.max_depth else 0)
+        return Layer(first_output, depth, width, self.counts, *arrays, self.lists), cuts  # type: ignore[call-arg]
+
+    def grow_batch(self, first_output: int, n_trees: int) -> None:
+        state = self.state
+        self.counts.fill(0)
+        layer, cuts = self.layer(first_output, 0, 1)
+        above = layer.tables
+        for depth in range(1, self.max_depth + 1):
+            layer.tables.fill(0)
+            n_blocks = n_trees * layer.tiles.shape[1] * (self.n_places // GROUP)
+            flat = Flat(layer)
+            launch_grid(fill_tables, Grid(n_blocks, LARGEST_BLOCK, 16 * PLANE), (state, flat))
+            n_nodes = n_trees * layer.width
+            launch(search_nodes, n_nodes * self.n_features, (state, flat, above, cuts))
+            n_above = layer.width
+            if n_above > MOST_BLIND:
+                n_above = int(self.counts[:, layer.depth, N_NODES].get().max())
+            below, next_cuts = self.layer(
+                first_output, depth, 2 * min(n_above, self.most_leaves // 2)
+            )
+            launch(split_nodes, n_nodes, (state, flat, below, cuts))
+            n_blocks = n_trees * -(-self.n_rows // (MOVED * LARGEST_BLOCK))
+            shared_bytes = 4 * min(below.cursors.shape[1], MOST_SHARED_PAIRS)
+            launch_grid(move_rows, Grid(n_blocks, LARGEST_BLOCK, shared_bytes), (state, below))
+            if not below.width:
+                break
+            above, layer, cuts = layer.tables, below, next_cuts
+
+    def __call__(self) -> None:
+        for first in range(0, self.n_outputs, self.batch_size):
+            self.grow_batch(first, min(self.batch_size, self.n_outputs - first))
