@@ -24,7 +24,9 @@ SUITES = {
 def main() -> None:
     parser = ArgumentParser(prog="python -m benchmarks")
     parser.add_argument("suite", nargs="?", default="forests", choices=SUITES)
-    parser.add_argument("--workloads", nargs="+", choices=WORKLOADS, help="for forests and boosting")
+    parser.add_argument(
+        "--workloads", nargs="+", choices=WORKLOADS, help="for forests and boosting"
+    )
     parser.add_argument("--device", default="cpu", help="cpu or cuda")
     parser.add_argument("--full", action="store_true", help="all rows and trees, as on a GPU")
     parser.add_argument("--scale", type=float, help="the share of the rows")

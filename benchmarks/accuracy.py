@@ -34,7 +34,9 @@ def measure(name: str, table: tuple[Any, ...], options: Namespace) -> tuple[floa
     settings = settings | ({"device": options.device} if module == "gputrees" else {})
     losses = []
     for seed in range(options.repeats):
-        model = getattr(importlib.import_module(module), start + kind)(**settings, random_state=seed)
+        model = getattr(importlib.import_module(module), start + kind)(
+            **settings, random_state=seed
+        )
         took = seconds(partial(model.fit, X, y))
         losses.append(tables.loss(model, X_test, y_test))
     return statistics.mean(losses), took

@@ -53,7 +53,9 @@ def measure(library: str, name: str, options: Namespace) -> tuple[float, float, 
     method(X_test[:3000])
     fits = [seconds(partial(model.fit, X, y), device) for _ in range(options.repeats)]
     predict = median_seconds(partial(method, X_test), options.repeats, device)
-    score = model.score(X_test, y_test if library == "gputrees" or device == "cpu" else y_test.get())
+    score = model.score(
+        X_test, y_test if library == "gputrees" or device == "cpu" else y_test.get()
+    )
     return statistics.median(fits), 1000 * predict, float(score)
 
 

@@ -16,6 +16,7 @@ needs_oracles = pytest.mark.skipif(not ORACLES.exists(), reason=f"no oracle file
 
 # Each kind of estimator, set to fit small tables closely and to use every row.
 SMALL = {"min_samples_split": 2, "min_samples_leaf": 1}
+EVERY_ROW = {"subsample": 1, "max_features": None, "early_stopping": False, "learning_rate": 1}
 CLASSIFIERS = {
     "tree": gt.DecisionTreeClassifier(),
     "forest": gt.RandomForestClassifier(2, bootstrap=False),
@@ -26,6 +27,7 @@ CLASSIFIERS = {
     "chaid": gt.CHAIDClassifier(**SMALL),
     "oblique": gt.DecisionTreeClassifier(splitter="oblique"),
     "graph": gt.DecisionGraphClassifier(min_samples_leaf=1),
+    "boosting": gt.GradientBoostedTreesClassifier(6, min_samples_leaf=1, **EVERY_ROW),
 }
 REGRESSORS = {
     "tree": gt.DecisionTreeRegressor(max_depth=1),
@@ -34,6 +36,7 @@ REGRESSORS = {
     "adaboost": gt.AdaBoostRegressor(n_estimators=10),
     "cart": gt.CARTRegressor(),
     "chaid": gt.CHAIDRegressor(max_bins=100, **SMALL),
+    "boosting": gt.GradientBoostedTreesRegressor(2, l2_regularization=0, **EVERY_ROW),
 }
 
 

@@ -25,6 +25,7 @@ INEXPRESSIBLE = {
     "c45": "fractional",
     "bagged_c45": "fractional",
 }
+NOT_IN_TREELITE = {"adaboost_regressor": "weighted median", "oblique": "oblique"}
 WEATHER = (
     pd.DataFrame({"sky": ["sun", "sun", "rain", "rain", "fog", "fog"] * 2, "wind": [1, 9] * 6}),
     ["go", "go", "go", "stay", "stay", "stay"] * 2,
@@ -95,8 +96,8 @@ def test_onnx_and_treelite_give_the_models_predictions(name):
     outputs = by_onnx(model, X)
     np.testing.assert_allclose(outputs[-1], expected, atol=1e-12)
     np.testing.assert_array_equal(outputs[0].ravel(), model.predict(X))
-    if name == "adaboost_regressor":
-        with pytest.raises(ValueError, match="weighted median"):
+    if name in NOT_IN_TREELITE:
+        with pytest.raises(ValueError, match=NOT_IN_TREELITE[name]):
             gt.to_treelite(model)
     else:
         np.testing.assert_allclose(

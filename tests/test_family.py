@@ -175,3 +175,19 @@ def test_a_graph_reads_and_saves_as_it_routes(tmp_path):
     )
     with pytest.raises(ValueError, match="DecisionGraphClassifier"):
         gt.export_sql(graph)
+
+
+@pytest.mark.parametrize(
+    "model", [gt.DecisionTreeClassifier(), gt.ExtraTreesClassifier(1)], ids=repr
+)
+def test_tree_arrays_route_booleans_as_numbers(model):
+    X = np.random.default_rng(0).random((200, 5)) < 0.5
+    model = clone(model).set_params(random_state=0).fit(X, X[:, 0] ^ X[:, 1] | ~X[:, 2])
+    tree = getattr(model, "estimators_", [model])[0]
+    arrays = tree.tree_
+    for row, leaf in zip(X, tree.apply(X), strict=True):
+        node = 0
+        while arrays.children_left[node] >= 0:
+            goes_left = row[arrays.feature[node]] <= arrays.threshold[node]
+            node = (arrays.children_left if goes_left else arrays.children_right)[node]
+        assert node == leaf

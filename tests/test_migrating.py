@@ -35,7 +35,7 @@ def test_every_other_parameter_or_default_is_named(name):
 @pytest.mark.filterwarnings("ignore")
 def test_every_absent_attribute_is_named(name):
     X, y = load_iris(return_X_y=True, as_frame=True)
-    options = {"oob_score": True} if "oob_score" in THEIRS[name]().get_params() else {}
+    options = dict.fromkeys({"oob_score", "bootstrap"} & THEIRS[name]().get_params().keys(), True)
     ours, theirs = (kind(**options).fit(X, y) for kind in (getattr(gt, name), THEIRS[name]))
     public = (key for key in dir(theirs) if not key.startswith("_") and hasattr(theirs, key))
     assert {key for key in public if not hasattr(ours, key)} <= NAMED

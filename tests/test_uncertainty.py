@@ -73,7 +73,8 @@ def test_the_standard_error_is_the_spread_over_training_sets():
 def test_too_few_members_warn_and_unsampled_ones_are_refused():
     X, y = simulated(0, 2000)
     with pytest.warns(UserWarning, match="Raise n_estimators"):
-        assert gt.prediction_std(gt.RandomForestClassifier(10).fit(X, y > 3), X).shape == (2000, 2)
+        forest = gt.RandomForestClassifier(10, random_state=0).fit(X, y > 3)
+        assert gt.prediction_std(forest, X).shape == (2000, 2)
     with pytest.raises(ValueError, match="bootstrap=True"):
         gt.prediction_std(gt.RandomForestRegressor(3, bootstrap=False).fit(X, y), X)
 

@@ -31,9 +31,13 @@ MODELS = {
     "quantile": gt.QuantileForestRegressor(3, max_depth=5),
     "extra": gt.ExtraTreesClassifier(3, max_depth=5),
     "oblique": gt.RandomForestRegressor(2, max_depth=4, splitter="oblique"),
-    "cart_costs": gt.CARTClassifier(costs=[[0, 1, 3], [1, 0, 1], [5, 1, 0]], pruning=None, **SMALL),
+    "cart_costs": gt.CARTClassifier(
+        costs=[[0, 1, 3], [1, 0, 1], [5, 1, 0]], pruning=None, max_surrogates=0, **SMALL
+    ),
     "adaboost": gt.AdaBoostClassifier(n_estimators=8),
     "adaboost_regressor": gt.AdaBoostRegressor(n_estimators=5),
+    "boosting": gt.GradientBoostedTreesClassifier(4, max_depth=3, learning_rate=0.3),
+    "boosting_regressor": gt.GradientBoostedTreesRegressor(5, max_depth=3, learning_rate=0.3),
 }
 TEXT = 'it\'s "odd"; <b>\\N $x$'
 

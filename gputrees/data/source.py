@@ -45,7 +45,8 @@ class Source:
         table = to_host(self.table)
         if self.is_sparse:
             table = table.tocsr()[:, slice(None) if columns is None else np.asarray(columns)]
-            return (table if rows is None else table[rows]).asformat(self.table.format)
+            table = table if rows is None else table[rows]
+            return table.tocsc() if self.table.format == "csc" else table
         if columns is not None and list(columns) != list(range(self.shape[1])):
             table = table[:, list(map(int, columns))]
         if rows is not None:

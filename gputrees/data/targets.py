@@ -269,7 +269,10 @@ def read_weights(sample_weight: Any, n_rows: int) -> Array:
 
 def require_weight(weights: Array, name: str) -> Array:
     if float(weights.max()) < LEAST_SCALE:
-        raise ValueError(f"With this {name}, every row's weight is zero. Give some row a weight.")
+        raise ValueError(
+            f"With this {name}, every row's weight is zero, or under {LEAST_SCALE:g}. Give some "
+            "row a greater one."
+        )
     return weights
 
 

@@ -7,6 +7,7 @@ from typing import Any
 
 from scipy.sparse import csr_matrix
 from sklearn.base import clone, is_classifier, is_regressor
+from sklearn.utils import Tags, get_tags
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
@@ -35,6 +36,9 @@ class LazyList(Sequence[Any]):
         chosen = self._numbers[index]
         return list(map(self._make, chosen)) if isinstance(chosen, range) else self._make(chosen)
 
+    def copy(self) -> list[Any]:
+        return list(self)
+
     def __reduce__(self) -> tuple[Any, ...]:
         return list, (list(self),)
 
@@ -48,11 +52,18 @@ class Ensemble(Model):
     estimator_: Any
     device_: str
 
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        if hasattr(given := self._given_member(), "__sklearn_tags__"):
+            tags.input_tags.allow_nan = get_tags(given).input_tags.allow_nan
+            tags.input_tags.sparse = get_tags(given).input_tags.sparse
+        return tags
+
     def _default_member(self) -> Tree:
         raise NotImplementedError
 
     def _given_member(self) -> Any:
-        return self.estimator
+        return getattr(self, "estimator", None)
 
     def _n_offered(self, n_features: int) -> int:
         return n_features

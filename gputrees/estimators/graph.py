@@ -14,7 +14,7 @@ from ..growth.plan import SampleSize
 from ..kernels.layout import Array
 from ..model.fitted import Query
 from ..model.graph import end_shares, find_ends, graph_importances, read_graph
-from ..model.wording import prediction_of, with_every_gap
+from ..model.wording import prediction_of, shown_bound, with_every_gap
 from .base import Attributes, Classifier
 from .decision_tree import DecisionTreeClassifier
 from .docstrings import documented
@@ -28,6 +28,7 @@ FIELDS = [
     ("value", object),
     ("is_leaf", bool),
     ("feature", object),
+    ("threshold", float),  # NaN unless the split is a cut of a number
     ("conditions", object),  # of its branches
     ("children", object),  # that they lead to
 ]
@@ -107,6 +108,7 @@ class DecisionGraphClassifier(Classifier):
                 prediction_of(fitted, node),
                 not conditions,
                 fitted.schema.names[node.feature] if conditions else None,
+                shown_bound(fitted, node.threshold),
                 conditions,
                 tuple(node.children),
             )

@@ -10,6 +10,7 @@ from scipy.sparse import csr_matrix
 from ..kernels.layout import NUMERIC, Array, Trees
 from .draft import layers_of, parents_of, unpack
 from .fitted import Fitted
+from .reading import read_tree
 
 LEAF, UNDEFINED = -1, -2
 
@@ -34,17 +35,30 @@ class TreeArrays:
     apply: Callable[[Any], Array]
 
 
+def true_goes_first(fitted: Fitted, are_flags: Array) -> Array:
+    """By node, whether it sends the True of a column of False and True to its first child."""
+    nodes = read_tree(fitted) if are_flags.any() else []
+    found = np.zeros(len(are_flags), bool)
+    for number in np.flatnonzero(are_flags):
+        levels = fitted.schema.features[nodes[number].feature].levels
+        found[number] = levels.index(True) in nodes[number].tests[0].conditions[0].levels
+    return found
+
+
 def tree_arrays(fitted: Fitted, apply: Callable[[Any], Array]) -> TreeArrays:
     draft = unpack(fitted.forest.trees)
     splits = draft.splits
     is_split = splits.n_branches > 0
-    features = splits.feature[is_split]
     n_features = len(fitted.schema.features)
-    are_plain = (fitted.forest.trees.kind[features] == NUMERIC).all() and (
-        features < n_features
-    ).all()
-    if not are_plain or len(draft.lookups.lookup_feature) or (splits.fallback < 0).any():
-        raise AttributeError("tree_ can hold only plain cuts of numeric columns. Use nodes_.")
+    columns = list(enumerate(fitted.schema.features))
+    flags = [index for index, own in columns if set(map(type, own.levels)) == {bool}]
+    numbers = [index for index, own in columns if own.kind == NUMERIC]
+    are_flags = is_split & np.isin(splits.feature, flags)
+    are_cuts = np.isin(splits.feature, numbers) & ~np.isnan(splits.threshold)
+    are_plain = (are_flags | are_cuts) & (splits.n_branches == 2) & (splits.fallback >= 0)
+    if (is_split & ~are_plain).any() or (np.diff(draft.lookups.lookup_start) > are_flags).any():
+        raise AttributeError("tree_ can hold only plain cuts of numbers and booleans. Use nodes_.")
+    swaps = true_goes_first(fitted, are_flags)
     views = [fitted.for_target(own) for own in range(len(fitted.targets))] or [fitted]
     value = np.zeros((len(is_split), len(views), max(own.width for own in views)))
     for place, view in enumerate(views):
@@ -60,11 +74,11 @@ def tree_arrays(fitted: Fitted, apply: Callable[[Any], Array]) -> TreeArrays:
         n_leaves=int(np.count_nonzero(~is_split)),
         n_features=n_features,
         n_outputs=len(views),
-        children_left=np.where(is_split, draft.child, LEAF),
-        children_right=np.where(is_split, draft.child + 1, LEAF),
+        children_left=np.where(is_split, draft.child + swaps, LEAF),
+        children_right=np.where(is_split, draft.child + ~swaps, LEAF),
         feature=np.where(is_split, splits.feature, UNDEFINED),
-        threshold=np.where(is_split, splits.threshold, UNDEFINED),
-        missing_go_to_left=(is_split & (splits.fallback == 0)).astype(np.uint8),
+        threshold=np.select([are_flags, is_split], [0.5, splits.threshold], UNDEFINED),
+        missing_go_to_left=(is_split & (splits.fallback == swaps)).astype(np.uint8),
         n_node_samples=np.rint(weights if fitted.node_rows is None else fitted.node_rows).astype(
             np.int64
         ),

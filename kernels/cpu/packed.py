@@ -27,7 +27,8 @@ class Packed(NamedTuple):
 
 
 class Rows(NamedTuple):
-    X: Array  # its ranked columns are overwritten with each tree's ranks
+    X: Array  # read only, as a user's may be
+    writable: Array  # the same if it has ranked columns, which each tree overwrites; or else empty
     ranked: Array  # (ranked,) int64, those columns
     levels: Array  # (ranked, rows) int32; -1 where missing
     has_gaps: bool
@@ -153,7 +154,7 @@ def write_ranks(trees: Trees, tree: int, given: Rows) -> None:
         ranks = trees.ranks[order_of(trees, tree), trees.rank_start[feature] :]
         for row in range(len(given.X)):
             level = given.levels[index, row]
-            given.X[row, feature] = ranks[np.uint32(level)] if level >= 0 else math.nan
+            given.writable[row, feature] = ranks[np.uint32(level)] if level >= 0 else math.nan
 
 
 def find_leaves(
@@ -214,4 +215,7 @@ def rows_for(trees: Trees, X: Array) -> Rows:
     ranked = np.flatnonzero(trees.rank_start >= 0)
     levels = np.nan_to_num(X.T[ranked], nan=-1).astype(np.int32, order="C")
     voted = np.empty(len(X) + TOGETHER, np.uint32)
-    return Rows(X.copy() if len(ranked) else X, ranked, levels, has_gaps, voted)
+    writable = X[: None if len(ranked) else 0].copy()
+    X = (writable if len(ranked) else X).view()
+    X.flags.writeable = False
+    return Rows(X, writable, ranked, levels, has_gaps, voted)
