@@ -41,12 +41,13 @@ WEIGHTS_ARE_NO_REPEATS = {
 def test_scikit_learns_checks_pass(kind):
     model = kind()
     if "n_estimators" in model.get_params():
-        model.set_params(n_estimators=8)
+        model.set_params(n_estimators=40 if "early_stopping" in model.get_params() else 8)
     results = check_estimator(model, on_fail=None)
     failures = {own["check_name"]: own["exception"] for own in results if own["status"] == "failed"}
     expected = WEIGHTS_ARE_NO_REPEATS & {kind.__name__}
     equivalences = {f"check_sample_weight_equivalence_on_{own}_data" for own in ("dense", "sparse")}
     assert set(failures) == (equivalences if expected else set()), failures
+    assert all("Not equal to tolerance" in str(own) for own in failures.values())
 
 
 @pytest.mark.parametrize("kind", ESTIMATORS)

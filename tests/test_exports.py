@@ -100,8 +100,9 @@ def test_onnx_and_treelite_give_the_models_predictions(name):
         with pytest.raises(ValueError, match=NOT_IN_TREELITE[name]):
             gt.to_treelite(model)
     else:
+        has_softmax = name in ("adaboost", "boosting")  # which Treelite takes in float32
         np.testing.assert_allclose(
-            by_treelite(model, X), expected, atol=1e-6 if name == "adaboost" else 1e-12
+            by_treelite(model, X), expected, atol=1e-6 if has_softmax else 1e-12
         )
 
 

@@ -45,15 +45,12 @@ def held_out_shares(backend: Backend, data: Data, stopping: Stopping, seed: int)
     sizes = np.bincount(labels)
     place = np.empty(n_rows, np.int64)
     place[order] = np.arange(n_rows) - np.repeat(np.cumsum(sizes) - sizes, sizes)
-    taken = np.minimum(np.rint(sizes * stopping.fraction), sizes - 1).astype(np.int64)
+    taken = np.minimum(np.rint(sizes * stopping.fraction), sizes - 1).clip(0).astype(np.int64)
     if not taken.any():
         return []
     n_shares = min(MOST_SHARES, -(-ENOUGH_HELD // int(taken.sum()))) if stopping.refits else 1
-    n_shares = min(n_shares, int(1 / stopping.fraction))
-    return [
-        (place // np.maximum(taken, 1)[labels] == own) & (taken > 0)[labels]
-        for own in range(n_shares)
-    ]
+    share = np.where((taken > 0)[labels], place // np.maximum(taken, 1)[labels], -1)
+    return [share == own for own in range(min(n_shares, int(1 / stopping.fraction), share.max() + 1))]
 
 
 @dataclass(frozen=True)
