@@ -21,6 +21,7 @@ SAMPLED_ROWS = 4096  # that give a column's spread
 SUMS_A_COLUMN = 16
 LEAST_SUMS, MOST_SUMS = 32, 1024
 MOST_CELLS = 1 << 23  # rows times sums, beyond which the pool shrinks
+TERM_COUNTS = (2,) * 14 + (3, MOST_TERMS)  # long random sums blur more than they find
 MOST_SLOPES = 128  # of each sign, for a pair of columns
 
 
@@ -61,7 +62,7 @@ def paired_terms(n_columns: int, n_sums: int) -> list[tuple[list[int], list[floa
 def random_terms(key: Array, n_columns: int) -> tuple[list[int], list[float]]:
     """`key` has one item."""
     hashes = mix(key + np.arange(2 * MOST_TERMS + 1, dtype=np.uint64)).tolist()
-    n_terms = min(n_columns, 2 + hashes.pop() % (MOST_TERMS - 1))
+    n_terms = min(n_columns, TERM_COUNTS[hashes.pop() % len(TERM_COUNTS)])
     left = list(range(n_columns))
     columns = sorted(left.pop(hashes.pop() % len(left)) for _ in range(n_terms))
     signed = (hashes.pop() % 2**20 / 2**19 - 1 for _ in columns)

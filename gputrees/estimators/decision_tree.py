@@ -36,6 +36,7 @@ from .tree import Tree
 # For several targets: the power of their number by which a gain exceeds the targets' mean gain.
 GAIN_SCALES = {"gini": -1, "entropy": 0, "log_loss": 0, "squared_error": 1}
 SUMS_OFFERED = 2  # to a tree that draws its features, for each numeric column
+OBLIQUE_EFFORT = 3  # on the share that a node draws: trees differ enough by their sums
 
 
 def root_impurity(fitted: Fitted, data: Data, target: int) -> float:
@@ -108,7 +109,8 @@ class DecisionTree(Tree):
         n_drawn = count_features(self.max_features, n_features)
         obliques = self._obliques(data, n_drawn == n_features)
         n_offered = n_features + (obliques.n_offered if obliques else 0)
-        n_drawn = -(-n_drawn * n_offered // n_features)  # as many plain cuts as without sums
+        if obliques:
+            n_drawn = min(n_offered, -(-OBLIQUE_EFFORT * n_drawn * n_offered // n_features))
         directions = read_directions(self.monotonic_cst, data)
         n_copies = data.n_targets if data.classes else 1
         gain_scale = data.n_targets ** GAIN_SCALES.get(self.criterion, 0)
