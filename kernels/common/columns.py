@@ -14,12 +14,15 @@ from .maths import count_below
 
 @dataclass(frozen=True, eq=False)
 class Store:
-    """How a table's codes are kept. The last two are the CPU's: see `cpu/sparse.py`."""
+    """How a table's codes are kept. All but the first two are the CPU's."""
 
     is_sparse: bool
     code_in: Callable[..., Any]
-    open_node: Callable[..., None]
-    count_listed: Callable[..., int]
+    open_node: Callable[..., None]  # as `sparse.open_node`
+    count_listed: Callable[..., int]  # as `sparse.count_listed`
+    open_search: Callable[..., None]  # before the next
+    best_cut: Callable[..., Any]  # as `narrow_search.best_cut`
+    node_code: Callable[..., Any]  # `code_in`, for the loop that parts a node's rows
 
 
 store: Store = Slot("store")  # type: ignore[assignment]

@@ -15,9 +15,11 @@ from ..backend import Backend, Item, Kernel, Result, starts_of
 from ..blank import plain_trees
 from ..boosting.layout import Round
 from ..layout import Array, Candidates, Codes, Histograms, Jobs, Search, Span, Sums, Trees
+from ..parts import NARROW, store_of
 from ..splitters.choices import scores_plainly
-from . import compiler, depth_first, encode, node_search, predict, rounds, tabulate
+from . import compiler, depth_first, encode, plain_jobs, predict, rounds, tabulate
 from .listing import Listing, new_listing
+from .narrow_search import Sheet, new_sheet
 
 LEAST_SHARED = 40_000  # steps of work; less than this is done before a second thread could start
 PIECES_PER_THREAD = 16
@@ -151,9 +153,10 @@ class CpuBackend(Backend):
 
     def encode(self, X: Array, codes: Codes) -> None:
         kernel = compiler.compiled(encode.encode_rows)
+        edges = encode.narrow_edges(codes, X.dtype)
 
         def task(first: int, end: int) -> None:
-            kernel(first, end, X, codes, np.empty(encode.BLOCK), np.empty(encode.BLOCK, np.uint32))
+            kernel(first, end, X, codes, edges, np.empty(encode.BLOCK, np.uint32))
 
         self._share(task, len(X), X.size)
 
@@ -162,7 +165,10 @@ class CpuBackend(Backend):
             tabulate.new_scratch, *table_shape(search), np.int64, 0, search.codes.n_sparse_rows
         )
 
-    def _listing(self, search: Search, dtype: Any) -> Listing:
+    def _room(self, search: Search, dtype: Any) -> Sheet | Listing:
+        if store_of(search.codes) is NARROW:
+            usual_codes = int(search.codes.n_values.mean()) + 1
+            return self._keep(new_sheet, usual_codes, search.layer.totals.shape[1], dtype)
         n_streamed = 0
         if tabulate.is_too_big(*table_shape(search)):
             n_streamed = 1 << int(np.diff(search.layer.start).max()).bit_length()
@@ -187,8 +193,8 @@ class CpuBackend(Backend):
         found = self.no_candidates(len(jobs.node))
 
         def plain_task(first: int, end: int) -> None:
-            kernel = compiler.compiled(node_search.find_plain_cuts)
-            kernel(Span(first, end), search, jobs, self._listing(search, np.int64), found)
+            kernel = compiler.compiled(plain_jobs.find_plain_cuts)
+            kernel(Span(first, end), search, jobs, self._room(search, np.int64), found)
 
         def task(first: int, end: int) -> None:
             n_codes, n_columns = table_shape(search)
@@ -227,12 +233,12 @@ class CpuBackend(Backend):
             queue=np.empty(most_nodes.max(), np.int32),
             stop=self._stop,
         )
-        listing = self._listing(search, np.int32 if values.dtype == np.float32 else np.int64)
+        room = self._room(search, np.int32 if values.dtype == np.float32 else np.int64)
         about = search.codes.rank_start, search.codes.kind, search.batch.ranks
         draft = plain_trees(np, *about, int(most_nodes.max()), values)
         out = plain_trees(np, *about, int(most_nodes.sum()), values)
         kernel = compiler.compiled(depth_first.grow_trees)
-        arguments = search, listing, stack, draft, out
+        arguments = search, room, stack, draft, out
         if threading.current_thread() is threading.main_thread() and n_rows >= LEAST_INTERRUPTED:
             next(self.map_in_threads(lambda _, own: kernel(*own), [arguments]))
         else:

@@ -4,11 +4,12 @@ The trees equal those that the breadth-first engine grows.
 """
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..common.columns import Column, code_in, narrow_place, tree_column
+from ..common.columns import Column, narrow_place, store, tree_column
+from ..common.primitives import outlined
 from ..common.randomness import child_key, feature_walk
 from ..layout import NARROW_CODES, Array, Samples, Search, Span, Trees
 from ..objectives.interface import objective
@@ -18,10 +19,8 @@ from ..splitters.limits import limits_of
 from ..stages.nodes import may_split, sum_weights
 from ..stages.partition import side_of_code
 from ..stages.selection import gains_enough
-from .intrinsics import prefetch
-from .listing import BEST_LEFT, Cut, Listing, Node
-from .node_search import Walk, best_node_cut, open_node
-from .tabulate import AHEAD
+from .intrinsics import copy_items, prefetch
+from .scoring import Cut, Node, Walk, lead_for
 
 NUMBER, FIRST, END, DEPTH = range(4)
 
@@ -39,37 +38,30 @@ class Stack(NamedTuple):
     stop: Array  # (1,) bool, which another thread may set
 
 
+@outlined
 def part_rows(samples: Samples, column: Column, cut: Cut, node: Span, stack: Stack) -> Array:
     """Stable, so rows stay in memory order, and free of branches. Returns the left side's end."""
     rows = samples.row
     spare_row = stack.spare_row
     packed = samples.packed
     spare_packed = stack.spare_packed
-    middle = np.uint64(node.first)
     n_right = np.uint64(0)
-    last = np.uint64(node.end - 1)
+    ahead = rows[lead_for(rows, node.end) :]
     for i in range(np.uint64(node.first), np.uint64(node.end)):
-        prefetch(column.narrow, narrow_place(column, rows[min(i + np.uint64(2 * AHEAD), last)]))
+        prefetch(column.narrow, narrow_place(column, ahead[i]))
         row = rows[i]
         own = packed[i]
-        side = np.uint64(side_of_code(code_in(column, row), cut.low, column.missing, cut.fallback))
-        rows[middle] = spare_row[n_right] = row
-        packed[middle] = spare_packed[n_right] = own
-        middle += side ^ np.uint64(1)
-        n_right += side
-    for i in range(n_right):
-        rows[middle + np.uint64(i)] = spare_row[i]
-        packed[middle + np.uint64(i)] = spare_packed[i]
+        side = side_of_code(store.node_code(column, row), cut.low, column.missing, cut.fallback)
+        rows[i - n_right] = spare_row[n_right] = row
+        packed[i - n_right] = spare_packed[n_right] = own
+        n_right += np.uint64(side)
+    middle = np.uint64(node.end) - n_right
+    copy_items(spare_row, rows[middle:], n_right)
+    copy_items(spare_packed, packed[middle:], n_right)
     return np.int64(middle)
 
 
-def partition(search: Search, tree: int, cut: Cut, node: Span, stack: Stack) -> int:
-    column = tree_column(search, tree, cut.feature)
-    if column.missing < NARROW_CODES:  # a loop of its own lets the compiler drop the test
-        return part_rows(search.samples, column, cut, node, stack)
-    return part_rows(search.samples, column, cut, node, stack)
-
-
+@outlined
 def sum_node(search: Search, node: Span, totals: Array, bounds: Array) -> None:
     for column in range(len(totals)):
         totals[column] = 0
@@ -99,7 +91,7 @@ def record_split(
     draft.threshold[slot] = splitter.place_threshold(search, key, cut.feature, cut.low, cut.high)
 
 
-def grow_tree(search: Search, tree: int, listing: Listing, stack: Stack, draft: Trees) -> None:
+def grow_tree(search: Search, tree: int, room: Any, stack: Stack, draft: Trees) -> None:
     """Write the tree to `draft`, its nodes in the order they were made."""
     recipe = search.recipe
     roots = search.layer
@@ -128,8 +120,8 @@ def grow_tree(search: Search, tree: int, listing: Listing, stack: Stack, draft: 
             tree, key, first, end, totals, node_weight(totals), limits_of(recipe, tree_weight)
         )
         start, stride = feature_walk(recipe, search.batch, key)
-        open_node(search, node, listing)
-        cut = best_node_cut(search, node, Walk(search.batch.features[tree], start, stride), listing)
+        store.open_search(search, node, room)
+        cut = store.best_cut(search, node, Walk(search.batch.features[tree], start, stride), room)
         per_amount = objective.target_per_amount(stack.bounds, node.weight)
         if not gains_enough(recipe, cut.gain, per_amount, tree_weight):
             continue
@@ -137,11 +129,12 @@ def grow_tree(search: Search, tree: int, listing: Listing, stack: Stack, draft: 
         record_split(search, draft, number, n_nodes, cut, key)
         middle = first
         if depth + 1 < recipe.max_depth or objective.n_amounts:
-            middle = partition(search, tree, cut, Span(first, end), stack)
-        for column in range(len(totals)):
-            left = listing.sums[BEST_LEFT, column] if totals[column] else 0
-            stack.totals[top + 2, column] = left
-            totals[column] -= left
+            column = tree_column(search, tree, cut.feature)
+            middle = part_rows(search.samples, column, cut, Span(first, end), stack)
+        for own in range(len(totals)):
+            left = room.cuts.best_left[own] if totals[own] else 0
+            stack.totals[top + 2, own] = left
+            totals[own] -= left
         push(stack, top + 1, n_nodes + 1, Span(middle, end), depth + 1, child_key(key, 1))
         push(stack, top + 2, n_nodes, Span(first, middle), depth + 1, child_key(key, 0))
         top += 2
@@ -172,10 +165,10 @@ def write_breadth_first(draft: Trees, queue: Array, tree: int, out: Trees) -> No
     out.slot_start[tree + 1] = slots + (n_nodes >> 1)
 
 
-def grow_trees(search: Search, listing: Listing, stack: Stack, draft: Trees, out: Trees) -> None:
+def grow_trees(search: Search, room: Any, stack: Stack, draft: Trees, out: Trees) -> None:
     """Grow a tree from each root in `search.layer`, until `stack.stop` is set."""
     for tree in range(len(search.layer.tree)):
-        grow_tree(search, tree, listing, stack, draft)
+        grow_tree(search, tree, room, stack, draft)
         if stack.stop[0]:
             return
         write_breadth_first(draft, stack.queue, tree, out)

@@ -39,7 +39,10 @@ def as_helper(function: Function, inlines: bool) -> Any:
         flags.boundscheck = bool(config.BOUNDSCHECK)
         contexts = cpu_target.typing_context, cpu_target.target_context
         library = UnfinishedLibrary(contexts[1].codegen(), function.__name__)
-        return compiler.compile_extra(*contexts, function, kinds, None, flags, {}, library)
+        result = compiler.compile_extra(*contexts, function, kinds, None, flags, {}, library)
+        if not inlines:
+            library.get_function(result.fndesc.llvm_func_name).add_function_attribute("noinline")
+        return result
 
     def call(_: Any, *arguments: Any) -> Any:
         kinds = tuple(map(types.unliteral, arguments))

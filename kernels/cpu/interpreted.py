@@ -39,10 +39,34 @@ def add_pair(array: Array, index: int, first: int, second: int) -> None:
     array[int(index) : int(index) + 2] += first, second
 
 
+def add_up_eight(array: Array, index: int, start: int) -> int:
+    array[index : index + 8] = start + np.cumsum(array[index : index + 8])
+    return int(array[index + 7])
+
+
+def equal_of_eight(array: Array, index: int, value: int) -> int:
+    return int(np.packbits(array[index : index + 8] == value, bitorder="little")[0])
+
+
+def under_of_sixteen(array: Array, index: int, value: float) -> int:
+    return int(np.count_nonzero(array[index : index + 16] < value))
+
+
+def rank_thirty_two(codes: Array, index: int, ranks: Array) -> None:
+    own = codes[index : index + 32]
+    ranks[index : index + len(own)] = (own[:, None] >= codes).sum(axis=1) - 1
+
+
 INTRINSICS: dict[Any, Any] = {
     by_reference: lambda arguments: arguments,
     intrinsics.take_flags: take_flags,
     intrinsics.lowest_bit: lowest_bit,
+    intrinsics.equal_of_eight: equal_of_eight,
+    intrinsics.under_of_sixteen: under_of_sixteen,
+    intrinsics.rank_thirty_two: rank_thirty_two,
+    intrinsics.count_as_float: np.float64,
+    intrinsics.add_up_eight: add_up_eight,
+    intrinsics.copy_items: lambda source, target, count: np.copyto(target[:count], source[:count]),
     intrinsics.add_pair: add_pair,
     intrinsics.prefetch: lambda _array, _index: None,
 }

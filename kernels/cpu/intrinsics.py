@@ -98,3 +98,108 @@ def give_way(_: Any) -> Any:
         builder.call(cgutils.get_or_insert_function(builder.module, kind, name), [])
 
     return types.void(), build
+
+
+def vector_at(builder: Any, data: Any, index: Any, item: Any, size: int) -> Any:
+    return builder.bitcast(builder.gep(data, [index]), ir.VectorType(item, size).as_pointer())
+
+
+def repeated(builder: Any, value: Any, size: int) -> Any:
+    vector = ir.Constant(ir.VectorType(value.type, size), None)
+    vector = builder.insert_element(vector, value, cgutils.int32_t(0))
+    return builder.shuffle_vector(vector, vector, ir.VectorType(cgutils.int32_t, size)(None))
+
+
+@intrinsic
+def equal_of_eight(_: Any, array: Any, index: Any, value: Any) -> Any:
+    """As bits, which of eight int64 equal the value."""
+
+    def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        data = data_of(context, builder, signature, arguments)
+        own = builder.load(vector_at(builder, data, arguments[1], ir.IntType(64), 8), align=8)
+        are_equal = builder.icmp_signed("==", own, repeated(builder, arguments[2], 8))
+        return builder.zext(builder.bitcast(are_equal, ir.IntType(8)), ir.IntType(64))
+
+    return types.int64(array, types.int64, types.int64), build
+
+
+@intrinsic
+def under_of_sixteen(_: Any, array: Any, index: Any, value: Any) -> Any:
+    """How many of sixteen floats are less than the value."""
+
+    def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        data = data_of(context, builder, signature, arguments)
+        own = builder.load(vector_at(builder, data, arguments[1], arguments[2].type, 16), align=4)
+        are_under = builder.fcmp_ordered("<", own, repeated(builder, arguments[2], 16))
+        return builder.ctpop(builder.zext(builder.bitcast(are_under, ir.IntType(16)), ir.IntType(64)))
+
+    return types.int64(array, types.int64, array.dtype), build
+
+
+@intrinsic
+def rank_thirty_two(_: Any, codes: Any, index: Any, ranks: Any) -> Any:
+    """For 32 bytes from `index`, how many of all the codes are no greater, less one.
+
+    Both arrays must have room beyond their ends.
+    """
+
+    def build(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        given, out = (
+            context.make_array(signature.args[own])(context, builder, arguments[own])
+            for own in (0, 2)
+        )
+        byte = ir.IntType(8)
+        own = builder.load(vector_at(builder, given.data, arguments[1], byte, 32), align=1)
+        counts = cgutils.alloca_once_value(builder, own.type([-1] * 32))
+        with cgutils.for_range(builder, given.nitems) as loop:
+            other = repeated(builder, builder.load(builder.gep(given.data, [loop.index])), 32)
+            more = builder.zext(builder.icmp_unsigned(">=", own, other), own.type)
+            builder.store(builder.add(builder.load(counts), more), counts)
+        address = vector_at(builder, out.data, arguments[1], byte, 32)
+        builder.store(builder.load(counts), address, align=1)
+
+    return types.void(codes, types.int64, ranks), build
+
+
+@intrinsic
+def count_as_float(_: Any, count: Any) -> Any:
+    """Of an integer that is not negative. AVX2 can convert vectors of int32, and of uint64."""
+
+    def build(_context: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
+        convert = builder.uitofp if count.bitwidth == 64 else builder.sitofp
+        return convert(arguments[0], ir.DoubleType())
+
+    return types.float64(count), build
+
+
+@intrinsic
+def add_up_eight(_: Any, array: Any, index: Any, start: Any) -> Any:
+    """Turn eight integers into their running sums from `start`, and return the last."""
+
+    def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        data = data_of(context, builder, signature, arguments)
+        address = vector_at(builder, data, arguments[1], arguments[2].type, 8)
+
+        def lanes(of: Any, places: list[int]) -> Any:
+            chosen = ir.Constant(ir.VectorType(cgutils.int32_t, 8), places)
+            return builder.shuffle_vector(of, of.type(None), chosen)
+
+        sums = builder.load(address, align=4)
+        for places in ([8, 0, 1, 2, 8, 4, 5, 6], [8, 8, 0, 1, 8, 8, 4, 5], [8] * 4 + [3] * 4):
+            sums = builder.add(sums, lanes(sums, places))
+        builder.store(builder.add(sums, repeated(builder, arguments[2], 8)), address, align=4)
+        return builder.add(arguments[2], builder.extract_element(sums, cgutils.int32_t(7)))
+
+    return array.dtype(array, types.int64, array.dtype), build
+
+
+@intrinsic
+def copy_items(_: Any, source: Any, target: Any, count: Any) -> Any:
+    """The first so many, between arrays of one type that do not overlap."""
+
+    def build(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        out = context.make_array(target)(context, builder, arguments[1])
+        data = data_of(context, builder, signature, arguments)
+        cgutils.raw_memcpy(builder, out.data, data, arguments[2], source.dtype.bitwidth // 8)
+
+    return types.void(source, target, types.uint64), build

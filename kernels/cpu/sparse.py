@@ -52,7 +52,7 @@ def count_listed(
         scratch.cell_of[0] = zero * summed.width
         return 1
     scratch.seen[zero] |= n_found < node.end - node.first
-    return list_seen(scratch, 0, column.missing + 1, summed.width, code)
+    return list_seen(scratch, column.missing + 1, summed.width, code)
 
 
 def open_dense_node(_samples: Samples, _node: Span, _summed: Summed, _scratch: Scratch) -> None:

@@ -29,10 +29,7 @@ FEW_COLUMNS = 32
 SPARSEST = 16  # a histogram has at most this many codes per sample; beyond that, sorting wins
 MOST_INSERTED = 40
 DIGIT_BITS = 8
-MOST_TOGETHER = 16  # narrow features counted in one pass over the rows
 AHEAD = 12  # rows
-LINE_BYTES = 64
-CACHED_ROWS = 256  # a smaller node's rows are still in the cache from its parent
 
 
 class Scratch(NamedTuple):
@@ -60,14 +57,14 @@ class Summed(NamedTuple):
 
 def is_too_big(n_codes: int, n_columns: int) -> bool:
     """Whether a histogram of many classes is better summed a few entries at a time."""
-    return n_columns > FEW_COLUMNS and n_codes > MOST_TOGETHER * NARROW_CODES
+    return n_columns > FEW_COLUMNS and n_codes > CACHED_CODES
 
 
 def new_scratch(
     n_codes: int, n_columns: int, dtype: Any, n_streamed: int, n_sparse_rows: int
 ) -> Scratch:
     """With `n_streamed`, the most samples in a node, no histogram that `is_too_big` fits."""
-    n_places = max(0 if n_streamed else n_codes, MOST_TOGETHER * NARROW_CODES)
+    n_places = max(0 if n_streamed else n_codes, CACHED_CODES)
     return Scratch(
         cells=np.zeros(n_places * n_columns, dtype),
         seen=np.zeros(n_places + 64, np.uint8),
@@ -202,45 +199,18 @@ def count_codes(
         own = np.uint64(code_in(column, samples.row[i]))
         seen[own] = 1
         add_sample(cells, own * width, samples, read_sample(samples, i), summed)
-    return list_seen(scratch, 0, n_codes, summed.width, code)
+    return list_seen(scratch, n_codes, summed.width, code)
 
 
-def count_together(
-    search: Search, offsets: Array, node: Span, summed: Summed, scratch: Scratch
-) -> None:
-    """The forests' hottest loop: the histograms of several narrow features, side by side."""
-    cells = scratch.cells
-    seen = scratch.seen
-    narrow = search.codes.narrow
-    samples = search.samples
-    rows = samples.row
-    stride = np.uint64(search.codes.narrow_stride)
-    width = np.uint64(summed.width)
-    last = np.uint64(node.end - 1)
-    is_scattered = stride > LINE_BYTES and node.end - node.first > CACHED_ROWS
-    for i in range(np.uint64(node.first), np.uint64(node.end)):
-        ahead = rows[min(i + np.uint64(AHEAD), last)] * stride
-        prefetch(narrow, ahead + offsets[0])
-        if is_scattered:
-            for feature in range(1, len(offsets)):
-                prefetch(narrow, ahead + offsets[feature])
-        base = rows[i] * stride
-        sample = read_sample(samples, i)
-        for feature in range(len(offsets)):
-            place = np.uint64(feature * NARROW_CODES) + narrow[base + offsets[feature]]
-            seen[place] = 1
-            add_sample(cells, place * width, samples, sample, summed)
-
-
-def list_seen(scratch: Scratch, first: int, n_codes: int, width: int, code: Array) -> int:
-    """List the codes of the histogram that starts at place `first`, and clear their flags."""
+def list_seen(scratch: Scratch, n_codes: int, width: int, code: Array) -> int:
+    """List the histogram's codes, and clear their flags."""
     count = 0
     cell_of = scratch.cell_of
-    for word in range(first >> 6, (first + n_codes + 63) >> 6):
+    for word in range((n_codes + 63) >> 6):
         bits = take_flags(scratch.seen, word)
         while bits:
             place = 64 * word + lowest_bit(bits)
-            code[np.uint64(count)] = place - first
+            code[np.uint64(count)] = place
             cell_of[np.uint64(count)] = place * width
             bits &= bits - 1
             count += 1

@@ -1,0 +1,309 @@
+"""Find one node's best plain cut, where every feature's codes are bytes.
+
+Several features' histograms lie end to end in one list, as *segments*. A big node's has an entry
+for each code, and a small node's for each row, equal codes sharing the last of theirs. The node's totals are taken from each
+segment's last entry, so that one running sum turns the whole list into sums on the left. A segment
+with missing values gets a *twin* after all others, in which they come first.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ..common.columns import narrow_code, tree_column
+from ..common.primitives import bits_of, float_of, outlined
+from ..common.samples import label_of, weight_of
+from ..layout import AMOUNT, NARROW_CODES, NO_SPLIT, ROWS, WEIGHT, Array, Search, Span
+from ..objectives.interface import objective
+from ..splitters.interface import splitter
+from ..splitters.limits import candidate_of, displaces, fallback_of
+from .intrinsics import add_up_eight, prefetch, rank_thirty_two
+from .scoring import (
+    ROUND,
+    Cut,
+    Cuts,
+    Node,
+    Walk,
+    first_with,
+    keep_left,
+    list_scored,
+    new_cuts,
+    lead_for,
+    score_cuts,
+    step,
+    top_score,
+    weight_left,
+)
+
+TOGETHER = 5  # features of a big node, which are counted in one pass over its rows
+MOST_SEGMENTS = 32
+SMALL_ENTRIES = 512  # in a small node's list
+RANKED = 32  # codes at a time
+FEATURE, FIRST, END, TWIN = range(4)  # of a segment; a twin's first entry, or 0
+
+
+class Sheet(NamedTuple):
+    """One thread's room. `cuts.left` is all zero between lists."""
+
+    cuts: Cuts
+    segments: Array  # (MOST_SEGMENTS, 4) int64
+    code: Array  # uint8, of each entry
+    gathered: Array  # uint8, a small node's codes, feature by feature
+    ranks: Array  # uint8, likewise
+    plain: Array  # (2, TOGETHER) uint64, the offsets and first entries of features counted together
+    usual_codes: int  # of a feature
+
+
+def new_sheet(usual_codes: int, n_columns: int, dtype: Any) -> Sheet:
+    return Sheet(
+        cuts=new_cuts(n_columns, 2 * TOGETHER * NARROW_CODES, dtype),
+        segments=np.zeros((MOST_SEGMENTS, 4), np.int64),
+        code=np.zeros(TOGETHER * NARROW_CODES, np.uint8),
+        gathered=np.zeros(SMALL_ENTRIES + RANKED, np.uint8),
+        ranks=np.zeros(SMALL_ENTRIES + RANKED, np.uint8),
+        plain=np.zeros((2, TOGETHER), np.uint64),
+        usual_codes=usual_codes,
+    )
+
+
+class Adder(NamedTuple):
+    """What adds samples to entries, kept in registers."""
+
+    left: Array
+    packed: Array
+    amounts: Array
+    n_summed: int  # amounts
+    counts_rows: bool
+
+
+def adder_for(search: Search, node: Node, sheet: Sheet, counts_rows: bool) -> Adder:
+    samples = search.samples
+    n_summed = objective.term_columns(len(node.totals))[1] - AMOUNT if objective.n_amounts else 0
+    return Adder(sheet.cuts.left, samples.packed, samples.amounts, n_summed, counts_rows)
+
+
+def read_sample(adder: Adder, i: Any) -> tuple[Any, ...]:
+    packed = adder.packed[i]
+    if objective.n_amounts:
+        return i, np.uint64(WEIGHT), weight_of(packed), adder.amounts[0, i]
+    return i, np.uint64(WEIGHT + label_of(packed)), weight_of(packed), 0
+
+
+def add_sample(adder: Adder, entry: Any, sample: tuple[Any, ...]) -> None:
+    i, column, weight, amount = sample
+    adder.left[column, entry] += weight
+    if objective.n_amounts:
+        adder.left[AMOUNT, entry] += amount
+        for later in range(1, adder.n_summed):
+            adder.left[AMOUNT + later, entry] += adder.amounts[later, i]
+    if adder.counts_rows:
+        adder.left[ROWS, entry] += 1
+
+
+def count_together(search: Search, node: Node, adder: Adder, plain: Array, count: int) -> None:
+    """The forests' hottest loop. A constant `count` unrolls it."""
+    narrow = search.codes.narrow
+    rows = search.samples.row
+    stride = np.uint64(search.codes.narrow_stride)
+    offsets = plain[0, 0], plain[0, 1], plain[0, 2], plain[0, 3], plain[0, 4]
+    firsts = plain[1, 0], plain[1, 1], plain[1, 2], plain[1, 3], plain[1, 4]
+    ahead = rows[lead_for(rows, node.end) :]
+    for i in range(np.uint64(node.first), np.uint64(node.end)):
+        prefetch(narrow, ahead[i] * stride + offsets[0])
+        base = rows[i] * stride
+        sample = read_sample(adder, i)
+        for own in range(count):
+            add_sample(adder, firsts[own] + narrow[base + offsets[own]], sample)
+
+
+@outlined
+def count_big(search: Search, node: Node, sheet: Sheet, n_segments: int) -> int:
+    """Returns the count of entries, as `count_small` does."""
+    codes = search.codes
+    n_entries = n_plain = 0
+    for place in range(n_segments):
+        segment = sheet.segments[place]
+        feature = np.uint64(segment[FEATURE])
+        code = sheet.code[n_entries:]
+        for own in range(codes.n_values[feature] + 1):
+            code[own] = own
+        segment[FIRST] = sheet.plain[1, n_plain] = n_entries
+        sheet.plain[0, n_plain] = codes.offset[feature]
+        n_plain += codes.rank_start[feature] < 0
+        n_entries += codes.n_values[feature] + 1
+        segment[END] = n_entries
+    adder = adder_for(search, node, sheet, node.limits.rows > 1.0)
+    if n_plain == TOGETHER:
+        count_together(search, node, adder, sheet.plain, TOGETHER)
+    elif n_plain == TOGETHER - 1:
+        count_together(search, node, adder, sheet.plain, TOGETHER - 1)
+    rows = search.samples.row
+    for place in range(n_segments):
+        feature = sheet.segments[place, FEATURE]
+        if n_plain < TOGETHER - 1 or codes.rank_start[feature] >= 0:
+            column = tree_column(search, node.tree, feature)
+            first = np.uint64(sheet.segments[place, FIRST])
+            for i in range(np.uint64(node.first), np.uint64(node.end)):
+                add_sample(adder, first + narrow_code(column, rows[i]), read_sample(adder, i))
+    return n_entries
+
+
+@outlined
+def count_small(search: Search, node: Node, sheet: Sheet, scored: Array, n_segments: int) -> int:
+    rows = search.samples.row[node.first : node.end]
+    n_rows = len(rows)
+    gathered, ranks, code = sheet.gathered, sheet.ranks, sheet.code
+    for place in range(n_segments):
+        segment = sheet.segments[place]
+        segment[FIRST], segment[END] = place * n_rows, (place + 1) * n_rows
+        column = tree_column(search, node.tree, segment[FEATURE])
+        for i in range(n_rows):
+            gathered[np.uint64(place * n_rows + i)] = narrow_code(column, rows[i])
+    for first in range(0, n_segments * n_rows, n_rows):
+        for start in range(0, n_rows, RANKED):
+            rank_thirty_two(gathered[first : first + n_rows], start, ranks[first:])
+    adder = adder_for(search, node, sheet, node.limits.rows > 1.0)
+    for i in range(n_rows):
+        sample = read_sample(adder, np.uint64(node.first + i))
+        for place in range(n_segments):
+            own = np.uint64(place * n_rows + i)
+            entry = np.uint64(place * n_rows) + ranks[own]
+            code[entry] = gathered[own]
+            add_sample(adder, entry, sample)
+    for entry in range(n_segments * n_rows - 2 if splitter.draws_cut else -1, -1, -1):
+        if weight_left(sheet.cuts, scored, entry) == 0:  # a search for the drawn code passes here
+            code[entry] = code[entry + 1]
+    return n_segments * n_rows
+
+
+def add_twin(cuts: Cuts, scored: Array, columns: Array, segment: Array, twin: int) -> None:
+    first, last = segment[FIRST], segment[END] - 1
+    known = first
+    while weight_left(cuts, scored, known) == 0:
+        known += 1
+    for column in columns:
+        left = cuts.left[column]
+        for entry in range(first, last):
+            left[twin + entry - first] = left[entry]
+        left[twin + known - first] += left[last]
+    segment[TWIN] = twin
+
+
+@outlined
+def sum_lefts(search: Search, node: Node, sheet: Sheet, about: Any, n_entries: int) -> int:
+    """Turn the histograms into sums on the left of cuts. Returns their count, with the twins'."""
+    scored, columns, n_segments = about
+    cuts = sheet.cuts
+    segments = sheet.segments
+    for place in range(n_segments):
+        segment = segments[place]
+        last = np.uint64(segment[END] - 1)
+        segment[TWIN] = 0
+        has_slot = sheet.code[last] == search.codes.n_values[np.uint64(segment[FEATURE])]
+        if has_slot and weight_left(cuts, scored, last):
+            add_twin(cuts, scored, columns, segment, n_entries)
+            n_entries += segment[END] - segment[FIRST]
+    for column in columns:
+        left = cuts.left[np.uint64(column)]
+        total = node.end - node.first if column == ROWS else node.totals[np.uint64(column)]
+        for place in range(n_segments):
+            end, twin = segments[place, END], segments[place, TWIN]
+            left[np.uint64(end - 1)] -= total
+            if twin:
+                left[np.uint64(twin + end - segments[place, FIRST] - 1)] -= total
+        total = 0
+        for entry in range(0, n_entries, ROUND):
+            total = add_up_eight(left, entry, total)
+    return n_entries
+
+
+def keep_drawn(search: Search, node: Node, sheet: Sheet, scored: Array, segment: Array) -> None:
+    """Strike out all of a segment's cuts but one, which is drawn."""
+    cuts = sheet.cuts
+    first, end, feature = segment[FIRST], segment[END], segment[FEATURE]
+    low = first
+    while low < end - 1 and weight_left(cuts, scored, low) == 0:
+        low += 1
+    high = end - 1
+    if low < high and sheet.code[high] == search.codes.n_values[feature]:
+        high -= 1
+        while high > low and weight_left(cuts, scored, high - 1) == weight_left(cuts, scored, high):
+            high -= 1
+    drawn = first
+    if low < end - 1:
+        drawn = splitter.drawn_entry(search.codes, node.key, feature, sheet.code, Span(low, high + 1)) - 1
+    for start in (first, segment[TWIN] or first):
+        scores = cuts.scores[start:]
+        kept = scores[drawn - first]
+        for entry in range(end - first):
+            scores[entry] = bits_of(NO_SPLIT)
+        scores[drawn - first] = kept
+
+
+def best_listed(search: Search, node: Node, sheet: Sheet, about: Any, top: int) -> Cut:
+    """The first cut with that score, in the order of ties."""
+    scored, _, n_segments = about
+    cuts = sheet.cuts
+    for place in range(n_segments):
+        segment = sheet.segments[place]
+        first, twin, size = segment[FIRST], segment[TWIN], segment[END] - segment[FIRST]
+        low = first_with(cuts.scores, top, first, first + size) - first
+        in_twin = first_with(cuts.scores, top, twin, twin + size) - twin if twin else size
+        missing_left = candidate_of(in_twin, 1) < candidate_of(low, 0)
+        low = min(low, in_twin)
+        if low < size:
+            break
+    start = twin if missing_left else first
+    lead = keep_left(node, cuts, scored, start + low)
+    weight = weight_left(cuts, scored, start + low)
+    high = low + 1
+    while weight_left(cuts, scored, start + high) == weight:
+        high += 1
+    while splitter.draws_cut and low and weight_left(cuts, scored, start + low - 1) == weight:
+        low -= 1
+    fallback = fallback_of(search.recipe.missing, twin > 0, missing_left, lead)
+    codes: Any = np.int64(sheet.code[first + low]), np.int64(sheet.code[first + high])
+    return Cut(float_of(top), segment[FEATURE], codes[0], codes[1], fallback)
+
+
+def best_cut(search: Search, node: Node, walk: Walk, sheet: Sheet) -> Cut:
+    """Try the drawn features, then others until one can split."""
+    cuts = sheet.cuts
+    n_scored = n_summed = list_scored(node, cuts.columns)
+    cuts.columns[n_summed] = WEIGHT
+    n_summed += objective.n_amounts > 0
+    cuts.columns[n_summed] = ROWS
+    n_summed += node.limits.rows > 1.0
+    scored, columns = cuts.columns[:n_scored], cuts.columns[:n_summed]
+    n_rows = node.end - node.first
+    # Leaving out empty entries costs time for each row, and saves it for each column.
+    is_small = n_rows * (n_summed + 8) < sheet.usual_codes * (n_summed + 2)
+    most = min(MOST_SEGMENTS, SMALL_ENTRIES // n_rows) if is_small else TOGETHER
+    n_drawn = min(search.recipe.n_drawn, len(walk.features))
+    best = Cut(NO_SPLIT, 0, 0, 0, 0)
+    place = walk.start
+    n_tried = 0
+    while n_tried < n_drawn or (best.gain < 0.0 and n_tried < len(walk.features)):
+        n_left = max(1, n_drawn - n_tried)
+        n_segments = min(n_left, most - (not is_small and n_left % TOGETHER == 3 and n_left > 3))
+        n_tried += n_segments
+        for own in range(n_segments):
+            sheet.segments[own, FEATURE] = walk.features[np.uint64(place)]
+            place = step(walk, place)
+        about = scored, columns, n_segments
+        if is_small:
+            count = count_small(search, node, sheet, scored, n_segments)
+        else:
+            count = count_big(search, node, sheet, n_segments)
+        count = sum_lefts(search, node, sheet, about, count)
+        score_cuts(node, scored, cuts, count)
+        for own in range(n_segments * splitter.draws_cut):
+            keep_drawn(search, node, sheet, scored, sheet.segments[own])
+        top = top_score(cuts.scores, count)
+        if displaces(float_of(top), best.gain):
+            best = best_listed(search, node, sheet, about, top)
+        for column in columns:
+            left = cuts.left[np.uint64(column)]
+            for entry in range(count):
+                left[entry] = 0
+    return best

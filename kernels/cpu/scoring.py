@@ -1,0 +1,187 @@
+"""Score a long list of one node's cuts, in loops that vectorise."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ..common.primitives import bits_of, outlined
+from ..layout import NO_SPLIT, ROWS, WEIGHT, Array
+from ..objectives.interface import objective
+from ..splitters.limits import Limits, both_reach
+from .intrinsics import count_as_float, equal_of_eight, lowest_bit
+
+ROUND = 8  # loops run to a multiple of this, so that they have no slow remainder
+AHEAD = 24  # rows
+WINDOW = 256  # cuts whose terms stay in the first cache
+
+
+class Node(NamedTuple):
+    tree: int
+    key: Any
+    first: int
+    end: int
+    totals: Array
+    weight: float
+    limits: Limits
+
+
+class Cut(NamedTuple):
+    gain: float
+    feature: int
+    low: int
+    high: int
+    fallback: int
+
+
+class Walk(NamedTuple):
+    """The order in which to try features: from `start`, in steps of `stride`, wrapping round."""
+
+    features: Array
+    start: int
+    stride: int
+
+
+class Cuts(NamedTuple):
+    """A list of cuts."""
+
+    left: Array  # (columns + 1, cuts) int32 or int64, sums on the left; the last row is zeros
+    scores: Array  # (cuts,) int64, their gains' bits, which order as the gains do
+    terms: Array  # (3, WINDOW) float64, zeros between uses: left and right terms, left weight
+    columns: Array  # (columns + 1,) int64, those that this node needs
+    best_left: Array  # (columns,) int64, of the best cut so far
+
+
+def new_cuts(n_columns: int, n_cuts: int, dtype: Any) -> Cuts:
+    return Cuts(
+        left=np.zeros((n_columns + 1, n_cuts + 2 * ROUND), dtype),
+        scores=np.zeros(n_cuts + 2 * ROUND, np.int64),
+        terms=np.zeros((3, WINDOW + ROUND)),
+        columns=np.zeros(n_columns + 1, np.int64),
+        best_left=np.zeros(n_columns, np.int64),
+    )
+
+
+def step(walk: Walk, place: int) -> int:
+    onward = place + walk.stride
+    return onward - (len(walk.features) if onward >= len(walk.features) else 0)
+
+
+def list_scored(node: Node, columns: Array) -> int:
+    """List the columns that have terms to score, and return their count."""
+    low, high = objective.term_columns(len(node.totals))
+    n_scored = 0
+    for column in range(low, high):
+        columns[np.uint64(n_scored)] = column
+        n_scored += node.totals[np.uint64(column)] > 0 or objective.n_amounts > 0
+    return n_scored
+
+
+class Pair(NamedTuple):
+    """Two classes, or one amount: what a pass over the cuts adds to their terms."""
+
+    first: Array
+    second: Array
+    first_total: float
+    second_total: float
+
+
+def pair_at(node: Node, scored: Array, place: int, left: Array, start: int) -> Pair:
+    first = np.uint64(scored[np.uint64(place)])
+    has_second = place + 1 < len(scored)
+    second = np.uint64(scored[np.uint64(place + 1)] if has_second else len(node.totals))
+    second_total = float(node.totals[second]) if has_second else 0.0
+    return Pair(left[first][start:], left[second][start:], float(node.totals[first]), second_total)
+
+
+def with_pair(pair: Pair, terms: Array, i: Any) -> tuple[float, float, float]:
+    own = count_as_float(pair.first[i])
+    left = terms[0, i] + objective.term(own)
+    right = terms[1, i] + objective.term(pair.first_total - own)
+    if objective.n_amounts:
+        return left, right, 0.0
+    other = count_as_float(pair.second[i])
+    left += objective.term(other)
+    right += objective.term(pair.second_total - other)
+    return left, right, terms[2, i] + own + other
+
+
+def score_window(node: Node, scored: Array, cuts: Cuts, start: int, count: int) -> None:
+    terms = cuts.terms
+    scores = cuts.scores[start:]
+    weights = cuts.left[WEIGHT][start:]
+    weight = node.weight
+    least = node.limits.weight
+    n_together = 1 if objective.n_amounts else 2
+    last = len(scored) - 1 & -n_together
+    for place in range(0, last, n_together):
+        pair = pair_at(node, scored, place, cuts.left, start)
+        for i in range(count):
+            terms[0, i], terms[1, i], terms[2, i] = with_pair(pair, terms, i)
+    whole_terms = 0.0
+    for column in scored:
+        whole_terms += objective.term(float(node.totals[np.uint64(column)]))
+    purity = objective.purity(whole_terms, weight)
+    pair = pair_at(node, scored, last, cuts.left, start)
+    for i in range(count):
+        left, right, on_left = with_pair(pair, terms, i)
+        on_left = count_as_float(weights[i]) if objective.n_amounts else on_left
+        gain = objective.pair_gain(purity, left, on_left, right, weight - on_left)
+        scores[i] = bits_of(gain if both_reach(on_left, weight - on_left, least) else NO_SPLIT)
+    for row in range(3 if last else 0):
+        for i in range(count):
+            terms[row, i] = 0.0
+
+
+@outlined
+def score_cuts(node: Node, scored: Array, cuts: Cuts, count: int) -> None:
+    padded = (count + ROUND - 1) & -ROUND
+    for start in range(0, padded, WINDOW):
+        score_window(node, scored, cuts, start, min(WINDOW, padded - start))
+    scores = cuts.scores
+    if node.limits.rows > 1.0:
+        rows = cuts.left[ROWS]
+        n_rows, least = node.end - node.first, int(node.limits.rows)
+        for i in range(padded):
+            fits = both_reach(rows[i], n_rows - rows[i], least)
+            scores[i] = scores[i] if fits else bits_of(NO_SPLIT)
+    for i in range(ROUND):
+        scores[np.uint64(count + i)] = bits_of(NO_SPLIT)
+
+
+def top_score(scores: Array, count: int) -> int:
+    """As its bits."""
+    top = bits_of(NO_SPLIT)
+    for i in range((count + ROUND - 1) & -ROUND):
+        top = max(top, scores[i])
+    return top
+
+
+def first_with(scores: Array, score: int, first: int, end: int) -> int:
+    """`end` if there is none."""
+    for place in range(first, end, ROUND):
+        found = equal_of_eight(scores, place, score)
+        if found:
+            return min(place + lowest_bit(found), end)
+    return end
+
+
+def weight_left(cuts: Cuts, scored: Array, place: int) -> int:
+    if objective.n_amounts:
+        return np.int64(cuts.left[WEIGHT, np.uint64(place)])  # type: ignore[return-value]
+    weight = 0
+    for column in scored:
+        weight += cuts.left[np.uint64(column), np.uint64(place)]
+    return weight
+
+
+def keep_left(node: Node, cuts: Cuts, scored: Array, place: int) -> float:
+    """Note the sums of a new best cut. Returns by how much its left side is the heavier."""
+    for column in scored:
+        cuts.best_left[np.uint64(column)] = cuts.left[np.uint64(column), np.uint64(place)]
+    left = float(weight_left(cuts, scored, place))
+    return left - (node.weight - left)
+
+
+def lead_for(rows: Array, end: int) -> int:
+    """How far ahead of the row at hand to fetch codes, without passing the last of all rows."""
+    return AHEAD * (end + AHEAD <= len(rows))
