@@ -1,9 +1,10 @@
 """Find one node's best plain cut, where every feature's codes are bytes.
 
 Several features' histograms lie end to end in one list, as *segments*. A big node's has an entry
-for each code, and a small node's for each row, equal codes sharing the last of theirs. The node's totals are taken from each
-segment's last entry, so that one running sum turns the whole list into sums on the left. A segment
-with missing values gets a *twin* after all others, in which they come first.
+for each code, and a small node's for each row, equal codes sharing the last of theirs. The node's
+totals are taken from each segment's last entry, so that one running sum turns the whole list into
+sums on the left. A segment with missing values gets a *twin* after all others, in which they come
+first.
 """
 
 from typing import Any, NamedTuple
@@ -26,9 +27,9 @@ from .scoring import (
     Walk,
     first_with,
     keep_left,
+    lead_for,
     list_scored,
     new_cuts,
-    lead_for,
     score_cuts,
     step,
     top_score,
@@ -38,6 +39,7 @@ from .scoring import (
 TOGETHER = 5  # features of a big node, which are counted in one pass over its rows
 MOST_SEGMENTS = 32
 SMALL_ENTRIES = 512  # in a small node's list
+LINE_BYTES = 64
 RANKED = 32  # codes at a time
 FEATURE, FIRST, END, TWIN = range(4)  # of a segment; a twin's first entry, or 0
 
@@ -109,7 +111,13 @@ def count_together(search: Search, node: Node, adder: Adder, plain: Array, count
     firsts = plain[1, 0], plain[1, 1], plain[1, 2], plain[1, 3], plain[1, 4]
     ahead = rows[lead_for(rows, node.end) :]
     for i in range(np.uint64(node.first), np.uint64(node.end)):
-        prefetch(narrow, ahead[i] * stride + offsets[0])
+        later = ahead[i] * stride
+        prefetch(narrow, later + offsets[0])
+        if stride > LINE_BYTES:
+            prefetch(narrow, later + offsets[1])
+            prefetch(narrow, later + offsets[2])
+            prefetch(narrow, later + offsets[3])
+            prefetch(narrow, later + offsets[4])
         base = rows[i] * stride
         sample = read_sample(adder, i)
         for own in range(count):
@@ -137,10 +145,12 @@ def count_big(search: Search, node: Node, sheet: Sheet, n_segments: int) -> int:
         count_together(search, node, adder, sheet.plain, TOGETHER)
     elif n_plain == TOGETHER - 1:
         count_together(search, node, adder, sheet.plain, TOGETHER - 1)
+    elif n_plain == TOGETHER - 2:
+        count_together(search, node, adder, sheet.plain, TOGETHER - 2)
     rows = search.samples.row
     for place in range(n_segments):
         feature = sheet.segments[place, FEATURE]
-        if n_plain < TOGETHER - 1 or codes.rank_start[feature] >= 0:
+        if n_plain < TOGETHER - 2 or codes.rank_start[feature] >= 0:
             column = tree_column(search, node.tree, feature)
             first = np.uint64(sheet.segments[place, FIRST])
             for i in range(np.uint64(node.first), np.uint64(node.end)):
@@ -170,9 +180,10 @@ def count_small(search: Search, node: Node, sheet: Sheet, scored: Array, n_segme
             entry = np.uint64(place * n_rows) + ranks[own]
             code[entry] = gathered[own]
             add_sample(adder, entry, sample)
-    for entry in range(n_segments * n_rows - 2 if splitter.draws_cut else -1, -1, -1):
-        if weight_left(sheet.cuts, scored, entry) == 0:  # a search for the drawn code passes here
-            code[entry] = code[entry + 1]
+    if splitter.draws_cut:  # its search for a code passes through empty entries
+        for entry in range(n_segments * n_rows - 2, -1, -1):
+            if weight_left(sheet.cuts, scored, entry) == 0:
+                code[entry] = code[entry + 1]
     return n_segments * n_rows
 
 
@@ -197,7 +208,7 @@ def sum_lefts(search: Search, node: Node, sheet: Sheet, about: Any, n_entries: i
     segments = sheet.segments
     for place in range(n_segments):
         segment = segments[place]
-        last = np.uint64(segment[END] - 1)
+        last: Any = np.uint64(segment[END] - 1)
         segment[TWIN] = 0
         has_slot = sheet.code[last] == search.codes.n_values[np.uint64(segment[FEATURE])]
         if has_slot and weight_left(cuts, scored, last):
@@ -217,21 +228,29 @@ def sum_lefts(search: Search, node: Node, sheet: Sheet, about: Any, n_entries: i
     return n_entries
 
 
+def first_reaching(cuts: Cuts, scored: Array, entries: Span, weight: int) -> int:
+    """The first of a segment's entries with so much weight on its left, or else their end."""
+    low, size = entries.first, entries.end - entries.first
+    while size:
+        half = size >> 1
+        is_short = (weight_left(cuts, scored, low + half) - weight) >> 63  # all ones, or none
+        low += (size - half) & is_short
+        size = half
+    return low
+
+
 def keep_drawn(search: Search, node: Node, sheet: Sheet, scored: Array, segment: Array) -> None:
     """Strike out all of a segment's cuts but one, which is drawn."""
     cuts = sheet.cuts
     first, end, feature = segment[FIRST], segment[END], segment[FEATURE]
-    low = first
-    while low < end - 1 and weight_left(cuts, scored, low) == 0:
-        low += 1
+    low = first_reaching(cuts, scored, Span(first, end - 1), 1)
     high = end - 1
     if low < high and sheet.code[high] == search.codes.n_values[feature]:
-        high -= 1
-        while high > low and weight_left(cuts, scored, high - 1) == weight_left(cuts, scored, high):
-            high -= 1
+        high = first_reaching(cuts, scored, Span(low, high), weight_left(cuts, scored, high - 1))
     drawn = first
     if low < end - 1:
-        drawn = splitter.drawn_entry(search.codes, node.key, feature, sheet.code, Span(low, high + 1)) - 1
+        known = Span(low, high + 1)
+        drawn = splitter.drawn_entry(search.codes, node.key, feature, sheet.code, known) - 1
     for start in (first, segment[TWIN] or first):
         scores = cuts.scores[start:]
         kept = scores[drawn - first]
@@ -259,8 +278,8 @@ def best_listed(search: Search, node: Node, sheet: Sheet, about: Any, top: int) 
     high = low + 1
     while weight_left(cuts, scored, start + high) == weight:
         high += 1
-    while splitter.draws_cut and low and weight_left(cuts, scored, start + low - 1) == weight:
-        low -= 1
+    if splitter.draws_cut:
+        low = first_reaching(cuts, scored, Span(start, start + low), weight) - start
     fallback = fallback_of(search.recipe.missing, twin > 0, missing_left, lead)
     codes: Any = np.int64(sheet.code[first + low]), np.int64(sheet.code[first + high])
     return Cut(float_of(top), segment[FEATURE], codes[0], codes[1], fallback)
@@ -285,7 +304,8 @@ def best_cut(search: Search, node: Node, walk: Walk, sheet: Sheet) -> Cut:
     n_tried = 0
     while n_tried < n_drawn or (best.gain < 0.0 and n_tried < len(walk.features)):
         n_left = max(1, n_drawn - n_tried)
-        n_segments = min(n_left, most - (not is_small and n_left % TOGETHER == 3 and n_left > 3))
+        n_lists = -(-n_left // most)
+        n_segments = -(-n_left // n_lists)
         n_tried += n_segments
         for own in range(n_segments):
             sheet.segments[own, FEATURE] = walk.features[np.uint64(place)]
@@ -297,8 +317,9 @@ def best_cut(search: Search, node: Node, walk: Walk, sheet: Sheet) -> Cut:
             count = count_big(search, node, sheet, n_segments)
         count = sum_lefts(search, node, sheet, about, count)
         score_cuts(node, scored, cuts, count)
-        for own in range(n_segments * splitter.draws_cut):
-            keep_drawn(search, node, sheet, scored, sheet.segments[own])
+        if splitter.draws_cut:
+            for own in range(n_segments):
+                keep_drawn(search, node, sheet, scored, sheet.segments[own])
         top = top_score(cuts.scores, count)
         if displaces(float_of(top), best.gain):
             best = best_listed(search, node, sheet, about, top)
