@@ -102,3 +102,19 @@ def test_imports_run_one_way():
         assert max(places, default=0) <= order.index(module.split(".")[1]), module
     assert "gputrees.kernels.cpu.backend" in graph
     TopologicalSorter(graph).prepare()  # raises on a circle
+
+
+def test_a_warmed_cache_survives_a_reinstall(tmp_path):
+    def run(*arguments):
+        shutil.rmtree(tmp_path / "site", ignore_errors=True)
+        shutil.copytree(
+            ROOT / "gputrees", tmp_path / "site" / "gputrees", copy_function=shutil.copy
+        )
+        environment = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path / "cache"), "PYTHONPATH": ""}
+        command = [sys.executable, *arguments]
+        subprocess.run(command, cwd=tmp_path / "site", env=environment, check=True)
+        return {own: own.stat().st_mtime_ns for own in (tmp_path / "cache").rglob("*.nb?")}
+
+    warmed = run("-m", "gputrees", "warm", "--models", "quantile")
+    program = "import gputrees as gt; gt.RandomForestRegressor().fit([[0.], [1.]], [0, 1])"
+    assert warmed and run("-c", program) == warmed

@@ -16,6 +16,7 @@ from .columns import tell
 from .compare import compare
 from .models import MODELS
 from .output import check_destination
+from .warm import warm
 
 
 class Parser(ArgumentParser):
@@ -61,7 +62,11 @@ def add_training(parser: ArgumentParser) -> None:
         ("--drop", "leave it out"),
     ):
         add(flag, action="append", default=[], metavar="COLUMN", help=meaning)
-    add(
+    add_settings(parser)
+
+
+def add_settings(parser: ArgumentParser) -> None:
+    parser.add_argument(
         "--set",
         action="append",
         default=[],
@@ -123,6 +128,13 @@ def make_parser() -> Parser:
     own.add_argument("--folds", type=count, default=10, metavar="N", help="by default 10")
     own.add_argument("--plot", type=Path, metavar="FILE", help="draw the ROC curves")
     own.add_argument("--positive", metavar="CLASS", help="for the curves; by default the rarest")
+
+    own = command(warm, "compile the kernels now, for an image or for CI")
+    own.add_argument(
+        "--models", default="forest", help="such as forest,boosting; by default forest"
+    )
+    own.add_argument("--device", default="cpu", help="cpu, cuda, or like cuda:1; by default cpu")
+    add_settings(own)
 
     command(commands.demo, "grow and score a forest on a small bundled table")
     command(commands.info, "show versions and devices")
