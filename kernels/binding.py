@@ -1,6 +1,7 @@
 """Turn a plain function, and every function it calls, into one device's compiled code."""
 
 import dis
+import gc
 import hashlib
 import threading
 from collections.abc import Callable, Iterator, Mapping
@@ -67,9 +68,11 @@ def forgiving(dispatcher: Any) -> Any:
     load = cache.load_overload
     save = cache.save_overload
 
-    def load_if_whole(*arguments: Any) -> Any:
+    def load_if_whole(signature: Any, context: Any) -> Any:
         try:
-            return load(*arguments)
+            found = load(signature, context)
+            # Two processes that save at once may give two signatures one file.
+            return found if found and tuple(found.signature.args) == tuple(signature) else None
         except Exception:  # unpickling damaged bytes can raise anything
             with suppress(OSError):
                 cache.flush()
@@ -81,6 +84,23 @@ def forgiving(dispatcher: Any) -> Any:
 
     cache.load_overload = load_if_whole
     cache.save_overload = save_if_possible
+    return dispatcher
+
+
+def uncollected(dispatcher: Any) -> Any:
+    """Compiling makes millions of objects and little garbage, so the collector rests meanwhile."""
+    compile_for = dispatcher.compile
+
+    def compile_in_peace(signature: Any) -> Any:
+        was_on = gc.isenabled()
+        gc.disable()
+        try:
+            return compile_for(signature)
+        finally:
+            if was_on:
+                gc.enable()
+
+    dispatcher.compile = compile_in_peace
     return dispatcher
 
 
@@ -128,7 +148,7 @@ class Compiler:
         if config.DISABLE_JIT:
             return bound
         try:
-            return forgiving(self._jit(bound, cache=True, **options))
+            return uncollected(forgiving(self._jit(bound, cache=True, **options)))
         except RuntimeError:  # no folder is writable
             return self._jit(bound, **options)
 

@@ -48,7 +48,7 @@ def sorted_bins(
     """Of (columns, rows): the counts of bins, on the host, and their least and greatest values."""
     xp = backend.xp
     (n_columns, n_rows) = columns.shape
-    if binning.max_bins is None:
+    if binning.max_bins is None or (n_rows <= binning.max_bins and not binning.by_share):
         return distinct_values(backend, backend.sort_columns(columns))
     ends = xp.empty((n_columns, min(binning.max_bins, n_rows)), np.int64)
     bins = Bins(ends, xp.empty(n_columns, np.int64))

@@ -11,7 +11,7 @@ import numpy as np
 from ..common.columns import Column, narrow_place, store, tree_column
 from ..common.primitives import outlined
 from ..common.randomness import child_key, feature_walk
-from ..layout import NARROW_CODES, Array, Samples, Search, Span, Trees
+from ..layout import Array, Samples, Search, Span, Trees
 from ..objectives.interface import objective
 from ..objectives.scoring import node_weight
 from ..splitters.interface import splitter

@@ -56,4 +56,6 @@ def encode_rows(first: int, end: int, X: Array, codes: Codes, edges: Array, plac
             if column.missing < NARROW_CODES:
                 encode_narrow(column, base, values, edges[feature])
             else:
-                encode_wide(column, base, values, codes.greatest[codes.bin_start[feature] :], places)
+                encode_wide(
+                    column, base, values, codes.greatest[codes.bin_start[feature] :], places
+                )

@@ -6,11 +6,16 @@ kernel is optimised halves the wait for a first fit.
 """
 
 from functools import cache
+from types import ModuleType
 from typing import Any
 
 from numba import config, types
-from numba.core import cgutils, compiler
+from numba.core import cgutils, compiler, ir
+from numba.core import typed_passes as typed
+from numba.core import untyped_passes as untyped
 from numba.core.codegen import JITCodeLibrary
+from numba.core.compiler_machinery import FunctionPass, PassManager, register_pass
+from numba.core.ir_utils import build_definitions, get_definition, guard
 from numba.core.registry import cpu_target
 from numba.extending import intrinsic
 
@@ -27,6 +32,56 @@ class UnfinishedLibrary(JITCodeLibrary):
         self._finalized = True
 
 
+@register_pass(mutates_CFG=True, analysis_only=False)
+class DropDeadBranches(FunctionPass):
+    """A branch on a constant of the objective, splitter or store is not compiled both ways."""
+
+    _name = "gputrees_drop_dead_branches"
+
+    def __init__(self) -> None:
+        FunctionPass.__init__(self)
+
+    def run_pass(self, state: Any) -> bool:
+        code = state.func_ir
+        for block in code.blocks.values():
+            for step in block.find_insts(ir.Assign):
+                if getattr(step.value, "op", None) == "getattr":
+                    holder = guard(get_definition, code, step.value.value)
+                    if isinstance(holder, ir.Global) and isinstance(holder.value, ModuleType):
+                        value = getattr(holder.value, step.value.attr)
+                        if type(value) in (bool, int):
+                            step.value = ir.Const(value, step.loc)
+        code._definitions = build_definitions(code.blocks)
+        return True
+
+
+class LeanCompiler(compiler.CompilerBase):
+    """Only the passes that helpers need: they have no closures, contexts or literal loops."""
+
+    def define_pipelines(self) -> list[Any]:
+        passes = PassManager("helper")
+        for own in PASSES:
+            passes.add_pass(own)
+        passes.finalize()
+        return [passes]
+
+
+PASSES = (
+    untyped.TranslateByteCode,
+    untyped.FixupArgs,
+    untyped.IRProcessing,
+    DropDeadBranches,
+    untyped.DeadBranchPrune,
+    untyped.ReconstructSSA,
+    typed.NopythonTypeInference,
+    typed.PreLowerStripPhis,
+    typed.IRLegalization,
+    typed.AnnotateTypes,
+    typed.NativeLowering,
+    typed.NoPythonBackend,
+)
+
+
 def as_helper(function: Function, inlines: bool) -> Any:
     @cache
     def compile_for(kinds: tuple[Any, ...]) -> Any:
@@ -39,7 +94,9 @@ def as_helper(function: Function, inlines: bool) -> Any:
         flags.boundscheck = bool(config.BOUNDSCHECK)
         contexts = cpu_target.typing_context, cpu_target.target_context
         library = UnfinishedLibrary(contexts[1].codegen(), function.__name__)
-        result = compiler.compile_extra(*contexts, function, kinds, None, flags, {}, library)
+        result = compiler.compile_extra(
+            *contexts, function, kinds, None, flags, {}, library, LeanCompiler
+        )
         if not inlines:
             library.get_function(result.fndesc.llvm_func_name).add_function_attribute("noinline")
         return result

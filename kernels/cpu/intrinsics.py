@@ -131,7 +131,9 @@ def under_of_sixteen(_: Any, array: Any, index: Any, value: Any) -> Any:
         data = data_of(context, builder, signature, arguments)
         own = builder.load(vector_at(builder, data, arguments[1], arguments[2].type, 16), align=4)
         are_under = builder.fcmp_ordered("<", own, repeated(builder, arguments[2], 16))
-        return builder.ctpop(builder.zext(builder.bitcast(are_under, ir.IntType(16)), ir.IntType(64)))
+        return builder.ctpop(
+            builder.zext(builder.bitcast(are_under, ir.IntType(16)), ir.IntType(64))
+        )
 
     return types.int64(array, types.int64, array.dtype), build
 

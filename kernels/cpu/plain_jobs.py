@@ -10,9 +10,7 @@ from ..splitters.limits import limits_of
 from .scoring import Node, Walk
 
 
-def find_plain_cuts(
-    own: Span, search: Search, jobs: Jobs, room: Any, out: Candidates
-) -> None:
+def find_plain_cuts(own: Span, search: Search, jobs: Jobs, room: Any, out: Candidates) -> None:
     layer = search.layer
     for job in range(own.first, own.end):
         number = jobs.node[job]

@@ -8,7 +8,17 @@ from ..objectives.interface import objective
 from ..splitters.interface import splitter
 from . import sparse
 from .listing import (
-    FEATURE, FIRST_CANDIDATE, FIRST_CODE, FLUSH, MISSING, SAW_MISSING, Listed, Listing, better_cut, keep_one, list_entries,
+    FEATURE,
+    FIRST_CANDIDATE,
+    FIRST_CODE,
+    FLUSH,
+    MISSING,
+    SAW_MISSING,
+    Listed,
+    Listing,
+    better_cut,
+    keep_one,
+    list_entries,
 )
 from .scoring import Cut, Node, Walk, list_scored, step
 from .tabulate import Summed, count_codes, is_too_big, list_runs, sort_samples, sum_runs, take_cell

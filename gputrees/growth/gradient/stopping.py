@@ -50,7 +50,9 @@ def held_out_shares(backend: Backend, data: Data, stopping: Stopping, seed: int)
         return []
     n_shares = min(MOST_SHARES, -(-ENOUGH_HELD // int(taken.sum()))) if stopping.refits else 1
     share = np.where((taken > 0)[labels], place // np.maximum(taken, 1)[labels], -1)
-    return [share == own for own in range(min(n_shares, int(1 / stopping.fraction), share.max() + 1))]
+    return [
+        share == own for own in range(min(n_shares, int(1 / stopping.fraction), share.max() + 1))
+    ]
 
 
 @dataclass(frozen=True)
