@@ -6,12 +6,17 @@ from functools import partial
 from typing import Any
 from unittest.mock import patch
 
+import numpy as np
+
 from gputrees.kernels.cuda import compiler
 from gputrees.kernels.cuda.toolkit import cupy
 
-from . import workloads
+from . import boosting, workloads
 from .forests import DEFAULT_WORKLOADS, make_forest, size_of
 from .measure import print_header, print_row, seconds
+
+FEW_ROWS = 2000
+ROUNDS = 32
 
 
 def profile(name: str, options: Namespace) -> None:
@@ -35,6 +40,26 @@ def profile(name: str, options: Namespace) -> None:
         print_row(kernel, launches[kernel] or "", 1000 * own, f"{own / whole:.0%}")
 
 
+def count_boosting(n_rounds: int) -> np.ndarray:
+    """Launches, waits and seconds, on so few rows that the time is the host's."""
+    X, y, *_ = (cupy.asarray(own[:FEW_ROWS]) for own in workloads.make("tall", 0.01))
+    model = boosting.make_model("gputrees", "tall", "cuda").set_params(n_estimators=n_rounds)
+    fit = partial(model.fit, X, y)
+    with (
+        patch.object(compiler, "start", side_effect=compiler.start) as launch,
+        patch.object(cupy, "asnumpy", side_effect=cupy.asnumpy) as wait,
+    ):
+        fit()
+    return np.array([launch.call_count, wait.call_count, seconds(fit, "cuda")])
+
+
+def profile_round() -> None:
+    launches, waits, host = (count_boosting(2 * ROUNDS) - count_boosting(ROUNDS)) / ROUNDS
+    print_header("a boosting round of depth 6", "launches", "waits", "host, ms")
+    print_row("", launches, waits, 1000 * host)
+
+
 def run(options: Namespace) -> None:
     for name in options.workloads or DEFAULT_WORKLOADS:
         profile(name, options)
+    profile_round()

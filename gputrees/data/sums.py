@@ -50,7 +50,9 @@ def paired_terms(n_columns: int, n_sums: int) -> list[tuple[list[int], list[floa
     """Every pair of columns at evenly spread slopes, if there is room for that."""
     n_slopes = min(MOST_SLOPES, n_sums // (n_columns * (n_columns - 1)))
     n_slopes -= n_slopes % 2 == 0  # so that the diagonal is one
-    slopes = [step / (n_slopes + 1 - step) for step in range(1, n_slopes + 1)]
+    # The first of equal splits wins, so those nearest the diagonal come first.
+    steps = sorted(range(1, n_slopes + 1), key=lambda step: abs(2 * step - n_slopes - 1))
+    slopes = [step / (n_slopes + 1 - step) for step in steps]
     return [
         (list(pair), [1.0, sign * slope])
         for pair in (combinations(range(n_columns), 2) if slopes else ())
