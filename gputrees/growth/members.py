@@ -64,10 +64,11 @@ class Offer(NamedTuple):
             columns = shuffled(xp, own, self.n_columns, self.n_taken)
         if not self.n_sums:
             return columns
-        sums = shuffled(xp, stream(keys, SUM_STREAM), self.pool, self.n_sums) + np.int32(
-            self.n_columns
-        )
-        both = xp.concatenate([columns, sums], axis=1)
+        if self.n_sums == self.pool and not shuffles:
+            sums = xp.tile(xp.arange(self.pool, dtype=np.int32), (len(keys), 1))
+        else:
+            sums = shuffled(xp, stream(keys, SUM_STREAM), self.pool, self.n_sums)
+        both = xp.concatenate([columns, sums + np.int32(self.n_columns)], axis=1)
         order = shuffled(xp, stream(keys, ORDER_STREAM), self.size, self.size)
         return xp.take_along_axis(both, order, 1) if shuffles else both
 
