@@ -123,6 +123,7 @@ class Batch(NamedTuple):
     risk: Array  # (trees,) float64
     directions: Array  # (features,) int8, in which the prediction must go; empty unless monotone
     unaltered: Array  # (trees, rows) int64 weights, for surrogates under priors; else no columns
+    complete: Array  # (trees, features) bool, where a tree will never meet a gap; or no columns
 
 
 class Samples(NamedTuple):

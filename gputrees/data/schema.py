@@ -47,6 +47,11 @@ class Schema:
     def _takes_any_numbers(self) -> bool:
         return self.is_numeric and not any(feature.is_time for feature in self.features)
 
+    def complete_columns(self) -> Array:
+        complete = np.full(len(self.features), self.gaps is not None)
+        complete[list(self.gaps or ())] = False
+        return complete
+
     def had_gaps(self, index: int) -> bool:
         return self.gaps is None or index in self.gaps
 

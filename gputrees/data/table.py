@@ -135,6 +135,7 @@ class Encoded(NamedTuple):
     target: Array  # as in `Search`
     sums: WeightedSums
     directions: Array  # as in `Batch`
+    complete: Array  # (columns,) bool, those with no gaps
 
 
 def read_data(

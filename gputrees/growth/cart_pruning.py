@@ -200,7 +200,11 @@ class CartPruning:
         stacked = context.backend.xp.asarray(
             np.stack([own for member in weights for own in member])
         )
-        draw = Draw(np.repeat(context.draw.keys, counts), stacked, context.draw.offer)
+        finals = np.cumsum([0, *counts[:-1]])
+        complete = np.tile(context.backend.download(context.encoded.complete), (len(shares), 1))
+        complete[finals] = False
+        keys = np.repeat(context.draw.keys, counts)
+        draw = Draw(keys, stacked, context.draw.offer, complete=context.backend.upload(complete))
         # A node whose whole risk is below the price of a split need not be searched.
         trees = context.grow(
             context.recipe._replace(min_risk_share=self.cp * float(shares.min())), draw
@@ -208,7 +212,7 @@ class CartPruning:
         draft = unpack(trees)
         parents = parents_of(draft)
         risks = risks_of(objective_of(context.recipe), draft.values, self.costs)
-        first_roots = trees.node_start[np.cumsum([0, *counts[:-1]])]
+        first_roots = trees.node_start[finals]
         floors = self.cp * np.repeat(risks[first_roots], counts) * shares
         return PruningPath(
             trees, draft, parents, risks, complexities(draft, parents, risks, floors)

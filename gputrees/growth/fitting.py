@@ -37,7 +37,8 @@ def encode_data(backend: Backend, data: Data, plan: Plan, seed: int) -> Encoded:
     directions = xp.zeros(0, np.int8)
     if plan.directions is not None:
         directions = xp.asarray(np.pad(plan.directions, (0, len(sums.term_weight))))
-    return Encoded(codes, ranked, data.X, labels, target, sums, directions)
+    complete = xp.asarray(data.schema.complete_columns())
+    return Encoded(codes, ranked, data.X, labels, target, sums, directions, complete)
 
 
 def fitted_trees(data: Data, plan: Plan, forest: Forest) -> Fitted:

@@ -129,6 +129,7 @@ class Draw(NamedTuple):
     weights: Array  # (members, rows) int64 fixed point, on the device
     offer: Offer
     unaltered: Array = None  # as in `Batch`
+    complete: Array = None  # likewise
 
 
 @dataclass(frozen=True)

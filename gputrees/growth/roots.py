@@ -81,6 +81,7 @@ def plant(backend: Backend, encoded: Encoded, recipe: Recipe, draw: Draw) -> Sea
         strides=xp.asarray(coprime_strides(draw.offer.size)),
         directions=encoded.directions,
         unaltered=xp.zeros((n_trees, 0), np.int64) if draw.unaltered is None else draw.unaltered,
+        complete=xp.zeros((n_trees, 0), np.bool_) if draw.complete is None else draw.complete,
         ranks=xp.zeros((n_trees, 0), np.int32),
         ranked_codes=xp.zeros(0, np.uint8),
         ranked_size=0,

@@ -30,6 +30,18 @@ def relabel(backend: Backend, search: Search, branches: Array) -> tuple[Search, 
     return search, Grouper(group_surrogates, responses)
 
 
+def may_be_undecided(backend: Backend, search: Search, splits: Splits, lookups: Lookups) -> Array:
+    """(nodes,) bool. A fold's tree sees only the table's own rows, so many of its splits cannot."""
+    xp = backend.xp
+    is_split = splits.n_branches > 0
+    if not search.batch.complete.size:
+        return is_split
+    feature = splits.feature * is_split
+    n_entries = xp.diff(lookups.entry_start[lookups.lookup_start])
+    knows_all = ~xp.isnan(splits.threshold) | (n_entries == search.codes.n_values[feature])
+    return is_split & ~(knows_all & search.batch.complete[search.layer.tree, feature])
+
+
 def add_surrogates(
     backend: Backend, search: Search, splits: Splits, lookups: Lookups, children: Children
 ) -> Lookups:
@@ -37,7 +49,13 @@ def add_surrogates(
     xp = backend.xp
     n_nodes = len(splits.feature)
     slots = search.batch.features.shape[1]
-    undecided = splits._replace(fallback=xp.full(n_nodes, STOP, np.int8))
+    is_wanted = may_be_undecided(backend, search, splits, lookups)
+    wanted = xp.flatnonzero(is_wanted)
+    if not len(wanted):
+        return lookups
+    undecided = splits._replace(
+        n_branches=splits.n_branches * is_wanted, fallback=xp.full(n_nodes, STOP, np.int8)
+    )
     branches = route(backend, search, undecided, lookups, children).branches
     search, grouper = relabel(backend, search, branches)
     if search.batch.unaltered.size:  # the majority is that of the rows' own weights
@@ -47,7 +65,7 @@ def add_surrogates(
     if not search.recipe.max_surrogates:
         return lookups
     chosen = []
-    for jobs in job_chunks(backend, search, xp.flatnonzero(splits.n_branches), range(slots)):
+    for jobs in job_chunks(backend, search, wanted, range(slots)):
         scores = find_groupings(backend, search, jobs, grouper).score
         scores[jobs.feature == splits.feature[jobs.node]] = NO_SPLIT
         ranking = xp.argsort(-scores.reshape(-1, slots), axis=1, kind="stable")

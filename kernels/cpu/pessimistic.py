@@ -3,10 +3,12 @@
 import math
 from typing import NamedTuple
 
+import numpy as np
+
 from ..common.maths import exp, log
 from ..common.primitives import outlined
 from ..layout import SPREAD, Array, Trees
-from ..prediction.routing import branch_at, children_of, plain_probe, weight_in
+from ..prediction.routing import branch_at, children_of, plain_probe, side_of_value, weight_in
 from ..splitters.c45 import TOLERANCE
 
 NO_WORSE = 0.1 + TOLERANCE
@@ -32,6 +34,7 @@ class Workspace(NamedTuple):
     labels: Array
     row: Array
     weight: Array
+    value: Array
     branch: Array
     tasks: Array  # (tasks, 4) int64: node, first, end, ENTER or DECIDE
     known: Array  # (branches,) float64 scratch
@@ -92,8 +95,15 @@ def divide(tree: Trees, node: int, first: int, end: int, work: Workspace, top: i
     for branch in range(n_branches):
         known[branch] = 0.0
         cursor[branch] = 0
-    for i in range(first, end):
-        work.branch[i] = branch = branch_at(tree, 0, slot, plain_probe(work.X, work.row[i]))
+    feature = tree.feature[slot]
+    threshold = tree.threshold[slot]
+    for i in range(np.uint64(first), np.uint64(end)):  # apart, so that the waits for rows overlap
+        work.value[i] = work.X[np.uint64(work.row[i]), np.uint32(feature)]
+    for i in range(np.uint64(first), np.uint64(end)):
+        branch = side_of_value(work.value[i], threshold)
+        if math.isnan(work.value[i] + threshold):
+            branch = branch_at(tree, 0, slot, plain_probe(work.X, work.row[i]))
+        work.branch[i] = branch
         if branch >= 0:
             known[branch] = known[branch] + work.weight[i]
             cursor[branch] = cursor[branch] + 1

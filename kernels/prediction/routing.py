@@ -47,7 +47,10 @@ def fill_sums(row: int, X: Array, sums: WeightedSums, columns: Array) -> None:
 def look_up(lookups: Lookups, lookup: int, value: float, is_nominal: bool) -> int:
     if not math.isnan(value):
         end = lookups.entry_start[lookup + 1]
-        entry = count_below(lookups.entry_key, lookups.entry_start[lookup], end, value)
+        first = lookups.entry_start[lookup]
+        entry = first + int(value) if is_nominal else end  # right if no earlier level is absent
+        if not first <= entry < end or lookups.entry_key[entry] != value:
+            entry = count_below(lookups.entry_key, first, end, value)
         if entry < end and (lookups.entry_key[entry] == value or not is_nominal):
             return lookups.entry_branch[entry]
     return lookups.lookup_default[lookup]
