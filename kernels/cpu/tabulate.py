@@ -29,7 +29,8 @@ FEW_COLUMNS = 32
 SPARSEST = 16  # a histogram has at most this many codes per sample; beyond that, sorting wins
 MOST_INSERTED = 40
 DIGIT_BITS = 8
-AHEAD = 12  # rows
+AHEAD = 12  # entries
+GATHERED = (1 << DIGIT_BITS) - AHEAD  # codes at a time, in the room of the digits
 
 
 class Scratch(NamedTuple):
@@ -191,14 +192,21 @@ def count_codes(
             sample = read_sample(samples, np.uint32(keys[i]))
             add_sample(cells, entry * width, samples, sample, summed)
         return count
-    last = np.uint64(node.end - 1)
-    for i in range(np.uint64(node.first), np.uint64(node.end)):
-        if n_codes > CACHED_CODES:
-            ahead = code_in(column, samples.row[min(i + np.uint64(AHEAD), last)])
-            prefetch(cells, np.uint64(ahead) * width)
-        own = np.uint64(code_in(column, samples.row[i]))
-        seen[own] = 1
-        add_sample(cells, own * width, samples, read_sample(samples, i), summed)
+    gathered = scratch.digits
+    # Codes are gathered apart from their use, since a load may wait for earlier stores' addresses.
+    for first in range(node.first, node.end, GATHERED):
+        rows = samples.row[first : min(first + GATHERED, node.end)]
+        for i in range(len(rows)):
+            gathered[i] = code_in(column, rows[i])
+        own = np.uint64(gathered[0])
+        for i in range(len(rows)):
+            if n_codes > CACHED_CODES:
+                prefetch(cells, np.uint64(gathered[i + AHEAD]) * width)
+            following = np.uint64(gathered[i + 1])
+            sample = read_sample(samples, np.uint64(first + i))
+            seen[own] = 1
+            add_sample(cells, own * width, samples, sample, summed)
+            own = following
     return list_seen(scratch, n_codes, summed.width, code)
 
 
