@@ -38,7 +38,7 @@ def prune_one(tree: Trees, X: Array, labels: Array, weights: Array, pessimism: P
     room = 8 * len(weights)
     while True:
         pruned = tree._replace(child=tree.child.copy(), values=tree.values.copy())
-        by_row = np.empty(room, np.int64), *np.empty((2, room)), np.empty(room, np.int32)
+        by_row = np.empty(room, np.int64), np.empty(room), np.empty(room), np.empty(room, np.int32)
         by_node = (
             np.empty((2 * n_nodes, 4), np.int64),
             np.empty(n_nodes),

@@ -10,7 +10,6 @@ from ..device import array_module, beside, move_to
 from ..kernels.backend import Backend
 from ..kernels.cpu import packed
 from ..kernels.cpu.compiler import compiled
-from ..kernels.cpu.predict import WIDE_ROW_BYTES
 from ..kernels.layout import NO_LIMIT, Array
 from ..kernels.prediction.routing import follow_heaviest
 from ..kernels.prediction.voting import ABSTAINS, Votes, add_spread_votes, add_votes
@@ -75,8 +74,7 @@ class Router:
         members = self.members
         n_pairs = min(backend.room() // 16, GPU_PAIRS) if backend.wants_bulk else CPU_PAIRS
         step = max(1, n_pairs // max(len(X), 1))
-        is_narrow = X[0].nbytes <= WIDE_ROW_BYTES  # else rows cost more to fetch than trees do
-        rows = self.packed and is_narrow and packed.rows_for(self.trees, X)
+        rows = self.packed and packed.rows_for(self.trees, X)
         for first in range(0, len(members), step):
             backend.check_stop()
             nodes = backend.xp.zeros((len(members[first : first + step]), len(X)), np.int32)

@@ -8,6 +8,8 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
+LINE_BYTES = 64  # of the cache
+
 
 @intrinsic
 def take_flags(_: Any, flags: Any, word: Any) -> Any:

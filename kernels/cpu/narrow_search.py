@@ -18,7 +18,7 @@ from ..layout import AMOUNT, NARROW_CODES, NO_SPLIT, ROWS, WEIGHT, Array, Search
 from ..objectives.interface import objective
 from ..splitters.interface import splitter
 from ..splitters.limits import candidate_of, displaces, fallback_of
-from .intrinsics import add_up_eight, prefetch, rank_thirty_two
+from .intrinsics import LINE_BYTES, add_up_eight, prefetch, rank_thirty_two
 from .scoring import (
     ROUND,
     Cut,
@@ -39,7 +39,6 @@ from .scoring import (
 TOGETHER = 5  # features of a big node, which are counted in one pass over its rows
 MOST_SEGMENTS = 32
 SMALL_ENTRIES = 512  # in a small node's list
-LINE_BYTES = 64
 RANKED = 32  # codes at a time
 FEATURE, FIRST, END, TWIN = range(4)  # of a segment; a twin's first entry, or 0
 

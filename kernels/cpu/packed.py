@@ -9,11 +9,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..layout import Array, Trees
+from ..layout import Array, Span, Trees
 from ..prediction.routing import order_of, side_of_value
+from .intrinsics import LINE_BYTES, prefetch
+from .predict import SPAN_BYTES, WIDE_ROW_BYTES
 
 TOGETHER = 16  # rows
 LATER_STEPS = 4  # between two looks at which rows have arrived
+USUAL, GREATEST = range(2)
 
 
 class Packed(NamedTuple):
@@ -22,7 +25,7 @@ class Packed(NamedTuple):
     links: Array  # (first child << 1 | the side of a missing value) << feature_bits | feature
     thresholds: Array
     feature_bits: int
-    depths: Array  # (trees,) int64, the steps after which most rows have arrived
+    depths: Array  # (trees, 2) int64, the steps after which most rows have arrived, and all
     sole_class: Array  # (nodes,) int16, as in `Votes`
 
 
@@ -32,6 +35,7 @@ class Rows(NamedTuple):
     ranked: Array  # (ranked,) int64, those columns
     levels: Array  # (ranked, rows) int32; -1 where missing
     has_gaps: bool
+    span: int  # of the rows that go through all trees together
     voted: Array  # (rows + TOGETHER,) uint32 scratch: the rows that a tree votes on
 
 
@@ -76,7 +80,8 @@ def pack_tree(tree: int, trees: Trees, packed: Packed) -> None:
                 packed.links[place + np.uint64(1)] = bits + (1 if bits >> 31 else -1)
         elif len(packed.sole_class):
             packed.sole_class[base + node] = sole_class_of(trees.values[base + node])
-    packed.depths[tree] = min(depth, 1 + -(-all_depths // next_end))
+    packed.depths[tree, USUAL] = min(depth, 1 + -(-all_depths // next_end))
+    packed.depths[tree, GREATEST] = depth
 
 
 def step(walker: Walker, row: Any, node: Any) -> Any:
@@ -148,49 +153,62 @@ def walk(walker: Walker, rows: Array, width: Any, n_steps: int, reached: Array) 
         note_four(reached, own[12:], nodes[3])
 
 
-def write_ranks(trees: Trees, tree: int, given: Rows) -> None:
+def write_ranks(trees: Trees, tree: int, given: Rows, span: Span) -> None:
     for index in range(len(given.ranked)):
         feature = given.ranked[index]
         ranks = trees.ranks[order_of(trees, tree), trees.rank_start[feature] :]
-        for row in range(len(given.X)):
+        for row in range(span.first, span.end):
             level = given.levels[index, row]
             given.writable[row, feature] = ranks[np.uint32(level)] if level >= 0 else math.nan
+
+
+def take_down(walker: Walker, given: Rows, span: Span, depths: Array, reached: Array) -> None:
+    width = np.uint64(given.X.shape[1])
+    links, thresholds, bits, values, _ = walker
+    count = 0
+    for row in range(np.uint64(span.first), np.uint64(span.end)):
+        given.voted[np.uint64(count)] = row
+        count += reached[row] == 0
+    n_steps = depths[USUAL]
+    n_left = depths[GREATEST]
+    while count:
+        rows = given.voted[: -(-count // TOGETHER) * TOGETHER]
+        for place in range(count, len(rows)):
+            rows[place] = rows[count - 1]
+        # A constant gives each case a loop of its own.
+        if walker.has_gaps:
+            walk(Walker(links, thresholds, bits, values, True), rows, width, n_steps, reached)
+        else:
+            walk(Walker(links, thresholds, bits, values, False), rows, width, n_steps, reached)
+        n_left -= n_steps
+        n_steps = min(LATER_STEPS, n_left)
+        n_moving = 0
+        for place in range(count if n_left else 0):
+            node = np.uint64(reached[rows[place]])
+            rows[np.uint64(n_moving)] = rows[place]
+            n_moving += links[node + node] >> bits + np.uint64(1) != node
+        count = n_moving
 
 
 def find_leaves(
     trees: Trees, packed: Packed, given: Rows, values: Array, first_tree: int, nodes: Array
 ) -> None:
     """As `Backend.find_nodes`. `values` is `given.X` in one dimension."""
-    width = np.uint64(given.X.shape[1])
+    n_rows, width = given.X.shape
     bits = np.uint64(packed.feature_bits & 63)
-    for member in range(len(nodes)):
-        tree = first_tree + member
-        reached = nodes[member]
-        count = 0
-        for row in range(len(given.X)):
-            given.voted[np.uint64(count)] = row
-            count += reached[row] == 0
-        if member == 0 or len(trees.ranks) > 1:
-            write_ranks(trees, tree, given)
-        links = packed.links[2 * trees.node_start[tree] :]
-        thresholds = packed.thresholds[2 * trees.node_start[tree] :]
-        n_steps = packed.depths[tree]
-        while count:
-            rows = given.voted[: -(-count // TOGETHER) * TOGETHER]
-            for place in range(count, len(rows)):
-                rows[place] = rows[count - 1]
-            # A constant gives each case a loop of its own.
-            if given.has_gaps:
-                walk(Walker(links, thresholds, bits, values, True), rows, width, n_steps, reached)
-            else:
-                walk(Walker(links, thresholds, bits, values, False), rows, width, n_steps, reached)
-            n_steps = LATER_STEPS
-            n_left = 0
-            for place in range(count):
-                node = np.uint64(reached[rows[place]])
-                rows[np.uint64(n_left)] = rows[place]
-                n_left += links[node + node] >> bits + np.uint64(1) != node
-            count = n_left
+    for first in range(0, n_rows, given.span):
+        span = Span(first, min(first + given.span, n_rows))
+        if given.span < n_rows:
+            for place in range(first * width, span.end * width, LINE_BYTES // values.itemsize):
+                prefetch(values, np.uint64(place))
+        for member in range(len(nodes)):
+            tree = first_tree + member
+            if member == 0 or len(trees.ranks) > 1:
+                write_ranks(trees, tree, given, span)
+            start = 2 * trees.node_start[tree]
+            links, thresholds = packed.links[start:], packed.thresholds[start:]
+            walker = Walker(links, thresholds, bits, values, given.has_gaps)
+            take_down(walker, given, span, packed.depths[tree], nodes[member])
 
 
 def room_to_pack(trees: Trees, dtype: Any) -> Packed | None:
@@ -206,16 +224,18 @@ def room_to_pack(trees: Trees, dtype: Any) -> Packed | None:
         return None
     links = np.empty(2 * len(trees.child), word)
     sole_class = np.empty(len(trees.child) * (trees.values.shape[1] > 2), np.int16)
-    depths = np.empty(len(trees.node_start) - 1, np.int64)
+    depths = np.empty((len(trees.node_start) - 1, 2), np.int64)
     return Packed(links, links.view(dtype), feature_bits, depths, sole_class)
 
 
 def rows_for(trees: Trees, X: Array) -> Rows:
-    has_gaps = bool(np.isnan(X.min()))
+    is_wide = X[0].nbytes > WIDE_ROW_BYTES
+    span = TOGETHER * (1 + SPAN_BYTES // (TOGETHER * X[0].nbytes)) if is_wide else len(X)
+    has_gaps = is_wide or bool(np.isnan(X.min()))  # looking would cost more than it saves
     ranked = np.flatnonzero(trees.rank_start >= 0)
     levels = np.nan_to_num(X.T[ranked], nan=-1).astype(np.int32, order="C")
     voted = np.empty(len(X) + TOGETHER, np.uint32)
     writable = X[: None if len(ranked) else 0].copy()
     X = (writable if len(ranked) else X).view()
     X.flags.writeable = False
-    return Rows(X, writable, ranked, levels, has_gaps, voted)
+    return Rows(X, writable, ranked, levels, has_gaps, span, voted)

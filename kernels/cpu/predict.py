@@ -11,10 +11,10 @@ from .intrinsics import prefetch
 BLOCK = 256
 FIRST_STEPS = 8  # before a look at which rows have arrived
 LATER_STEPS = 3
-# Wide rows cost more to fetch again than trees do, so a span of them stays in the second cache
+# Wide rows cost more to fetch again than trees do, so a span of them stays in the cache
 # while it goes through all trees.
 WIDE_ROW_BYTES = 512
-SPAN_BYTES = 400_000
+SPAN_BYTES = 800_000
 
 
 def step_down(trees: Trees, tree: int, X: Array, rows: Array, reached: Array) -> None:

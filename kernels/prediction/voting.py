@@ -112,20 +112,27 @@ def add_votes(item: int, trees: Trees, first_tree: int, nodes: Array, votes: Vot
             for row in range(first, end):
                 scores[row] += values[np.uint32(reached[row]), mean.MEAN]
             continue
+        if votes.kind == MEAN:
+            for target in range(votes.totals.shape[1]):
+                means = values[:, mean.MEAN + target]
+                totals = votes.totals[:, target]
+                for row in range(first, end):
+                    if reached[row] != ABSTAINS:
+                        totals[row] += means[np.uint32(reached[row])]
+            continue
+        if votes.kind == SHARES and values.shape[1] == 2:  # a constant length unrolls the loops
+            for row in range(first, end):
+                if reached[row] != ABSTAINS:
+                    add_leaf_shares(values[np.uint32(reached[row])], 2, votes.totals[row])
+            continue
         for row in range(first, end):
             node = reached[row]
             own = votes.totals[row]
             if node == ABSTAINS:
                 continue
             leaf = values[np.uint32(node)]
-            if votes.kind == MEAN:
-                own[0] += leaf[mean.MEAN]
-                for target in range(1, len(own)):
-                    own[target] += leaf[mean.MEAN + target]
-            elif votes.kind == WINNER:
+            if votes.kind == WINNER:
                 own[winner_of(leaf)] += votes.weights[tree]
-            elif len(leaf) == 2:  # a constant length gives two classes a loop of their own
-                add_leaf_shares(leaf, 2, own)
             elif len(sole_class) and sole_class[np.uint32(node)] >= 0:
                 own[np.uint32(sole_class[np.uint32(node)])] += 1.0
             else:
