@@ -11,6 +11,7 @@ from sklearn.base import clone
 from support import arrays_of, assert_devices_agree, needs_oracles, oracle, random_table
 
 import gputrees as gt
+from gputrees.data.schema import Schema
 from gputrees.kernels.common import maths, tails
 from gputrees.kernels.cpu.compiler import compiled
 
@@ -258,3 +259,17 @@ def test_chaids_costs_change_only_its_labels():
 
 def test_c45_stops_at_its_depth():
     assert gt.C45Classifier(max_depth=2, pruning=None).fit(*random_table(25)).get_depth() == 2
+
+
+@pytest.mark.parametrize("priors", [None, [0.3, 0.7]])
+def test_folds_lose_nothing_by_the_surrogates_they_skip(monkeypatch, priors):
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame(rng.normal(size=(600, 3))).add_prefix("x")
+    X["rare"] = (X["x0"] * 4).round().astype(str).radd("r")
+    X["plan"] = np.where(X["x1"] + rng.normal(size=600) > 0, "basic", "plus")
+    y = X["x0"] + X["x2"] + (X["plan"] == "plus") + rng.normal(size=600) > 0
+    X.loc[rng.random(600) < 0.2, "x2"] = np.nan
+    model = gt.CARTClassifier(cp=0.001, min_samples_split=6, priors=priors, random_state=0)
+    table = model.fit(X, y).cp_table_
+    monkeypatch.setattr(Schema, "complete_columns", lambda own: np.zeros(len(own.features), bool))
+    np.testing.assert_array_equal(clone(model).fit(X, y).cp_table_, table)

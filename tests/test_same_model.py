@@ -193,3 +193,15 @@ def test_packed_trees_route_as_the_trees_do(dtype, gaps):
     in_parts = [find_leaves(CpuBackend(), forest, own) for own in np.split(rows, 20)]
     np.testing.assert_array_equal(find_leaves(CpuBackend(), forest, rows), np.concatenate(in_parts))
     assert forest._packed[np.dtype(dtype)]
+
+
+def test_wide_rows_go_through_packed_trees_in_spans():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(1500, 200))
+    X[:, :20] = rng.integers(0, 6, (1500, 20))
+    X[rng.random(X.shape) < 0.05] = np.nan
+    model = gt.RandomForestRegressor(3, categorical_features=list(range(20)), device="cpu")
+    forest = model.fit(X, np.nansum(X[:, 18:22], axis=1))._fitted.forest
+    in_parts = [find_leaves(CpuBackend(), forest, own) for own in np.split(X, 15)]
+    np.testing.assert_array_equal(find_leaves(CpuBackend(), forest, X), np.concatenate(in_parts))
+    assert forest._packed[X.dtype]
