@@ -47,8 +47,8 @@ def run_quantiles(options: Namespace) -> None:
     }
     print_header("library", "fit, s", "predict 20,000 rows, s", "90% interval covers")
     for name, model in models.items():
-        model.fit(X[:200], y[:200]).predict(X_test[:9], QUANTILES)
-        fit = seconds(partial(model.fit, X, y), options.device)
+        model.fit(X[:3000], y[:3000]).predict(X_test[:3000], QUANTILES)
+        fit = median_seconds(partial(model.fit, X, y), options.repeats, options.device)
         predict = partial(model.predict, X_test[:20_000], QUANTILES)
         low, _, high = predict().T
         covered = np.mean((low <= y_test[:20_000]) & (y_test[:20_000] <= high))

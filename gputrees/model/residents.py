@@ -91,7 +91,7 @@ class LeafTargets:
             found = Found(nodes, xp.empty(blocks, np.int32), span)
             alone.run(copy_rows, nodes.size // span, residents, found)
             shape = len(chunk) // span, len(forest)
-            listed = xp.empty((2, shape[0], FEW_ROWS * shape[1] + ROUND), np.int32)
+            listed = xp.empty((2, shape[0], FEW_ROWS * shape[1] + 2 * ROUND), np.int32)
             lists = Lists(listed[0], listed[1], xp.empty(shape, np.int64))
             rows = xp.empty((len(chunk), len(levels)), np.int64)
             alone.run(find_quantiles, shape[0], residents, found, ask, lists, rows)

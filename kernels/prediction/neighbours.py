@@ -9,7 +9,7 @@ from ..common.primitives import product
 from ..layout import Array
 
 ALL_VOTES = 2**31 - 1  # in fixed point
-ROUND = 32  # lists are padded to a multiple of this, so that their loops have no slow remainder
+ROUND = 64  # lists are padded to a multiple of this, so that their loops have no slow remainder
 BLOCK = 16  # query rows whose leaves lie together
 NO_ROW, BIG = -1, -2
 FEW_ROWS = 4  # a leaf with no more is copied to a flat list, which is quicker to search
@@ -36,7 +36,7 @@ class Found(NamedTuple):
 class Lists(NamedTuple):
     """Scratch for each thread."""
 
-    rows: Array  # (threads, FEW_ROWS * trees + ROUND) int32, of small leaves
+    rows: Array  # (threads, FEW_ROWS * trees + 2 * ROUND) int32, of the leaves that fit
     shares: Array  # likewise
     big_leaves: Array  # (threads, trees) int64
 
@@ -77,14 +77,14 @@ def copy_rows(item: int, residents: Residents, found: Found) -> None:
             own[0] = BIG
 
 
-def list_leaf(leaf: Array, weights: Array, vote: int, rows: Array, shares: Array) -> int:
-    """Append a small leaf's rows and shares, and return how many they are."""
+def list_leaf(leaf: Array, size: int, weights: Array, vote: int, rows: Array, shares: Array) -> int:
+    """Append a leaf's rows and shares, and return how many they are. A constant size unrolls it."""
     count = weight = 0
-    for place in range(FEW_ROWS):  # with no branch; the next leaf overwrites the rest
+    for place in range(size):  # with no branch; the next leaf overwrites the rest
         rows[place] = leaf[place]
         count += leaf[place] >= 0
     if not len(weights):
-        for place in range(FEW_ROWS):
+        for place in range(size):
             shares[place] = np.uint32(vote) // np.uint32(max(count, 1))
         return count
     for place in range(count):
@@ -107,9 +107,9 @@ def share_through(residents: Residents, listed: Lists, vote: int, last: int) -> 
 
 def first_row_past(residents: Residents, listed: Lists, vote: int, goal: int, n_rows: int) -> int:
     row = 0
-    while n_rows > 1:
+    while n_rows > 1:  # with no branch to mispredict
         half = n_rows >> 1
-        row += half * (share_through(residents, listed, vote, row + half - 1) < goal)
+        row += half & (share_through(residents, listed, vote, row + half - 1) - goal) >> 63
         n_rows -= half
     return row
 
@@ -132,11 +132,16 @@ def find_quantiles(
         for tree in range(len(found.nodes)):
             leaf = found.rows[np.uint64(query // BLOCK), tree, np.uint64(query % BLOCK)]
             n_votes += leaf[0] != NO_ROW
-            if leaf[0] == BIG:
-                big_leaves[n_big] = residents.node_start[tree] + found.nodes[tree, query]
-                n_big += 1
+            if leaf[0] != BIG:
+                count += list_leaf(leaf, FEW_ROWS, ask.weights, vote, rows[count:], shares[count:])
+                continue
+            node = residents.node_start[tree] + found.nodes[tree, query]
+            own = residents.row[residents.start[node] : residents.start[node + 1]]
+            if count + len(own) <= FEW_ROWS * (tree + 1) + ROUND:  # smaller leaves left room
+                count += list_leaf(own, len(own), ask.weights, vote, rows[count:], shares[count:])
             else:
-                count += list_leaf(leaf, ask.weights, vote, rows[count:], shares[count:])
+                big_leaves[n_big] = node
+                n_big += 1
         padded = (count + ROUND - 1) & -ROUND
         for place in range(count, padded):
             shares[place] = 0
