@@ -3,7 +3,8 @@
 import numpy as np
 
 from ..common.columns import Column, listed_rows
-from ..layout import ROWS, WEIGHT, Array, Samples, Span
+from ..layout import ROWS, WEIGHT, Array, Codes, Samples, Span
+from .intrinsics import LINE_BYTES, prefetch
 from .tabulate import Scratch, Summed, add_sample, list_seen, read_sample
 
 NODE, LISTED = range(2)  # the rows of `Scratch.totals`
@@ -18,6 +19,14 @@ def open_node(samples: Samples, node: Span, summed: Summed, scratch: Scratch) ->
     for i in range(node.end - 1, node.first - 1, -1):
         scratch.place[samples.row[i]] = i
         add_sample(totals, np.uint64(0), samples, read_sample(samples, np.uint64(i)), summed)
+
+
+def fetch_listed(codes: Codes, feature: int) -> None:
+    """Ask for the start of a column that will soon be counted."""
+    offset = np.uint64(codes.offset[np.uint64(feature)])
+    prefetch(codes.n_values, np.uint64(feature))
+    prefetch(codes.wide, offset)
+    prefetch(codes.wide, offset + np.uint64(LINE_BYTES // 4))
 
 
 def count_listed(

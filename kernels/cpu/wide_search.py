@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ..common.columns import tree_column
+from ..common.columns import store, tree_column
 from ..layout import NO_SPLIT, ROWS, WEIGHT, Array, Search, Span
 from ..objectives.interface import objective
 from ..splitters.interface import splitter
@@ -65,6 +65,8 @@ def best_cut(search: Search, node: Node, walk: Walk, listing: Listing) -> Cut:
     for n_tried in range(1, len(walk.features) + 1):
         feature = walk.features[np.uint64(place)]
         place = step(walk, place)
+        if store.is_sparse:
+            sparse.fetch_listed(search.codes, walk.features[np.uint64(step(walk, place))])
         missing = search.codes.n_values[feature]
         first_code = n_candidates
         code = listing.code[first_code:]
