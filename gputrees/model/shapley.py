@@ -87,7 +87,8 @@ def prepare(fitted: Fitted, outputs: slice) -> Prepared:
         answers = fitted.objective.answers(draft.values)
         answers = answers[np.where(weights > 0, np.arange(len(parents)), parents)]
         votes = fitted.combiner.vote(answers, n_done + draft.tree[:, None])
-        base += ending_shares(draft, parents, weights) @ votes
+        # Not `@`: the threads of BLAS would go on spinning beside the kernel's.
+        base += np.einsum("n,nk->k", ending_shares(draft, parents, weights), votes)
         n_features, own_depth = longest_paths(draft, parents)
         own = answers if adds_steps else votes[:, outputs]
         parts.append((weights, own, list(map(points_for, n_features.tolist()))))
