@@ -7,6 +7,7 @@ import sys
 from functools import cache
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 from gputrees.kernels.cpu import compiler
@@ -54,6 +55,12 @@ def pytest_collection_modifyitems(items):
         if "gpu" in item.fixturenames or parameters.get("device") == "cuda":
             item.add_marker(pytest.mark.gpu)
             item.add_marker(pytest.mark.xdist_group("gpu"))
+
+
+@pytest.fixture(autouse=True)
+def seeded():
+    """So that a model with no `random_state` is the same in every run."""
+    np.random.seed(0)
 
 
 @pytest.fixture

@@ -80,7 +80,8 @@ def several_targets(classifies):
 def test_a_tree_of_several_targets_is_scikit_learns(criterion, limit):
     name = "DecisionTreeRegressor" if criterion == "squared_error" else "DecisionTreeClassifier"
     X, Y = several_targets(criterion != "squared_error")
-    weights = np.random.default_rng(1).random(300)
+    # Sums of these are exact. With others, scikit-learn's rounding may split a pure node.
+    weights = np.random.default_rng(1).integers(1, 2**16, 300) / 2**16
     options = {"criterion": criterion, "min_samples_leaf": 8, **limit}
     ours, theirs = (getattr(own, name)(**options).fit(X, Y, weights) for own in (gt, their))
     np.testing.assert_allclose(ours.predict(X), theirs.predict(X))
