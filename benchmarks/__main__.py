@@ -11,6 +11,7 @@ SUITES = {
     "tables": "accuracy",
     "family": "family",
     "flights": "real_table",
+    "members": "members",
     "exact": "exact",
     "explain": "explain",
     "scaling": "scaling",

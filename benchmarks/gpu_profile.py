@@ -8,8 +8,8 @@ from unittest.mock import patch
 
 import numpy as np
 
-from gputrees.kernels.cuda import compiler
 from gputrees.kernels.cuda.toolkit import cupy
+from gputrees.kernels.runtime import cuda_compiler
 
 from . import boosting, workloads
 from .forests import DEFAULT_WORKLOADS, make_forest, size_of
@@ -26,17 +26,17 @@ def profile(name: str, options: Namespace) -> None:
     model.fit(X, y).predict(X_test)
     times = Counter()
     launches = Counter()
-    start = compiler.start
+    start = cuda_compiler.start
 
     def timed(kernel: Any, *arguments: Any) -> None:
         times[kernel.__name__] += seconds(partial(start, kernel, *arguments), "cuda")
         launches[kernel.__name__] += 1
 
-    with patch.object(compiler, "start", timed):
+    with patch.object(cuda_compiler, "start", timed):
         whole = seconds(lambda: model.fit(X, y).predict(X_test), "cuda")
     times["CuPy, copies and the host"] = whole - times.total()
     print_header(f"{name}: fit and predict", "launches", "ms", "share")
-    for kernel, own in times.most_common():
+    for kernel, own in times.max_common():
         print_row(kernel, launches[kernel] or "", 1000 * own, f"{own / whole:.0%}")
 
 
@@ -46,7 +46,7 @@ def count_boosting(n_rounds: int) -> np.ndarray:
     model = boosting.make_model("gputrees", "tall", "cuda").set_params(n_estimators=n_rounds)
     fit = partial(model.fit, X, y)
     with (
-        patch.object(compiler, "start", side_effect=compiler.start) as launch,
+        patch.object(cuda_compiler, "start", side_effect=cuda_compiler.start) as launch,
         patch.object(cupy, "asnumpy", side_effect=cupy.asnumpy) as wait,
     ):
         fit()

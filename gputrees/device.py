@@ -22,7 +22,7 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 DEVICE_NAME = re.compile(r"auto|cpu|cuda(:\d+)?")
 # Work is roughly rows times features tried times trees, and a CPU thread does 20 million a second.
 # By its counts a GPU's time is all start-up: about a second, or a tenth once it is in use.
-LEAST_GPU_WORK = 20_000_000  # for each thread
+MIN_GPU_WORK = 20_000_000  # for each thread
 STARTED_GPU_SHARE = 0.1
 STARTED_GPUS: set[int] = set()
 THREADED_WORK = 10_000
@@ -150,14 +150,14 @@ def count_threads(n_jobs: int | None) -> int:
 
 
 def repays_gpu(work: float, n_jobs: int | None) -> bool:
-    least = LEAST_GPU_WORK * (STARTED_GPU_SHARE if 0 in STARTED_GPUS else 1.0)
+    least = MIN_GPU_WORK * (STARTED_GPU_SHARE if 0 in STARTED_GPUS else 1.0)
     return work >= least and work >= least * count_threads(n_jobs)
 
 
 def choose_backend(
     device: str, n_jobs: int | None, work: float, X: Array, may_fall_back: bool = False
 ) -> Backend:
-    """`work` is as in LEAST_GPU_WORK. Data that is on a GPU already stays there under "auto"."""
+    """`work` is as in MIN_GPU_WORK. Data that is on a GPU already stays there under "auto"."""
     if not (isinstance(device, str) and DEVICE_NAME.fullmatch(device)):
         raise ValueError(f'device must be "auto", "cpu", "cuda" or like "cuda:1", not {device!r}.')
     has_gpu_data = is_on_gpu(X)

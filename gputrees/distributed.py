@@ -14,9 +14,9 @@ from .device import choose_backend, count_gpus, runs_beside_its_data
 from .estimators.bootstrap import BootstrapEnsemble
 from .estimators.tree import Tree
 from .export.canvas import require
+from .growth.config import FitConfig
 from .growth.engine import grow
 from .growth.members import Members
-from .growth.plan import Plan
 from .kernels.backend import Backend
 from .kernels.layout import Trees
 from .model.forest import join_trees
@@ -30,7 +30,7 @@ _Estimator = TypeVar("_Estimator", bound=BootstrapEnsemble)
 
 class _Job(NamedTuple):
     encoded: Encoded
-    plan: Plan
+    config: FitConfig
     members: Members
     device: str
     n_local_gpus: int  # of a cluster that we started, whose workers are numbered from 0
@@ -48,13 +48,13 @@ def _hold(parcel: _Parcel) -> _Parcel:
 
 
 def _grow_range(parcel: _Parcel, first: int, end: int) -> tuple[Trees, str]:
-    encoded, plan, members, device, n_local_gpus = parcel.job
+    encoded, config, members, device, n_local_gpus = parcel.job
     if n_local_gpus > 1:
         device = f"cuda:{require('distributed', 'dask').get_worker().name % n_local_gpus}"
-    work = len(encoded.labels) * plan.recipe.n_drawn * (end - first)
+    work = len(encoded.labels) * config.params.n_drawn * (end - first)
     with choose_backend(device, 1, work, None) as backend:
         own = replace(members, numbers=range(first, end))
-        return join_trees(grow(backend, backend.upload(encoded), plan, own)).trees, backend.name
+        return join_trees(grow(backend, backend.upload(encoded), config, own)).trees, backend.name
 
 
 def _grow_on(client: Any, job: _Job, devices: set[str]) -> Iterator[Trees]:
@@ -104,9 +104,9 @@ def fit(
             client = stack.enter_context(dask.Client(client, set_as_default=False))
 
         def grower(
-            backend: Backend, encoded: Encoded, plan: Plan, members: Members
+            backend: Backend, encoded: Encoded, config: FitConfig, members: Members
         ) -> Iterator[Trees]:
-            encoded = encoded if plan.pruning else encoded._replace(X=encoded.X[:0])
+            encoded = encoded if config.pruning else encoded._replace(X=encoded.X[:0])
             members = replace(
                 members,
                 sampling=members.sampling.on_host(),
@@ -114,7 +114,7 @@ def fit(
             )
             return _grow_on(
                 client,
-                _Job(backend.download(encoded), plan, members, estimator.device, n_gpus),
+                _Job(backend.download(encoded), config, members, estimator.device, n_gpus),
                 devices,
             )
 

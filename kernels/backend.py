@@ -36,7 +36,7 @@ class Backend(ABC):
 
     name: str
     xp: Any  # NumPy or CuPy
-    wants_bulk: bool  # a GPU wants all the work that fits at once, and a CPU what fits its cache
+    is_gpu: bool  # a GPU wants all the work that fits at once, and a CPU what fits its cache
     n_threads = 1
     index = 0  # which GPU
 
@@ -89,7 +89,7 @@ class Backend(ABC):
 
     @abstractmethod
     def can_grow_plain(self, search: Search, values: Array) -> bool:
-        """Whether `grow_plain` suits these roots, given that their recipe has only plain cuts."""
+        """Whether `grow_plain` suits these roots, given that their params has only plain cuts."""
 
     @abstractmethod
     def grow_plain(self, search: Search, values: Array) -> Trees:

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from .layout import MOST_TERMS, Array, Lookups, Trees, WeightedSums
+from .layout import MAX_TERMS, Array, Lookups, Trees, WeightedSums
 
 
 def no_lookups(xp: Any, n_starts: int = 1) -> Lookups:
@@ -20,7 +20,7 @@ def no_lookups(xp: Any, n_starts: int = 1) -> Lookups:
 
 
 def no_sums(xp: Any) -> WeightedSums:
-    return WeightedSums(xp.zeros((0, MOST_TERMS), np.int32), xp.zeros((0, MOST_TERMS)))
+    return WeightedSums(xp.zeros((0, MAX_TERMS), np.int32), xp.zeros((0, MAX_TERMS)))
 
 
 def plain_trees(

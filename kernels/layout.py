@@ -19,10 +19,10 @@ SPREAD = -2
 
 NO_SPLIT = -1.0  # real scores are never negative
 NO_LIMIT = 2**31 - 1
-MOST_SAMPLES = 2**30  # in a GPU's batch, so that 32 bits number them and their nodes
+MAX_SAMPLES = 2**30  # in a GPU's batch, so that 32 bits number them and their nodes
 NARROW_CODES = 256  # a feature with at most this many codes, missing included, takes a byte a row
-MOST_TERMS = 4  # in an oblique split
-MOST_RANKS = NARROW_CODES - 1  # the codes that a tree gives to one feature's levels
+MAX_TERMS = 4  # in an oblique split
+MAX_RANKS = NARROW_CODES - 1  # the codes that a tree gives to one feature's levels
 
 # Columns of a table of sums. Label c is column WEIGHT + c. Amounts follow the one label's column.
 ROWS, WEIGHT, AMOUNT = range(3)
@@ -60,7 +60,7 @@ class Codes(NamedTuple):
 class WeightedSums(NamedTuple):
     """What oblique splits cut. Sum s counts as the feature that comes s after the table's own."""
 
-    term_feature: Array  # (sums, MOST_TERMS) int32; -1 after the last term
+    term_feature: Array  # (sums, MAX_TERMS) int32; -1 after the last term
     term_weight: Array  # likewise, float64
 
 
@@ -75,7 +75,7 @@ class RankedColumns(NamedTuple):
     is_cross_fitted: Array  # (ranked,) bool
 
 
-class Recipe(NamedTuple):
+class TreeParams(NamedTuple):
     """What to grow. Limits on weight are in the user's units."""
 
     criterion: int = 0  # see `objectives/criteria.py`
@@ -84,7 +84,7 @@ class Recipe(NamedTuple):
     missing: int = LEARNED_SIDE
     placement: int = MIDPOINT
     by_significance: bool = False  # features compete by their adjusted p-values
-    most_enumerated: int = 12  # levels, of which all subsets are tried
+    max_enumerated: int = 12  # levels, of which all subsets are tried
     n_classes: int = 0  # 0 for regression
     n_targets: int = 1
     is_monotone: bool = False
@@ -148,7 +148,7 @@ class Search(NamedTuple):
     """All that the search for a layer's splits reads."""
 
     codes: Codes
-    recipe: Recipe
+    params: TreeParams
     batch: Batch
     layer: Layer
     samples: Samples

@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from gputrees.kernels.cpu import compiler
+from gputrees.kernels.runtime import cpu_compiler as compiler
 
 EMULATOR = Path(__file__).parent / "emulator"
 

@@ -13,7 +13,7 @@ from support import arrays_of, assert_devices_agree, needs_oracles, oracle, rand
 import gputrees as gt
 from gputrees.data.schema import Schema
 from gputrees.kernels.common import maths, tails
-from gputrees.kernels.cpu.compiler import compiled
+from gputrees.kernels.runtime.cpu_compiler import compiled
 
 CRITERIA = {
     "gini": "gini_gain",

@@ -10,8 +10,9 @@ import pytest
 from support import assert_same_model
 
 import gputrees as gt
-from gputrees.kernels.cpu import compiler, tabulate
+from gputrees.kernels.cpu import tabulate
 from gputrees.kernels.prediction.exponentials import exponentiate
+from gputrees.kernels.runtime import cpu_compiler as compiler
 
 RNG = np.random.default_rng(0)
 

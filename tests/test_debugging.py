@@ -55,7 +55,7 @@ def note_lanes(_, places):
 
 
 def test_a_primitive_under_another_name_is_the_gpus(gpu):
-    from gputrees.kernels.cuda import compiler
+    from gputrees.kernels.runtime import cuda_compiler as compiler
 
     note_lanes.__module__ = compiler.__name__  # only the package's own functions compile
     places = gpu.zeros(32, np.int64)

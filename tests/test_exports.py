@@ -131,7 +131,7 @@ def test_a_lone_leaf_and_a_very_deep_tree_export():
 
 
 def test_sql_refuses_a_model_past_its_size(monkeypatch):
-    monkeypatch.setattr(sql, "MOST_MEMBERS", 3)
+    monkeypatch.setattr(sql, "MAX_MEMBERS", 3)
     with pytest.raises(ValueError, match="up to 3 members, but this model has 4"):
         gt.export_sql(zoo.fitted("forest"))
 

@@ -14,7 +14,7 @@ def small_tiles(gpu, monkeypatch):
     """Make a node of 70 rows count as big."""
     from gputrees.kernels.cuda.plain import growth
 
-    monkeypatch.setattr(growth, "LEAST_TILE_ROWS", 64)
+    monkeypatch.setattr(growth, "MIN_TILE_ROWS", 64)
     monkeypatch.setattr(growth, "TABLE_BYTES_PER_ROW", 10**9)
 
 

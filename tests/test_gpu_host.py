@@ -25,7 +25,8 @@ def describe_arguments(_, matrix, pair, out):
 
 
 def test_numba_still_lays_arguments_out_as_we_do(gpu):
-    from gputrees.kernels.cuda import arguments, compiler
+    from gputrees.kernels.runtime import cuda_arguments as arguments
+    from gputrees.kernels.runtime import cuda_compiler as compiler
 
     describe_arguments.__module__ = compiler.__name__  # only the package's own functions compile
     matrix, out = gpu.arange(24, dtype=np.float32).reshape(4, 6)[::2, 1:], gpu.zeros(10)
@@ -35,7 +36,8 @@ def test_numba_still_lays_arguments_out_as_we_do(gpu):
 
 
 def test_a_host_array_is_refused(gpu):
-    from gputrees.kernels.cuda import compiler, rows
+    from gputrees.kernels.cuda import rows
+    from gputrees.kernels.runtime import cuda_compiler as compiler
 
     with pytest.raises(TypeError, match="device arrays"):
         compiler.launch(rows.double, 2, (np.ones(2),))
@@ -116,7 +118,7 @@ def test_a_fitted_forest_is_not_uploaded_again(gpu, monkeypatch):
 
 def test_more_threads_need_more_work_to_choose_the_gpu(monkeypatch):
     monkeypatch.setattr(devices, "STARTED_GPUS", set())
-    work = 4 * devices.LEAST_GPU_WORK
+    work = 4 * devices.MIN_GPU_WORK
     assert devices.repays_gpu(work, 4) and not devices.repays_gpu(work, 16)
     devices.STARTED_GPUS.add(0)
     assert devices.repays_gpu(work, 16)

@@ -130,7 +130,7 @@ def test_a_round_takes_four_launches_a_layer(launches):
 
 @pytest.mark.parametrize("loss", LOSSES)
 def test_threads_do_not_matter(loss, monkeypatch):
-    monkeypatch.setattr(backend, "LEAST_CREW_CELLS", 1)
+    monkeypatch.setattr(backend, "MIN_CREW_CELLS", 1)
     model, X, y = case(loss, 6, 9000)
     one, *others = (
         clone(model).set_params(n_estimators=4, n_jobs=n, device="cpu").fit(X, y) for n in (1, 2, 5)

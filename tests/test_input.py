@@ -144,7 +144,7 @@ def test_bad_data_is_refused_and_the_old_model_kept(arguments, message):
 
 
 def test_too_many_levels_and_extreme_targets_are_refused(monkeypatch):
-    monkeypatch.setattr(columns, "MOST_LEVELS", 3)
+    monkeypatch.setattr(columns, "MAX_LEVELS", 3)
     with pytest.raises(ValueError, match="4 levels in column 'x0', over the limit"):
         forest().fit([[own] for own in "abcd"], Y4)
     for y, message in (

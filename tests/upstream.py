@@ -11,7 +11,7 @@ import sklearn.ensemble
 import gputrees as gt
 
 MODULES = ("test_forest", "test_bagging", "test_weight_boosting")
-LEAST_SHARE = 2 / 3
+MIN_SHARE = 2 / 3
 
 
 class Swap:
@@ -36,4 +36,4 @@ if __name__ == "__main__":
     modules = [f"sklearn.ensemble.tests.{name}" for name in MODULES]
     pytest.main(["-q", "-p", "no:cacheprovider", "--pyargs", *modules, *sys.argv[1:]], [swap])
     print(f"{sum(swap.outcomes)} of {len(swap.outcomes)} pass.")
-    sys.exit(sum(swap.outcomes) < LEAST_SHARE * len(swap.outcomes))
+    sys.exit(sum(swap.outcomes) < MIN_SHARE * len(swap.outcomes))

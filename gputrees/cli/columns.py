@@ -18,8 +18,8 @@ from ..kernels.layout import NUMERIC, Array
 from . import cells
 from .files import is_delimited, read_file, require_columns
 
-MOST_NUMERIC_CLASSES = 20
-MOST_NAMED = 50  # columns in a note
+MAX_NUMERIC_CLASSES = 20
+MAX_NAMED = 50  # columns in a note
 Parse = Callable[[list[str]], list[Any] | None]  # a value for each distinct text, if it is not text
 
 
@@ -67,7 +67,7 @@ def inferred(column: Array, name: str, options: Namespace, mark: str) -> Array:
         if not texts:
             return []
         form = options.date_format
-        has_many = len(texts) > MOST_NUMERIC_CLASSES
+        has_many = len(texts) > MAX_NUMERIC_CLASSES
         has_form = form not in (None, "ISO8601")  # a bare year would pass for that one
         if is_mostly(cells.DATE.fullmatch, texts, column) or (
             has_form and pd.to_datetime(texts, format=form, utc=True, errors="coerce").notna().all()
@@ -133,11 +133,9 @@ def note_kinds(X: pd.DataFrame) -> None:
         if isinstance(column, Levels):
             note_twins(name, column.levels)
     for kind, names in kinds.items():
-        more = f" and {len(names) - MOST_NAMED:,} more" * (len(names) > MOST_NAMED)
+        more = f" and {len(names) - MAX_NAMED:,} more" * (len(names) > MAX_NAMED)
         flag = "--number" if kind == "text" else "--text"
-        tell(
-            f"Taken as {kind} (overrule with {flag} COLUMN): {', '.join(names[:MOST_NAMED])}{more}"
-        )
+        tell(f"Taken as {kind} (overrule with {flag} COLUMN): {', '.join(names[:MAX_NAMED])}{more}")
 
 
 def note_twins(name: str, levels: tuple[Any, ...]) -> None:
@@ -160,7 +158,7 @@ def choose_task(y: pd.Series, options: Namespace, mark: str) -> tuple[pd.Series,
     column = read_series(y)
     is_numeric = not isinstance(column, Levels) and column.measure == NUMBERS
     is_whole = is_numeric and bool((column.values % 1 == 0).all())
-    classifies = not is_numeric or (is_whole and y.nunique() <= MOST_NUMERIC_CLASSES)
+    classifies = not is_numeric or (is_whole and y.nunique() <= MAX_NUMERIC_CLASSES)
     if options.task:
         classifies = options.task == "classify"
     if not classifies:

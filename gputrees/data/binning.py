@@ -13,7 +13,7 @@ from ..kernels.layout import (
     Array,
     Codes,
     RankedColumns,
-    Recipe,
+    TreeParams,
     WeightedSums,
 )
 from ..kernels.splitters.choices import scores_plainly
@@ -85,7 +85,7 @@ def numeric_bins(
     elif weights is not None:
         is_even = binning.max_bins is None or bool(weights[rows].min() == weights.max())
         weights = None if is_even else to_fixed(weights)[rows]
-    step = max(1, (backend.room() // 64 if backend.wants_bulk else SORTED_CELLS) // len(X))
+    step = max(1, (backend.room() // 64 if backend.is_gpu else SORTED_CELLS) // len(X))
 
     def task(alone: Backend, first: int) -> tuple[Array, ...]:
         columns = gather(alone, features[first : first + step])[:, rows]
@@ -155,7 +155,7 @@ def encode(
     ranked: RankedColumns,
     sums: WeightedSums,
     binning: Binning,
-    recipe: Recipe,
+    params: TreeParams,
 ) -> Codes:
     if isinstance(data.X, SparseRows):
         return encode_sparse(backend, data, binning)
@@ -205,7 +205,7 @@ def encode(
     n_narrow = int(is_narrow.sum())
     # A row's codes lie together, padded so as not to straddle sectors of 32 bytes, unless the CPU
     # is going to tabulate them a feature at a time.
-    by_row = backend.wants_bulk or scores_plainly(recipe)
+    by_row = backend.is_gpu or scores_plainly(params)
     padded = -(-n_narrow // 32) * 32 if n_narrow > 16 else 1 << (n_narrow - 1).bit_length()
     stride, step = (padded, 1) if by_row else (1, n_rows)
     offset = np.zeros(len(kind), np.int64)

@@ -15,7 +15,7 @@ from ..kernels.layout import Array
 from .times import DATES, DURATIONS, NUMBERS, ZONED_DATES, measure_of, ticks_of, ticks_of_objects
 
 Level = str | int | float | bool
-MOST_LEVELS = 2**24  # a level's number must be exact in float32
+MAX_LEVELS = 2**24  # a level's number must be exact in float32
 EXACT_INTEGERS = 2**53  # float64 holds every integer up to this
 
 
@@ -63,9 +63,9 @@ def sort_levels(levels: list[Any]) -> list[Any]:
 
 
 def check_levels(count: int, name: str) -> None:
-    if count > MOST_LEVELS:
+    if count > MAX_LEVELS:
         raise ValueError(
-            f"There are {count:,} levels in {name}, over the limit of {MOST_LEVELS:,}. "
+            f"There are {count:,} levels in {name}, over the limit of {MAX_LEVELS:,}. "
             "Drop it, or group its levels."
         )
 

@@ -5,13 +5,13 @@ import numpy as np
 from ..alerts import warn
 from ..device import array_module, move_to
 from ..kernels.backend import Backend, starts_of
-from ..kernels.layout import MOST_RANKS, NOMINAL, Array, RankedColumns
+from ..kernels.layout import MAX_RANKS, NOMINAL, Array, RankedColumns
 from .schema import Schema
 from .table import Data
 
 FEW_LEVELS = 8  # too few to learn rows by, however small the table
-MOST_THIN_SHARE = 0.02  # of a column's rows may lie in thin levels before it is cross-fitted
-LEAST_IDENTIFIERS = 30  # levels
+MAX_THIN_SHARE = 0.02  # of a column's rows may lie in thin levels before it is cross-fitted
+MIN_IDENTIFIERS = 30  # levels
 
 
 def level_numbers(data: Data, index: int) -> Array:
@@ -31,7 +31,7 @@ def needs_cross_fitting(data: Data, index: int, well_filled: int) -> bool:
     if data.weights is not None:
         numbers = numbers[move_to(xp, data.weights > 0)]
     counts = xp.bincount(numbers + 1)[1:]
-    return int((counts * (counts < well_filled)).sum()) > MOST_THIN_SHARE * int(counts.sum())
+    return int((counts * (counts < well_filled)).sum()) > MAX_THIN_SHARE * int(counts.sum())
 
 
 def ranked_columns(
@@ -49,7 +49,7 @@ def ranked_columns(
     is_cross_fitted = np.array(
         [needs_cross_fitting(data, index, well_filled) for index in indices], np.bool_
     )
-    n_codes = np.where(is_cross_fitted, MOST_RANKS, np.minimum(n_levels, MOST_RANKS))
+    n_codes = np.where(is_cross_fitted, MAX_RANKS, np.minimum(n_levels, MAX_RANKS))
     level = xp.empty((len(indices), len(data.X)), np.int32)
     for place, index in enumerate(indices):
         level[place] = level_numbers(data, index)
@@ -66,7 +66,7 @@ def ranked_columns(
 def warn_of_identifiers(schema: Schema, n_rows: int) -> None:
     """For trees that split levels by their own algorithm's rule."""
     for feature in schema.features:
-        if feature.kind == NOMINAL and len(feature.levels) >= max(LEAST_IDENTIFIERS, n_rows / 4):
+        if feature.kind == NOMINAL and len(feature.levels) >= max(MIN_IDENTIFIERS, n_rows / 4):
             warn(
                 f"Column {feature.name!r} has {len(feature.levels):,} levels in {n_rows:,} rows, "
                 "like a name or an identifier, and this tree can learn its rows by heart. Drop the "

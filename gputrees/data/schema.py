@@ -15,8 +15,8 @@ from .feature import Feature, UnknownLevels
 from .source import Source
 from .sparse import SparseRows
 
-MOST_ROWS = 2**31 - 1
-MOST_COLUMNS = 1_000_000
+MAX_ROWS = 2**31 - 1
+MAX_COLUMNS = 1_000_000
 CHECKED_CELLS = 1 << 22
 
 __all__ = ["Feature", "Schema"]  # pickles of version 1 look for both here
@@ -127,7 +127,7 @@ class Schema:
 
 def check_size(source: Source) -> None:
     n_rows, n_columns = shape = source.shape
-    for count, what, most in ((n_rows, "sample", MOST_ROWS), (n_columns, "feature", MOST_COLUMNS)):
+    for count, what, most in ((n_rows, "sample", MAX_ROWS), (n_columns, "feature", MAX_COLUMNS)):
         if count == 0:
             raise ValueError(
                 f"X has 0 {what}(s) (shape={shape}) while a minimum of 1 is required. "

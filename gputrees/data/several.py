@@ -9,7 +9,7 @@ import numpy as np
 from ..device import array_module, to_host
 from ..kernels.layout import Array
 from .source import as_array
-from .targets import MOST_CLASSES, Classes, number_as, read_labels, read_target
+from .targets import MAX_CLASSES, Classes, number_as, read_labels, read_target
 
 Targets = tuple[Classes | None, ...]  # empty for one target
 
@@ -43,8 +43,8 @@ def read_several(
         read = [(own, number_as(own, *pair)) for own, pair in zip(known, read, strict=True) if own]
     targets = tuple(classes for classes, _ in read)
     *starts, total = class_starts(targets)
-    if total > MOST_CLASSES:
-        raise ValueError(f"y has {total:,} classes in all, over the limit of {MOST_CLASSES:,}.")
+    if total > MAX_CLASSES:
+        raise ValueError(f"y has {total:,} classes in all, over the limit of {MAX_CLASSES:,}.")
     numbers = [own + np.int32(start) for (_, own), start in zip(read, starts, strict=True)]
     stacked = Classes(np.arange(total), np.arange(total), total)
     return targets, stacked, array_module(numbers[0]).stack(numbers, axis=1)

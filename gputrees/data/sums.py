@@ -12,17 +12,17 @@ import numpy as np
 from ..device import array_module, to_host
 from ..kernels.backend import Backend
 from ..kernels.common.randomness import mix
-from ..kernels.layout import MOST_TERMS, NUMERIC, Array, WeightedSums
+from ..kernels.layout import MAX_TERMS, NUMERIC, Array, WeightedSums
 from ..kernels.prediction.routing import fill_sums
 from .schema import Schema
 from .table import Data
 
 SAMPLED_ROWS = 4096  # that give a column's spread
 SUMS_A_COLUMN = 16
-LEAST_SUMS, MOST_SUMS = 32, 1024
-MOST_CELLS = 1 << 23  # rows times sums, beyond which the pool shrinks
-TERM_COUNTS = (2,) * 14 + (3, MOST_TERMS)  # long random sums blur more than they find
-MOST_SLOPES = 128  # of each sign, for a pair of columns
+MIN_SUMS, MAX_SUMS = 32, 1024
+MAX_CELLS = 1 << 23  # rows times sums, beyond which the pool shrinks
+TERM_COUNTS = (2,) * 14 + (3, MAX_TERMS)  # long random sums blur more than they find
+MAX_SLOPES = 128  # of each sign, for a pair of columns
 
 
 def summable(schema: Schema) -> list[int]:
@@ -34,8 +34,8 @@ def pool_size(data: Data, is_thorough: bool) -> int:
     n_columns = len(summable(data.schema))
     if n_columns < 2:
         return 0
-    wanted = MOST_SUMS if is_thorough else max(LEAST_SUMS, SUMS_A_COLUMN * n_columns)
-    return min(wanted, MOST_SUMS, max(LEAST_SUMS, 2 * n_columns, MOST_CELLS // len(data.y)))
+    wanted = MAX_SUMS if is_thorough else max(MIN_SUMS, SUMS_A_COLUMN * n_columns)
+    return min(wanted, MAX_SUMS, max(MIN_SUMS, 2 * n_columns, MAX_CELLS // len(data.y)))
 
 
 def spread_of(values: Array) -> float:
@@ -48,7 +48,7 @@ def spread_of(values: Array) -> float:
 
 def paired_terms(n_columns: int, n_sums: int) -> list[tuple[list[int], list[float]]]:
     """Every pair of columns at evenly spread slopes, if there is room for that."""
-    n_slopes = min(MOST_SLOPES, n_sums // (n_columns * (n_columns - 1)))
+    n_slopes = min(MAX_SLOPES, n_sums // (n_columns * (n_columns - 1)))
     n_slopes -= n_slopes % 2 == 0  # so that the diagonal is one
     # The first of equal splits wins, so those nearest the diagonal come first.
     steps = sorted(range(1, n_slopes + 1), key=lambda step: abs(2 * step - n_slopes - 1))
@@ -63,7 +63,7 @@ def paired_terms(n_columns: int, n_sums: int) -> list[tuple[list[int], list[floa
 
 def random_terms(key: Array, n_columns: int) -> tuple[list[int], list[float]]:
     """`key` has one item."""
-    hashes = mix(key + np.arange(2 * MOST_TERMS + 1, dtype=np.uint64)).tolist()
+    hashes = mix(key + np.arange(2 * MAX_TERMS + 1, dtype=np.uint64)).tolist()
     n_terms = min(n_columns, TERM_COUNTS[hashes.pop() % len(TERM_COUNTS)])
     left = list(range(n_columns))
     columns = sorted(left.pop(hashes.pop() % len(left)) for _ in range(n_terms))
@@ -80,7 +80,7 @@ def draw_sums(data: Data, n_sums: int, is_thorough: bool, seed: int) -> Weighted
     terms = paired_terms(len(indices), n_sums) if is_thorough else []
     keys = mix(mix(np.array([seed], np.uint64)) - np.arange(1, n_sums + 1, dtype=np.uint64))
     terms += [random_terms(key, len(indices)) for key in keys[len(terms) :, None]]
-    sums = WeightedSums(np.full((n_sums, MOST_TERMS), -1, np.int32), np.zeros((n_sums, MOST_TERMS)))
+    sums = WeightedSums(np.full((n_sums, MAX_TERMS), -1, np.int32), np.zeros((n_sums, MAX_TERMS)))
     for number, (columns, weights) in enumerate(terms):
         scaled = np.array(
             [weight / spreads[own] for own, weight in zip(columns, weights, strict=True)]

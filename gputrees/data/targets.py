@@ -17,11 +17,11 @@ from .columns import Column, Levels, Numbers, factorize, from_array, from_series
 from .source import as_array
 from .times import NUMBERS
 
-MOST_CLASSES = 10_000
+MAX_CLASSES = 10_000
 COST_ROUNDING = 1e-12
 # Weighted fourth powers, which cross-validation adds up, must neither overflow nor vanish.
 LARGEST_NUMBER = 1e50
-LEAST_SCALE = 1e-50
+MIN_SCALE = 1e-50
 
 
 def as_objects(labels: Array) -> list[Any]:
@@ -158,8 +158,8 @@ def read_target(y: Any, n_rows: int) -> Array:
             "in the unit that you want."
         )
     target = finite_numbers(column, "y")
-    if 0 < (span := float(target.max() - target.min())) < LEAST_SCALE:
-        raise ValueError(f"y spans only {span:g}, under the limit of {LEAST_SCALE:g}. Rescale it.")
+    if 0 < (span := float(target.max() - target.min())) < MIN_SCALE:
+        raise ValueError(f"y spans only {span:g}, under the limit of {MIN_SCALE:g}. Rescale it.")
     return target
 
 
@@ -193,7 +193,7 @@ def distinct_labels(array: Array) -> tuple[Array, Array]:
     return to_host(distinct), xp.searchsorted(distinct, array)
 
 
-def read_labels(y: Any, n_rows: int | None, most: int = MOST_CLASSES) -> tuple[Classes, Array]:
+def read_labels(y: Any, n_rows: int | None, most: int = MAX_CLASSES) -> tuple[Classes, Array]:
     """The classes, and each row's class number."""
     given = one_column(y, "y", n_rows)
     declared = None
@@ -268,9 +268,9 @@ def read_weights(sample_weight: Any, n_rows: int) -> Array:
 
 
 def require_weight(weights: Array, name: str) -> Array:
-    if float(weights.max()) < LEAST_SCALE:
+    if float(weights.max()) < MIN_SCALE:
         raise ValueError(
-            f"With this {name}, every row's weight is zero, or under {LEAST_SCALE:g}. Give some "
+            f"With this {name}, every row's weight is zero, or under {MIN_SCALE:g}. Give some "
             "row a greater one."
         )
     return weights

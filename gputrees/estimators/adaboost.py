@@ -11,17 +11,17 @@ from ..data.levels import needs_cross_fitting, warn_of_identifiers
 from ..data.table import Data
 from ..device import choose_backend
 from ..growth.adaboost import (
-    Booster,
+    AdaBoostRule,
     ClassLoss,
-    Loss,
     RegressionLoss,
+    RowLoss,
     boost,
     foreign_fitter,
     tree_fitter,
 )
+from ..growth.config import NO_CONFIG, FitConfig, SampleSize
 from ..growth.foreign import takes_weights
 from ..growth.members import Sampling, chances_of
-from ..growth.plan import NO_PLAN, Plan, SampleSize
 from ..kernels.layout import Array
 from ..model.combiners import COMBINERS
 from .base import Attributes, Regressor
@@ -37,19 +37,21 @@ class AdaBoost(Ensemble):
     estimator: Any
     learning_rate: float
 
-    def _loss(self, data: Data) -> Loss:
+    def _loss(self, data: Data) -> RowLoss:
         raise NotImplementedError
 
-    def _plan(self, member: Tree, data: Data) -> Plan:
+    def _config(self, member: Tree, data: Data) -> FitConfig:
         """Our default members rank levels as a forest's do, if some column has many."""
         columns = range(data.X.shape[1])
-        plan = self._member_plan(member, data, SampleSize(data.n_used, data.n_used))
+        config = self._member_config(member, data, SampleSize(data.n_used, data.n_used))
         if self.estimator is not None:
             warn_of_identifiers(data.schema, data.n_used)
-            return plan
+            return config
         has_many = any(needs_cross_fitting(data, index, WELL_FILLED) for index in columns)
-        binning = replace(plan.binning, well_filled=WELL_FILLED)
-        return replace(plan, recipe=plan.recipe._replace(ranks_levels=has_many), binning=binning)
+        binning = replace(config.binning, well_filled=WELL_FILLED)
+        return replace(
+            config, params=config.params._replace(ranks_levels=has_many), binning=binning
+        )
 
     def _learn(self, X: Any, y: Any, sample_weight: Any) -> Attributes:
         template = self._template()
@@ -65,9 +67,9 @@ class AdaBoost(Ensemble):
             self.device, self.n_jobs, 16 * data.X.size * is_ours, data.X
         ) as backend:
             data = data.on(backend)
-            plan = self._plan(template, data) if is_ours else NO_PLAN
+            config = self._config(template, data) if is_ours else NO_CONFIG
             fit_member, assemble = (
-                tree_fitter(backend, plan, data, seed)
+                tree_fitter(backend, config, data, seed)
                 if is_ours
                 else foreign_fitter(backend, template, data)
             )
@@ -78,11 +80,11 @@ class AdaBoost(Ensemble):
                     sampling = Sampling(seed, n_rows, n_used, True, chances_of(weights))
                 weighted = replace(data, weights=weights * n_used)
                 return fit_member(
-                    self._members(template, plan, weighted, sampling, range(attempt, attempt + 1))
+                    self._members(template, config, weighted, sampling, range(attempt, attempt + 1))
                 )
 
             start = backend.xp.ones(n_rows) if data.weights is None else data.weights
-            booster = Booster(self._loss(data), float(self.learning_rate), retries)
+            booster = AdaBoostRule(self._loss(data), float(self.learning_rate), retries)
             rounds = boost(backend, fit_round, booster, data.y, start)
             shown = tqdm(
                 islice(rounds, self.n_estimators),
@@ -130,7 +132,7 @@ class AdaBoostClassifier(BoostedClassifier, AdaBoost):
         # Without a least weight, a stump would cut off rows that class_weight has all but removed.
         return DecisionTreeClassifier(max_depth=1, min_weight_fraction_leaf=1e-6)
 
-    def _loss(self, data: Data) -> Loss:
+    def _loss(self, data: Data) -> RowLoss:
         n_classes = 2 if self.algorithm == "M1" else max(2, len(data.classes or ()))
         return ClassLoss(1.0 - 1.0 / n_classes)
 
@@ -160,5 +162,5 @@ class AdaBoostRegressor(Regressor, AdaBoost):
     def _default_member(self) -> Tree:
         return DecisionTreeRegressor(max_depth=3)
 
-    def _loss(self, data: Data) -> Loss:
+    def _loss(self, data: Data) -> RowLoss:
         return RegressionLoss(self.loss)

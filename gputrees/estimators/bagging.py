@@ -7,8 +7,8 @@ import numpy as np
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
+from ..growth.config import NO_CONFIG
 from ..growth.members import member_keys
-from ..growth.plan import NO_PLAN
 from ..kernels.layout import Array
 from ..model.committee import Committee
 from .base import Classifier, Regressor
@@ -50,9 +50,11 @@ class Bagging(BootstrapEnsemble):
         check_is_fitted(self)
         if isinstance(self._fitted.members, Committee):
             return self._fitted.members.features
-        offer = self._offer(NO_PLAN, self.n_features_in_)
+        subset = self._subset(NO_CONFIG, self.n_features_in_)
         keys = member_keys(self._bags[0].sampling.seed, range(len(self)))
-        return LazyList(len(keys), lambda n: np.sort(offer.features(np, keys[n : n + 1], False)[0]))
+        return LazyList(
+            len(keys), lambda n: np.sort(subset.features(np, keys[n : n + 1], False)[0])
+        )
 
 
 @documented(**MEANINGS)

@@ -17,10 +17,10 @@ from ..device import THREADED_WORK, choose_backend, runs_beside_its_data
 from ..evaluation.scorers import try_scorer
 from ..growth.bagging import Grower, Task, fit_committee, fit_trees, sample_size, sampling_for
 from ..growth.bags import Bags, fingerprint, first_bags, were_drawn_from, with_bags
+from ..growth.config import NO_CONFIG, FitConfig
 from ..growth.engine import grow
 from ..growth.members import Sampling, chances_of
 from ..growth.out_of_bag import report_out_of_bag, running_out_of_bag_votes
-from ..growth.plan import NO_PLAN, Plan
 from ..kernels.backend import Backend
 from ..kernels.cpu.backend import CpuBackend
 from ..kernels.layout import Array
@@ -60,14 +60,14 @@ class BootstrapEnsemble(Ensemble):
         size = int(self.max_samples) if is_integer(self.max_samples) else self.max_samples  # type: ignore[arg-type]
         return sampling_for(data, seed, size, bool(self.bootstrap))
 
-    def _plan(self, member: Tree, data: Data, sampling: Sampling) -> Plan:
+    def _config(self, member: Tree, data: Data, sampling: Sampling) -> FitConfig:
         """Our default members are forest trees. A tree that the user gives keeps its own ways."""
-        plan = self._member_plan(member, data, sample_size(data, sampling))
+        config = self._member_config(member, data, sample_size(data, sampling))
         if self._given_member() is not None:
             warn_of_identifiers(data.schema, data.n_used)
-            return plan
-        recipe = plan.recipe._replace(shuffles=True, ranks_levels=True)
-        return replace(plan, recipe=recipe)
+            return config
+        params = config.params._replace(shuffles=True, ranks_levels=True)
+        return replace(config, params=params)
 
     def _earlier(self) -> Earlier | None:
         if not (self.warm_start and hasattr(self, "_fitted")):
@@ -115,11 +115,11 @@ class BootstrapEnsemble(Ensemble):
             data = data.on(backend)
             sampling = self._sample(data, kept_bags[0].sampling.seed if earlier else self._seed())
             numbers = self._new_numbers(len(earlier.fitted.members) if earlier else 0, sampling)
-            plan = self._plan(member, data, sampling) if is_ours else NO_PLAN
-            members = self._members(member, plan, data, sampling, numbers)
+            config = self._config(member, data, sampling) if is_ours else NO_CONFIG
+            members = self._members(member, config, data, sampling, numbers)
             with tqdm(total=len(numbers), unit="member", disable=not self.verbose) as bar:
                 task = Task(backend, data, members, earlier and earlier.fitted.members, bar.update)
-                fitted = fit_trees(plan, task, grower) if is_ours else fit_committee(member, task)
+                fitted = fit_trees(config, task, grower) if is_ours else fit_committee(member, task)
             if getattr(self, "voting", None) == "hard":
                 fitted = replace(fitted, combiner=Vote())
             fitted = self._completed(backend, fitted, data)

@@ -4,7 +4,7 @@ from typing import Any
 
 from ..data.table import Data
 from ..growth.c45_pruning import C45Pruning
-from ..growth.plan import Plan, SampleSize
+from ..growth.config import FitConfig, SampleSize
 from ..kernels.layout import DATA_VALUE, FRACTIONS
 from ..kernels.splitters.c45 import TOLERANCE
 from .base import Classifier
@@ -47,12 +47,12 @@ class C45Classifier(Classifier, Tree):
     ) -> None:
         self._keep(locals())
 
-    def _plan(self, data: Data, n_features: int, size: SampleSize) -> Plan:
+    def _config(self, data: Data, n_features: int, size: SampleSize) -> FitConfig:
         least = as_count(self.min_samples_leaf, size.weight, 1)
-        recipe = self._recipe(data, n_features, "gain_ratio", "c45")._replace(
+        params = self._tree_params(data, n_features, "gain_ratio", "c45")._replace(
             placement=DATA_VALUE,
             min_weight_split=2 * least - TOLERANCE,
             min_weight_leaf=least - TOLERANCE,
         )
         confidence = float(self.confidence) if self.pruning else None
-        return Plan(recipe, pruning=C45Pruning(confidence, bool(self.subtree_raising)))
+        return FitConfig(params, pruning=C45Pruning(confidence, bool(self.subtree_raising)))

@@ -9,8 +9,8 @@ from sklearn.utils.validation import check_is_fitted
 from ..data.splits import read_splits
 from ..data.table import Data
 from ..growth.cart_pruning import ROUNDING, CartPruning, pruned_at
+from ..growth.config import FitConfig, SampleSize
 from ..growth.costs import Priors
-from ..growth.plan import Plan, SampleSize
 from ..kernels.layout import BELOW_MIDPOINT, SURROGATES, Array
 from .base import Attributes, Classifier, Regressor
 from .docstrings import documented
@@ -42,17 +42,17 @@ class CART(Tree):
     validation_fraction: float
     device_: str
 
-    def _plan(self, data: Data, n_features: int, size: SampleSize) -> Plan:
+    def _config(self, data: Data, n_features: int, size: SampleSize) -> FitConfig:
         criterion = getattr(self, "criterion", "squared_error")
-        recipe = self._recipe(data, n_features, criterion, "binary")._replace(
+        params = self._tree_params(data, n_features, criterion, "binary")._replace(
             min_gain_share=1e-10,  # rpart wants a gain that is more than rounding
             placement=BELOW_MIDPOINT,
             min_rows_split=as_count(self.min_samples_split, data.n_used, 2),
             min_rows_leaf=as_count(self.min_samples_leaf, data.n_used, 1),
             max_surrogates=int(self.max_surrogates),
         )
-        if recipe.n_classes <= 2:  # rpart trusts the order even where size limits could spoil it
-            recipe = recipe._replace(most_enumerated=0)
+        if params.n_classes <= 2:  # rpart trusts the order even where size limits could spoil it
+            params = params._replace(max_enumerated=0)
         is_given = not is_integer(self.cv) and self.pruning in ("1se", "min")
         folds = read_splits(self.cv, data, "cv") if is_given else ()
         n_folds = min(int(self.cv), data.n_used) if is_integer(self.cv) else 1
@@ -67,7 +67,7 @@ class CART(Tree):
             size.weight / size.n_rows,
             priors,
         )
-        return Plan(recipe, pruning=pruning, class_weights=priors, costs=costs)
+        return FitConfig(params, pruning=pruning, class_weights=priors, costs=costs)
 
     def _priors(self, data: Data, costs: Array) -> Priors | None:
         given = getattr(self, "priors", None)

@@ -6,7 +6,7 @@ from sklearn.utils import Tags
 
 from ..data.binning import Binning
 from ..data.table import Data
-from ..growth.plan import Plan, SampleSize
+from ..growth.config import FitConfig, SampleSize
 from ..kernels.layout import BIN_END, FLOATING
 from .base import Classifier, Regressor
 from .docstrings import documented
@@ -42,8 +42,8 @@ class CHAID(Tree):
     def _tests_counts(self) -> bool:
         return True
 
-    def _plan(self, data: Data, n_features: int, size: SampleSize) -> Plan:
-        recipe = self._recipe(
+    def _config(self, data: Data, n_features: int, size: SampleSize) -> FitConfig:
+        params = self._tree_params(
             data, n_features, getattr(self, "criterion", "f_test"), "merge"
         )._replace(
             placement=BIN_END,
@@ -57,7 +57,7 @@ class CHAID(Tree):
             exhaustive=bool(self.exhaustive),
         )
         binning = Binning(int(self.max_bins), by_share=True) if self.max_bins else Binning()
-        return Plan(recipe, binning, costs=read_costs(getattr(self, "costs", None), data))
+        return FitConfig(params, binning, costs=read_costs(getattr(self, "costs", None), data))
 
 
 @documented(**MEANINGS)

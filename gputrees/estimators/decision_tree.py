@@ -12,8 +12,8 @@ from ..data.binning import Binning
 from ..data.sums import pool_size, summable
 from ..data.table import Data
 from ..device import to_host
+from ..growth.config import FitConfig, Obliques, SampleSize
 from ..growth.impurity_pruning import ImpurityPruning, pruning_path
-from ..growth.plan import Obliques, Plan, SampleSize
 from ..kernels.layout import CHI2, F_TEST, LEARNED_SIDE, TSCHUPROW
 from ..kernels.objectives.criteria import CLASS_CRITERIA, CRITERIA, NUMBER_CRITERIA
 from ..kernels.objectives.entropy import ENTROPY
@@ -102,10 +102,10 @@ class DecisionTree(Tree):
         n_offered = pool if is_thorough else min(pool, SUMS_OFFERED * len(summable(data.schema)))
         return Obliques(pool, n_offered, is_thorough) if pool else None
 
-    def _plan(self, data: Data, n_features: int, size: SampleSize) -> Plan:
+    def _config(self, data: Data, n_features: int, size: SampleSize) -> FitConfig:
         self._check_choices(data)
         splitter = "random" if self.splitter == "random" else self.branching
-        recipe = self._recipe(data, n_features, self.criterion, splitter)
+        params = self._tree_params(data, n_features, self.criterion, splitter)
         n_drawn = count_features(self.max_features, n_features)
         obliques = self._obliques(data, n_drawn == n_features)
         n_offered = n_features + (obliques.n_offered if obliques else 0)
@@ -116,11 +116,11 @@ class DecisionTree(Tree):
         gain_scale = data.n_targets ** GAIN_SCALES.get(self.criterion, 0)
         min_rows_leaf = as_count(self.min_samples_leaf, data.n_used, 1)
         min_rows_split = max(as_count(self.min_samples_split, data.n_used, 2), 2 * min_rows_leaf)
-        recipe = recipe._replace(
+        params = params._replace(
             n_drawn=n_drawn,
             shuffles=n_drawn < n_offered,
             is_monotone=directions is not None,
-            max_depth=min(recipe.max_depth, int(self.max_leaf_nodes or 2**40) - 1),
+            max_depth=min(params.max_depth, int(self.max_leaf_nodes or 2**40) - 1),
             min_rows_split=min_rows_split * n_copies,
             min_rows_leaf=min_rows_leaf * n_copies if min_rows_leaf > 1 else 1,
             min_share_leaf=float(self.min_weight_fraction_leaf),
@@ -136,7 +136,7 @@ class DecisionTree(Tree):
             ImpurityPruning(self.max_leaf_nodes, self.ccp_alpha * gain_scale) if prunes else None
         )
         binning = Binning(self.max_bins and int(self.max_bins))
-        return Plan(recipe, binning, pruning, directions=directions, obliques=obliques)
+        return FitConfig(params, binning, pruning, directions=directions, obliques=obliques)
 
     def cost_complexity_pruning_path(self, X: Any, y: Any, sample_weight: Any = None) -> Bunch:
         """The `ccp_alphas` at which the whole tree loses splits, and its leaves' `impurities`."""
@@ -147,7 +147,7 @@ class DecisionTree(Tree):
         root = np.mean([root_impurity(own, data, place) for place, own in enumerate(views)])
         weight = fitted.objective.weights(draft.values[:1])[0]
         gain_scale = len(views) ** GAIN_SCALES.get(self.criterion, 0)
-        gains = split_gains(draft, fitted.recipe) / (weight * gain_scale)
+        gains = split_gains(draft, fitted.params) / (weight * gain_scale)
         prices, losses = pruning_path(draft, gains)
         impurities = np.maximum(root - gains.sum() + np.cumsum([0.0, *losses]), 0.0)
         return Bunch(ccp_alphas=np.append(0.0, prices), impurities=impurities)

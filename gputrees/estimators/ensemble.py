@@ -13,8 +13,8 @@ from sklearn.utils.validation import check_is_fitted
 
 from ..data.table import Data
 from ..device import runs_beside_its_data, to_host
-from ..growth.members import Members, Offer, Sampling, plan_members
-from ..growth.plan import Plan, SampleSize
+from ..growth.config import FitConfig, SampleSize
+from ..growth.members import FeatureSubset, Members, Sampling, plan_members
 from ..kernels.layout import Array
 from ..model.arrays import paths_to
 from ..model.committee import Committee
@@ -98,20 +98,20 @@ class Ensemble(Model):
             data if own in (None, "balanced") else data.with_class_weight(own, member._tests_counts)
         )
 
-    def _member_plan(self, member: Tree, data: Data, size: SampleSize) -> Plan:
+    def _member_config(self, member: Tree, data: Data, size: SampleSize) -> FitConfig:
         if member._tests_counts:
             data = self._with_class_weight_of(member, data)
         n_offered = self._n_offered(data.X.shape[1])
-        plan = member._checked_plan(data, n_offered, size, self._balances(member))
-        if plan.costs is not None and (getattr(self, "voting", "hard") == "hard"):
+        config = member._checked_config(data, n_offered, size, self._balances(member))
+        if config.costs is not None and (getattr(self, "voting", "hard") == "hard"):
             raise ValueError(
                 f"costs choose a label from probabilities, which {type(self).__name__} does not "
                 'average here. Use BaggingClassifier with voting="soft", or class_weight.'
             )
-        return plan
+        return config
 
     def _members(
-        self, member: Any, plan: Plan, data: Data, sampling: Sampling, numbers: range
+        self, member: Any, config: FitConfig, data: Data, sampling: Sampling, numbers: range
     ) -> Members:
         """Draws with replacement have spent the weights; other samples keep them."""
         is_ours = isinstance(member, Tree)
@@ -119,14 +119,14 @@ class Ensemble(Model):
             data = replace(data, weights=None)
         data = self._with_class_weight_of(member, data)
         balances = self._balances(member) and not (is_ours and member._tests_counts)
-        weighing = plan.weighing(len(data.classes or ()) * balances)
+        weighing = config.weighing(len(data.classes or ()) * balances)
         return plan_members(
-            numbers, sampling, data.weights, self._offer(plan, data.X.shape[1]), weighing
+            numbers, sampling, data.weights, self._subset(config, data.X.shape[1]), weighing
         )
 
-    def _offer(self, plan: Plan, n_columns: int) -> Offer:
+    def _subset(self, config: FitConfig, n_columns: int) -> FeatureSubset:
         replaces = bool(getattr(self, "bootstrap_features", False))
-        return plan.offer(n_columns, self._n_offered(n_columns), replaces)
+        return config.subset(n_columns, self._n_offered(n_columns), replaces)
 
     def __len__(self) -> int:
         return len(self.estimators_)

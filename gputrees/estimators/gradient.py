@@ -15,7 +15,7 @@ from ..growth.gradient.losses import Loss, loss_named
 from ..growth.gradient.run import Options
 from ..growth.gradient.stopping import Booster, Stopping, join_rounds
 from ..kernels.boosting.layout import POISSON, QUANTILE
-from ..kernels.layout import MOST_RANKS, NO_LIMIT, Array
+from ..kernels.layout import MAX_RANKS, NO_LIMIT, Array
 from ..model.fitted import Fitted
 from ..model.forest import Forest
 from .base import Attributes, Regressor
@@ -36,13 +36,13 @@ from .parameters import (
 )
 from .tree import require_target
 
-MOST_SPARSE_CELLS = 1 << 28
+MAX_SPARSE_CELLS = 1 << 28
 USUAL_ROUNDS = 200  # for the choice of a device, where early stopping will decide
 ALLOWED = COMMON | {
     "early_stopping": BOOLEAN,
     "l2_regularization": real(0, 1e50),
     "learning_rate": real(0, 2, "(]"),
-    "max_bins": integer(2, MOST_RANKS),
+    "max_bins": integer(2, MAX_RANKS),
     "n_iter_no_change": integer(1),
     "quantile": real(0, 1, "()") | NONE,
     "subsample": real(0, 1, "(]"),
@@ -63,9 +63,9 @@ MEANINGS = {
 
 def as_dense_rows(data: Data) -> Data:
     """Without the rows that have no weight."""
-    if isinstance(data.X, SparseRows) and len(data.X) * data.X.shape[1] > MOST_SPARSE_CELLS:
+    if isinstance(data.X, SparseRows) and len(data.X) * data.X.shape[1] > MAX_SPARSE_CELLS:
         raise ValueError(
-            f"Gradient boosting makes a sparse X dense, up to {MOST_SPARSE_CELLS:,} cells, but "
+            f"Gradient boosting makes a sparse X dense, up to {MAX_SPARSE_CELLS:,} cells, but "
             f"X has the shape {data.X.shape}. Pass the levels before encoding, or use a forest."
         )
     data = replace(data, X=dense(data.X))
@@ -156,7 +156,7 @@ class GradientBoostedTrees(Ensemble):
 
     def _stopping(self) -> Stopping:
         return Stopping(
-            most_rounds=int(self.n_estimators),
+            max_rounds=int(self.n_estimators),
             patience=int(self.n_iter_no_change),
             fraction=float(self.validation_fraction) * bool(self.early_stopping),
             refits=not self.warm_start,

@@ -8,9 +8,9 @@ from sklearn.utils.validation import check_is_fitted
 
 from ..data.levels import warn_of_identifiers
 from ..device import array_module, choose_backend, runs_beside_its_data
+from ..growth.config import SampleSize
 from ..growth.fitting import fitted_trees
 from ..growth.graph import grow_graph
-from ..growth.plan import SampleSize
 from ..kernels.layout import Array
 from ..model.fitted import Query
 from ..model.graph import end_shares, find_ends, graph_importances, read_graph
@@ -63,11 +63,13 @@ class DecisionGraphClassifier(Classifier):
         tree = DecisionTreeClassifier(
             criterion="entropy", max_depth=self.max_depth, min_samples_leaf=self.min_samples_leaf
         )
-        plan = tree._checked_plan(data, data.X.shape[1], SampleSize(data.n_used, data.total_weight))
+        config = tree._checked_config(
+            data, data.X.shape[1], SampleSize(data.n_used, data.total_weight)
+        )
         warn_of_identifiers(data.schema, data.n_used)
         with choose_backend(self.device, self.n_jobs, 4 * data.X.size, data.X) as backend:
-            forest, links = grow_graph(backend, data.on(backend), plan, int(self.max_width))
-        fitted = replace(fitted_trees(data, plan, forest), links=links)
+            forest, links = grow_graph(backend, data.on(backend), config, int(self.max_width))
+        fitted = replace(fitted_trees(data, config, forest), links=links)
         return {"_fitted": fitted, "device_": backend.name}
 
     def _ends(self, query: Query) -> Array:

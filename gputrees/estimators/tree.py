@@ -1,4 +1,4 @@
-"""What single trees share. Each kind adds its parameters and its plan."""
+"""What single trees share. Each kind adds its parameters and its `FitConfig`."""
 
 import math
 from dataclasses import replace
@@ -13,9 +13,9 @@ from ..data.levels import warn_of_identifiers
 from ..data.table import Data
 from ..device import choose_backend, runs_beside_its_data, to_host
 from ..growth.class_weights import ClassWeights
+from ..growth.config import FitConfig, SampleSize
 from ..growth.fitting import fit_tree
-from ..growth.plan import Plan, SampleSize
-from ..kernels.layout import NO_LIMIT, Array, Recipe
+from ..kernels.layout import NO_LIMIT, Array, TreeParams
 from ..kernels.objectives.criteria import CRITERIA, criterion_of, with_criterion
 from ..kernels.splitters.choices import with_splitter
 from ..model.arrays import TreeArrays, paths_to, tree_arrays
@@ -27,7 +27,7 @@ from .base import Attributes, Model
 
 
 def require_target(data: Data, criterion: str, name: str = "criterion") -> None:
-    least = CRITERIA[criterion].objective.least_target
+    least = CRITERIA[criterion].objective.min_target
     if least > -math.inf and not (float(data.y.min()) >= least and float(data.y.max()) > least):
         raise ValueError(
             f"{name}={criterion!r} needs y of {least:g} or more, and some above that, but y "
@@ -42,7 +42,7 @@ class Tree(Model):
     _keeps_unused_levels: ClassVar[bool] = False
     _drops_empty_rows: ClassVar[bool] = False
 
-    def _plan(self, data: Data, n_features: int, size: SampleSize) -> Plan:
+    def _config(self, data: Data, n_features: int, size: SampleSize) -> FitConfig:
         """How to grow on `data`, given that many of its features."""
         raise NotImplementedError
 
@@ -51,20 +51,22 @@ class Tree(Model):
         """Whether it makes statistical tests, to which class weights are not observations."""
         return False
 
-    def _checked_plan(
+    def _checked_config(
         self, data: Data, n_features: int, size: SampleSize, balances: bool = False
-    ) -> Plan:
+    ) -> FitConfig:
         """`balances` gives the classes of each tree equal weight."""
         if self._tests_counts or self._takes_frequencies:
             doubt_frequencies(size.weight, size.n_rows, type(self).__name__)
-        plan = self._plan(data, n_features, size)
-        require_target(data, criterion_of(plan.recipe))
+        config = self._config(data, n_features, size)
+        require_target(data, criterion_of(config.params))
         if self._tests_counts and (balances or data.class_weights is not None):
-            return replace(plan, class_weights=ClassWeights(data.class_weights, balances))
-        return plan
+            return replace(config, class_weights=ClassWeights(data.class_weights, balances))
+        return config
 
-    def _recipe(self, data: Data, n_features: int, criterion: str, splitter: str) -> Recipe:
-        recipe = Recipe(
+    def _tree_params(
+        self, data: Data, n_features: int, criterion: str, splitter: str
+    ) -> TreeParams:
+        params = TreeParams(
             missing=self._missing,
             n_classes=len(data.classes or ()),
             declared_classes=data.classes.n_declared if data.classes else 0,
@@ -72,7 +74,7 @@ class Tree(Model):
             n_drawn=n_features,
             max_depth=int(getattr(self, "max_depth", None) or NO_LIMIT),
         )
-        return with_splitter(with_criterion(recipe, criterion), splitter)
+        return with_splitter(with_criterion(params, criterion), splitter)
 
     def _read_for(self, owner: Model, X: Any, y: Any, sample_weight: Any, **options: Any) -> Data:
         """The owner's training data, as this kind of tree takes it."""
@@ -87,11 +89,13 @@ class Tree(Model):
 
     def _learn(self, X: Any, y: Any, sample_weight: Any) -> Attributes:
         data = self._read_for(self, X, y, sample_weight)
-        plan = self._checked_plan(data, data.X.shape[1], SampleSize(data.n_used, data.total_weight))
+        config = self._checked_config(
+            data, data.X.shape[1], SampleSize(data.n_used, data.total_weight)
+        )
         warn_of_identifiers(data.schema, data.n_used)
         with choose_backend(self.device, self.n_jobs, 4 * data.X.size, data.X) as backend:
             fitted, notes = fit_tree(
-                backend, data.on(backend), plan, self._seed(), bool(self.verbose)
+                backend, data.on(backend), config, self._seed(), bool(self.verbose)
             )
         return {"_fitted": fitted, "device_": backend.name} | self._report(notes)
 

@@ -74,7 +74,7 @@ class RocComparison:
         return interval_around(self.difference, self.variance, level, -1.0)
 
 
-class Ranking(NamedTuple):
+class RankedScores(NamedTuple):
     """Scores in groups of equal ones, the highest first."""
 
     thresholds: Array
@@ -103,7 +103,7 @@ def read_scores(score: Any, n_rows: int, name: str) -> Array:
     return scores
 
 
-def rank(is_positive: Array, scores: Array, weights: Array = None) -> Ranking:
+def rank(is_positive: Array, scores: Array, weights: Array = None) -> RankedScores:
     """`weights` are in fixed point, and on the scores' device."""
     xp = array_module(scores)
     order = xp.argsort(scores)[::-1]
@@ -124,7 +124,7 @@ def rank(is_positive: Array, scores: Array, weights: Array = None) -> Ranking:
     placements[order] = xp.where(
         is_positive, for_positives[group], (positives[1:] + positives[:-1])[group]
     )
-    return Ranking(scores[edges[:-1]], positives, negatives, placements)
+    return RankedScores(scores[edges[:-1]], positives, negatives, placements)
 
 
 def mean_and_variance(placements: Array, is_positive: Array) -> tuple[float, float]:

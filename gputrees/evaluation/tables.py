@@ -6,7 +6,7 @@ import numpy as np
 
 from ..data.weights import are_whole, exact_sum, to_fixed, unit_for
 from ..kernels.cpu.backend import CpuBackend
-from ..kernels.layout import WEIGHT, Recipe, Sums
+from ..kernels.layout import WEIGHT, Sums, TreeParams
 from ..kernels.objectives.criteria import with_criterion
 from ..kernels.objectives.scoring import score_one_table
 
@@ -24,5 +24,7 @@ def score_counts(counts: Any, criterion: str) -> float:
     running[WEIGHT:, 1:] = np.cumsum(to_fixed(table, unit), axis=0).T
     score = np.zeros(1)
     sums = Sums(running.ravel(), len(table) + 1, len(running))
-    CpuBackend().run(score_one_table, 1, with_criterion(Recipe(unit=unit), criterion), sums, score)
+    CpuBackend().run(
+        score_one_table, 1, with_criterion(TreeParams(unit=unit), criterion), sums, score
+    )
     return float(score[0])

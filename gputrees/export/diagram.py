@@ -21,8 +21,8 @@ from .canvas import axes_for, plain
 from .members import as_shown, chosen_members
 
 COLOURS = "#4477aa #ee6677 #228833 #ccbb44 #66ccee #aa3377 #ee7733 #009988 #332288 #bbbbbb".split()
-MOST_LEVELS = 4
-MOST_SHARES = 4
+MAX_LEVELS = 4
+MAX_SHARES = 4
 DEEPEST_TINT = 0.45
 LINE_LENGTH = 30
 FONT_SIZE = 8
@@ -30,8 +30,8 @@ BOX_WIDTH = 2.2  # inches, like the next two
 LINE_HEIGHT = 0.14
 GAP = 0.35
 AXES_SHARE = 0.77  # of a figure, before its layout is tightened
-MOST_BOXES = 1000
-MOST_INCHES = 120
+MAX_BOXES = 1000
+MAX_INCHES = 120
 
 
 class Style(NamedTuple):
@@ -62,9 +62,9 @@ def share_lines(fitted: Fitted, node: Node) -> list[str]:
     assert fitted.classes is not None
     labels = fitted.classes.listed()
     order = [own for own in np.argsort(-node.answer, kind="stable") if node.answer[own]]
-    names = (one_line(labels[own])[: LINE_LENGTH - 8] for own in order[:MOST_SHARES])
+    names = (one_line(labels[own])[: LINE_LENGTH - 8] for own in order[:MAX_SHARES])
     lines = [f"{name}: {node.answer[own]:.1%}" for name, own in zip(names, order, strict=False)]
-    return lines + [f"and {len(order) - MOST_SHARES} more"] * (len(order) > MOST_SHARES)
+    return lines + [f"and {len(order) - MAX_SHARES} more"] * (len(order) > MAX_SHARES)
 
 
 def box_of(
@@ -96,7 +96,7 @@ def box_of(
 
 def graph_boxes(fitted: Fitted, max_depth: int | None, style: Style) -> list[Box]:
     """A node has many ways in, so its box tells the ways out."""
-    graph = read_graph(fitted, MOST_LEVELS)
+    graph = read_graph(fitted, MAX_LEVELS)
     nodes = [own.node for own in graph]
     boxes = []
     for node, parents, conditions in graph:
@@ -116,7 +116,7 @@ def boxes_of(fitted: Fitted, member: int, max_depth: int | None, style: Style) -
     span = np.quantile([node.answer[0] for node in nodes], [0, 1])
     boxes = []
     for node in depth_first(nodes, max_depth):
-        text = branch_text(fitted, nodes, node, MOST_LEVELS)
+        text = branch_text(fitted, nodes, node, MAX_LEVELS)
         condition = textwrap.wrap(text, LINE_LENGTH, max_lines=4)
         boxes.append(box_of(fitted, nodes, node, style, span, condition))
     for box in boxes:
@@ -293,9 +293,9 @@ def plot_tree(
     """
     fitted = as_shown(model, feature_names, class_names, show_missing).as_members()
     boxes = boxes_of(fitted, member, max_depth, Style(filled, node_ids, proportion, precision))
-    if len(boxes) > MOST_BOXES:
+    if len(boxes) > MAX_BOXES:
         raise ValueError(
-            f"The tree has {len(boxes):,} nodes, and {MOST_BOXES:,} is the most to draw. "
+            f"The tree has {len(boxes):,} nodes, and {MAX_BOXES:,} is the most to draw. "
             "Pass a max_depth."
         )
     middles, height = (place_boxes if fitted.links is None else stack_boxes)(boxes)
@@ -304,7 +304,7 @@ def plot_tree(
     legend = list(legend_of(fitted))
     width = step * max(box.node.depth + 1 for box in boxes)
     header = 0.25 * math.ceil(len(legend) / 3) + 0.2
-    ax = axes_for(ax, min(width, MOST_INCHES), min(height + header + 0.3, MOST_INCHES))
+    ax = axes_for(ax, min(width, MAX_INCHES), min(height + header + 0.3, MAX_INCHES))
     room = ax.get_window_extent().size / ax.figure.dpi / AXES_SHARE
     font_size = fontsize or FONT_SIZE * min(1.0, room[0] / width, room[1] / height)
     for box in boxes:

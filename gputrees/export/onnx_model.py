@@ -18,7 +18,7 @@ from .members import fitted_of, labels_by_number
 ML = "ai.onnx.ml"
 BRANCH_LEQ = 0
 BRANCH_MEMBER = 6
-MOST_LISTED = 8  # levels
+MAX_LISTED = 8  # levels
 
 
 class Graph:
@@ -114,7 +114,7 @@ def add_ranks(graph: Graph, fitted: Fitted, X: str) -> tuple[str, dict[int, int]
     parts = [X]
     starts = dict[int, int]()
     for index, feature in enumerate(fitted.schema.features):
-        if (first := trees.rank_start[index]) >= 0 and len(feature.levels) > MOST_LISTED:
+        if (first := trees.rank_start[index]) >= 0 and len(feature.levels) > MAX_LISTED:
             table = np.full((len(feature.levels) + 2, len(trees.ranks)), np.nan)  # -1 is the last
             table[1:-1] = trees.ranks[:, first : first + len(feature.levels)].T
             codes = graph.add("Gather", X, index, axis=1)

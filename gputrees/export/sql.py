@@ -19,11 +19,11 @@ from ..model.wording import comparisons, shown_bound
 from .dialects import DIALECTS, Standard
 from .members import branch_order, chosen_members, fitted_of, labels_by_number
 
-MOST_MEMBERS = 500  # also the most classes in a vote: SQLite takes no longer UNION
-MOST_NODES = 1_000_000  # times the classes, in a vote
-MOST_NESTED = 6  # deeper subtrees are listed flat, since parsers have small stacks
-MOST_REPEATED = 8  # levels; what depends on a list of more is worked out once for each row
-MOST_FLAGS = 1000  # engines limit the columns of a SELECT
+MAX_MEMBERS = 500  # also the most classes in a vote: SQLite takes no longer UNION
+MAX_NODES = 1_000_000  # times the classes, in a vote
+MAX_NESTED = 6  # deeper subtrees are listed flat, since parsers have small stacks
+MAX_REPEATED = 8  # levels; what depends on a list of more is worked out once for each row
+MAX_FLAGS = 1000  # engines limit the columns of a SELECT
 
 Answer = Callable[[Node], str]
 
@@ -103,7 +103,7 @@ class Writer:
         name = f"gt_rank_{number}_{node.feature}"
         if name in self.flags:
             return name
-        if len(node.ranks) <= MOST_REPEATED or len(self.flags) >= MOST_FLAGS:
+        if len(node.ranks) <= MAX_REPEATED or len(self.flags) >= MAX_FLAGS:
             return None
         order = np.argsort(node.ranks, kind="stable")
         groups = np.split(order, np.flatnonzero(np.diff(node.ranks[order])) + 1)
@@ -152,7 +152,7 @@ class Writer:
         waiting = list(self.ways_on(nodes, node))[::-1]
         while waiting:
             tests, target, ends = waiting.pop()
-            if ends or target.depth < MOST_NESTED:
+            if ends or target.depth < MAX_NESTED:
                 result = answer(target) if ends else self.whole_row_case(nodes, target, answer)
                 cases.append(
                     f"WHEN {' AND '.join(tests)} THEN {result}" if tests else f"ELSE {result}"
@@ -169,7 +169,7 @@ class Writer:
             test = self.predicate(
                 Condition(index, ((-math.inf, math.inf),), tuple(range(n_levels)))
             )
-            if n_levels <= MOST_REPEATED:
+            if n_levels <= MAX_REPEATED:
                 return test
             self.flags[name] = f"CASE WHEN {test} THEN 1 ELSE 0 END"
         return f"{name} = 1"
@@ -323,12 +323,12 @@ def check_size(fitted: Fitted, is_a_vote: bool) -> None:
     if fitted.combiner.adds_steps:
         copies = n_listed = 1
     for count, what, most in (
-        (n_listed, "members", MOST_MEMBERS),
-        (fitted.width * is_a_vote, "classes to vote on", MOST_MEMBERS),
+        (n_listed, "members", MAX_MEMBERS),
+        (fitted.width * is_a_vote, "classes to vote on", MAX_MEMBERS),
         (
             len(fitted.forest.trees.child) * copies,
             "nodes, counting a copy for each class",
-            MOST_NODES,
+            MAX_NODES,
         ),
     ):
         if count > most:

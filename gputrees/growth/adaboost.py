@@ -17,14 +17,14 @@ from ..kernels.prediction.exponentials import exponentiate
 from ..model.committee import Committee, answers_of
 from ..model.fitted import Fitted, Query
 from ..model.forest import join_trees
+from .config import FitConfig
 from .engine import grow, grow_cross_fitted
 from .fitting import encode_data, fitted_trees
 from .foreign import fit_foreign
 from .members import Members
-from .plan import Plan
 
-LEAST_WEIGHT = float(np.finfo(np.float64).eps)  # of a total of 1
-MOST_RETRIES = 10
+MIN_WEIGHT = float(np.finfo(np.float64).eps)  # of a total of 1
+MAX_RETRIES = 10
 AT_CHANCE = 1e-12  # an error this close to chance is chance, but for rounding
 
 
@@ -32,13 +32,13 @@ FitMember = Callable[[Members], tuple[Any, Array]]
 Assemble = Callable[[list[Any]], Fitted]
 
 
-class Round(NamedTuple):
+class WeightedMember(NamedTuple):
     member: Any
     weight: float
     error: float
 
 
-class Loss(Protocol):
+class RowLoss(Protocol):
     @property
     def chance(self) -> float:
         """The error at which a member is of no use."""
@@ -82,24 +82,26 @@ class RegressionLoss:
         return misses * misses if self.loss == "square" else misses
 
 
-def tree_fitter(backend: Backend, plan: Plan, data: Data, seed: int) -> tuple[FitMember, Assemble]:
+def tree_fitter(
+    backend: Backend, config: FitConfig, data: Data, seed: int
+) -> tuple[FitMember, Assemble]:
     """The table is encoded once, for all rounds."""
-    encoded = encode_data(backend, data, plan, seed)
+    encoded = encode_data(backend, data, config, seed)
 
     def fit_member(members: Members) -> tuple[Any, Array]:
-        if plan.recipe.ranks_levels:  # a row placed by its own target would flatter the member
-            grown, as_trained, X = grow_cross_fitted(backend, encoded, plan.recipe, members)
+        if config.params.ranks_levels:  # a row placed by its own target would flatter the member
+            grown, as_trained, X = grow_cross_fitted(backend, encoded, config.params, members)
             forest = join_trees([grown])
             judged = join_trees([as_trained])
         else:
-            forest = judged = join_trees(grow(backend, encoded, plan, members))
+            forest = judged = join_trees(grow(backend, encoded, config, members))
             X = data.X
-        fitted = fitted_trees(data, plan, judged)
+        fitted = fitted_trees(data, config, judged)
         votes = fitted.add_votes(backend, Query(X, data.source), range(1), fitted.no_votes(X))
         votes = backend.xp.asarray(votes)
         return forest.trees, votes.argmax(axis=1) if data.classes else votes[:, 0]
 
-    return fit_member, lambda parts: fitted_trees(data, plan, join_trees(parts))
+    return fit_member, lambda parts: fitted_trees(data, config, join_trees(parts))
 
 
 def foreign_fitter(backend: Backend, template: Any, data: Data) -> tuple[FitMember, Assemble]:
@@ -114,23 +116,23 @@ def foreign_fitter(backend: Backend, template: Any, data: Data) -> tuple[FitMemb
     )
 
 
-class Booster(NamedTuple):
-    loss: Loss
+class AdaBoostRule(NamedTuple):
+    loss: RowLoss
     learning_rate: float
     retries: bool  # a member that is no better than chance
 
 
 def normalised(backend: Backend, weights: Array, is_used: Array) -> Array:
-    return backend.xp.maximum(weights / exact_sum(weights), LEAST_WEIGHT) * is_used
+    return backend.xp.maximum(weights / exact_sum(weights), MIN_WEIGHT) * is_used
 
 
 def boost(
     backend: Backend,
     fit_member: Callable[[int, Array], tuple[Any, Array]],
-    booster: Booster,
+    booster: AdaBoostRule,
     y: Array,
     start: Array,
-) -> Iterator[Round]:
+) -> Iterator[WeightedMember]:
     """Rounds until the run ends. `fit_member(attempt, weights)` gives a member and answers."""
     loss, learning_rate, retries = booster
     is_used = start > 0
@@ -142,19 +144,19 @@ def boost(
         losses = loss.losses(backend, answers, y, is_used)
         error = exact_sum(weights * losses) / exact_sum(weights)
         if error == 0.0:
-            yield Round(member, 1.0, 0.0)
+            yield WeightedMember(member, 1.0, 0.0)
             return
         if error < loss.chance - AT_CHANCE:
             odds = (1.0 - error) / error * (loss.chance / (1.0 - loss.chance))
             weight = learning_rate * portable_log(odds)
             n_failures = 0
             is_first = False
-            yield Round(member, weight, error)
+            yield WeightedMember(member, weight, error)
             factors = exponentials(
                 backend, (losses - float(losses[is_used].max())) * is_used * weight
             )
             weights = normalised(backend, weights * factors, is_used)
-        elif retries and n_failures < MOST_RETRIES:
+        elif retries and n_failures < MAX_RETRIES:
             weights = start
             n_failures = n_failures + 1
         else:
@@ -166,4 +168,4 @@ def boost(
             "so it is kept alone. Use a stronger estimator, such as a deeper tree, or for many "
             'classes algorithm="SAMME".'
         )
-        yield Round(member, 1.0, error)
+        yield WeightedMember(member, 1.0, error)

@@ -11,12 +11,12 @@ from ..kernels.layout import NO_LIMIT, Trees
 from ..model.committee import Committee
 from ..model.fitted import Fitted
 from ..model.forest import join_trees
+from .config import FitConfig, SampleSize
 from .fitting import encode_data, fitted_trees
 from .foreign import fit_foreign
 from .members import Members, Sampling, chances_of
-from .plan import Plan, SampleSize
 
-Grower = Callable[[Backend, Encoded, Plan, Members], Iterator[Trees]]
+Grower = Callable[[Backend, Encoded, FitConfig, Members], Iterator[Trees]]
 
 
 class Task(NamedTuple):
@@ -50,7 +50,7 @@ def sampling_for(data: Data, seed: int, max_samples: float | None, bootstrap: bo
 
 
 def sample_size(data: Data, sampling: Sampling) -> SampleSize:
-    n_rows = sampling.most_rows if sampling.n_draws or sampling.training_sets else data.n_used
+    n_rows = sampling.max_rows if sampling.n_draws or sampling.training_sets else data.n_used
     if sampling.replaces:
         return SampleSize(n_rows, float(n_rows))
     if n_rows == data.n_used:
@@ -74,17 +74,17 @@ def layout_of(trees: Trees) -> tuple[bool, int, int]:
     return trees.is_detailed, trees.ranks.shape[1], len(trees.kind)
 
 
-def fit_trees(plan: Plan, task: Task, grower: Grower) -> Fitted:
+def fit_trees(config: FitConfig, task: Task, grower: Grower) -> Fitted:
     backend, data, members, kept, advance = task
 
-    if kept and plan.obliques and len(kept.trees.sums.term_weight) == plan.obliques.pool:
-        plan = replace(plan, obliques=plan.obliques._replace(kept=kept.trees.sums))
+    if kept and config.obliques and len(kept.trees.sums.term_weight) == config.obliques.pool:
+        config = replace(config, obliques=config.obliques._replace(kept=kept.trees.sums))
 
     def batches() -> Iterator[Trees]:
         if kept:
             yield kept.trees
         for trees in grower(
-            backend, encode_data(backend, data, plan, members.sampling.seed), plan, members
+            backend, encode_data(backend, data, config, members.sampling.seed), config, members
         ):
             if kept and layout_of(trees) != layout_of(kept.trees):
                 raise ValueError(
@@ -93,4 +93,4 @@ def fit_trees(plan: Plan, task: Task, grower: Grower) -> Fitted:
             advance(len(trees.ranks))
             yield trees
 
-    return fitted_trees(data, plan, join_trees(batches()))
+    return fitted_trees(data, config, join_trees(batches()))

@@ -25,13 +25,13 @@ def has_grouped_features(search: Search) -> bool:
 
 def has_plain_cuts(search: Search) -> bool:
     """Whether thresholds and node values say all there is to say about the trees."""
-    return scores_plainly(search.recipe) and not has_grouped_features(search)
+    return scores_plainly(search.params) and not has_grouped_features(search)
 
 
 def grow_breadth_first(backend: Backend, search: Search, values: Array) -> Trees:
     """From the roots in `search`. `values` is as in `plain_trees`."""
     xp = backend.xp
-    recipe = search.recipe
+    params = search.params
     codes = search.codes
     has_groups = has_grouped_features(search)
     is_plain = has_plain_cuts(search)
@@ -44,7 +44,7 @@ def grow_breadth_first(backend: Backend, search: Search, values: Array) -> Trees
         first_child = starts_of(xp, splits.n_branches)
         n_children = int(first_child[-1])
         n_nodes = n_nodes + len(risks)
-        if n_children and (recipe.max_surrogates or search.batch.unaltered.size):
+        if n_children and (params.max_surrogates or search.batch.unaltered.size):
             lookups = add_surrogates(
                 backend, search, splits, lookups, Children(first_child, n_children)
             )

@@ -8,16 +8,16 @@ import numpy as np
 from ..data.sparse import SparseRows, dense
 from ..device import count_threads
 from ..kernels.backend import Backend
-from ..kernels.cpu import compiler
 from ..kernels.cpu.backend import CpuBackend
 from ..kernels.cpu.pessimistic import Pessimism, Workspace, prune_tree
 from ..kernels.layout import Array, Trees
 from ..kernels.objectives.entropy import ENTROPY
+from ..kernels.runtime import cpu_compiler
 from ..model.draft import layers_of, parents_of, repack, unpack
 from ..model.forest import Forest, join_trees
-from .plan import Context
+from .config import Context
 
-LEAST_SAVING = 1e-3
+MIN_SAVING = 1e-3
 
 
 def collapse(trees: Trees) -> Trees:
@@ -29,7 +29,7 @@ def collapse(trees: Trees) -> Trees:
     as_tree = as_leaf * ~is_split
     for layer in reversed(layers_of(draft)[1:]):
         np.add.at(as_tree, parents[layer], as_tree[layer])
-    return repack(draft, trees, as_tree < as_leaf - LEAST_SAVING)
+    return repack(draft, trees, as_tree < as_leaf - MIN_SAVING)
 
 
 def prune_one(tree: Trees, X: Array, labels: Array, weights: Array, pessimism: Pessimism) -> Trees:
@@ -47,7 +47,7 @@ def prune_one(tree: Trees, X: Array, labels: Array, weights: Array, pessimism: P
         work = Workspace(X, labels, *by_row, *by_node, np.empty(tree.values.shape[1]))
         work.row[: len(rows)] = rows
         work.weight[: len(rows)] = weights[rows]
-        if compiler.compiled(prune_tree)(pruned, len(rows), work, pessimism, np.empty(n_nodes)):
+        if cpu_compiler.compiled(prune_tree)(pruned, len(rows), work, pessimism, np.empty(n_nodes)):
             return pruned
         room *= 4
 
@@ -59,7 +59,7 @@ class C45Pruning:
     trees_per_member = 1
 
     def grow_pruned(self, context: Context) -> Trees:
-        forest = Forest(collapse(context.grow(context.recipe, context.draw)))
+        forest = Forest(collapse(context.grow(context.params, context.sample)))
         if self.confidence is None:
             return forest.trees
         backend = context.backend
@@ -67,11 +67,11 @@ class C45Pruning:
         pessimism = Pessimism(
             self.confidence, -NormalDist().inv_cdf(self.confidence), self.subtree_raising
         )
-        X, labels, weights = backend.download((encoded.X, encoded.labels, context.draw.weights))
+        X, labels, weights = backend.download((encoded.X, encoded.labels, context.sample.weights))
 
         def task(_: Backend, tree: int) -> Trees:
             own = forest.part(tree, tree + 1).trees
-            own_weights = weights[tree] * context.recipe.unit
+            own_weights = weights[tree] * context.params.unit
             if not isinstance(X, SparseRows):
                 return prune_one(own, X, labels, own_weights, pessimism)
             used, places = np.unique(own.feature, return_inverse=True)  # all that is made dense
@@ -79,6 +79,6 @@ class C45Pruning:
             pruned = prune_one(narrowed, dense(X[:, used]), labels, own_weights, pessimism)
             return pruned._replace(feature=own.feature)
 
-        with CpuBackend(count_threads(None) if backend.wants_bulk else 1) as host:
+        with CpuBackend(count_threads(None) if backend.is_gpu else 1) as host:
             pruned = join_trees(host.map(task, range(len(forest)))).trees
         return repack(unpack(pruned), pruned, pruned.child > 0)

@@ -10,23 +10,27 @@ from ..kernels.layout import NO_SPLIT, Array, Histograms, Jobs, Lookups, Search
 from ..kernels.splitters.best_cut import list_cut_scores
 from ..kernels.splitters.subsets import group_subsets
 from ..kernels.stages.selection import report_scores
+from .config import FitConfig
 from .fitting import encode_data
 from .grouping import Grouped, Grouper, are_grouped, group_chunk, group_jobs, grouper_of, lookups_of
 from .members import Sampling, plan_members
-from .plan import Plan
-from .roots import plant, sum_layer
+from .roots import init_roots, sum_layer
 
 
 class Root:
     """Its results are on the host, with scores on the kernels' scale."""
 
-    def __init__(self, backend: Backend, data: Data, plan: Plan) -> None:
+    def __init__(self, backend: Backend, data: Data, config: FitConfig) -> None:
         n_rows, n_features = data.X.shape
-        encoded = encode_data(backend, data, plan, 0)
-        members = plan_members(range(1), Sampling(0, n_rows), data.weights, plan.offer(n_features))
-        draw = members.draw(backend, range(1), encoded.labels)
+        encoded = encode_data(backend, data, config, 0)
+        members = plan_members(
+            range(1), Sampling(0, n_rows), data.weights, config.subset(n_features)
+        )
+        sample = members.draw(backend, range(1), encoded.labels)
         self.backend = backend
-        self.search: Search = plant(backend, encoded, plan.recipe._replace(unit=members.unit), draw)
+        self.search: Search = init_roots(
+            backend, encoded, config.params._replace(unit=members.unit), sample
+        )
         sum_layer(backend, self.search, 0)
 
     def _jobs(self, is_grouped: bool) -> Jobs:
@@ -54,8 +58,8 @@ class Root:
         """With the trace of `group_subsets`."""
         backend = self.backend
         for _, jobs in backend.histogram_chunks(self.search, self._jobs(True)):
-            most_levels = int(self.search.codes.n_values[jobs.feature].max())
-            n_steps = max(2**self.search.recipe.most_enumerated, most_levels)
+            max_levels = int(self.search.codes.n_values[jobs.feature].max())
+            n_steps = max(2**self.search.params.max_enumerated, max_levels)
             trace = backend.xp.full((len(jobs.node), n_steps), NO_SPLIT)
             grouped = group_chunk(backend, self.search, jobs, Grouper(group_subsets, trace))
             yield backend.download((grouped, trace))

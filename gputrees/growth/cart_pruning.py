@@ -12,9 +12,9 @@ from ..model.draft import Draft, layers_of, parents_of, repack, unpack
 from ..model.fitted import Fitted
 from ..model.forest import Forest, join_trees
 from ..model.voting import find_leaves
+from .config import Context
 from .costs import Priors
-from .members import FOLD_STREAM, Draw, hashes, stream
-from .plan import Context
+from .members import FOLD_STREAM, MemberSample, hashes, stream
 
 ROUNDING = 1e-9  # so that a price read from the table prunes its own splits
 CP_TABLE = np.dtype(
@@ -118,7 +118,7 @@ def held_out_losses(
     picks = backend.xp.asarray(rows)
     base, end = path.trees.node_start[tree : tree + 2]
     nodes = backend.download(find_leaves(backend, own, encoded.X[picks]))[:, 0]
-    objective = objective_of(context.recipe)
+    objective = objective_of(context.params)
     values = path.draft.values[base:end]
     truth = backend.download((encoded.target if len(encoded.target) else encoded.labels)[picks])
     answers = objective.predictions(values)
@@ -137,7 +137,7 @@ def held_out_losses(
         else:
             losses = objective.losses(answers[nodes], truth)
         for power, change in enumerate(changes, 1):
-            amounts = weights * context.recipe.unit * losses**power * (since < until)
+            amounts = weights * context.params.unit * losses**power * (since < until)
             change += np.bincount(since, amounts, len(change)) - np.bincount(
                 until, amounts, len(change)
             )
@@ -203,15 +203,17 @@ class CartPruning:
         finals = np.cumsum([0, *counts[:-1]])
         complete = np.tile(context.backend.download(context.encoded.complete), (len(shares), 1))
         complete[finals] = False
-        keys = np.repeat(context.draw.keys, counts)
-        draw = Draw(keys, stacked, context.draw.offer, complete=context.backend.upload(complete))
+        keys = np.repeat(context.sample.keys, counts)
+        sample = MemberSample(
+            keys, stacked, context.sample.subset, complete=context.backend.upload(complete)
+        )
         # A node whose whole risk is below the price of a split need not be searched.
         trees = context.grow(
-            context.recipe._replace(min_risk_share=self.cp * float(shares.min())), draw
+            context.params._replace(min_risk_share=self.cp * float(shares.min())), sample
         )
         draft = unpack(trees)
         parents = parents_of(draft)
-        risks = risks_of(objective_of(context.recipe), draft.values, self.costs)
+        risks = risks_of(objective_of(context.params), draft.values, self.costs)
         first_roots = trees.node_start[finals]
         floors = self.cp * np.repeat(risks[first_roots], counts) * shares
         return PruningPath(
@@ -227,8 +229,8 @@ class CartPruning:
         )
 
     def grow_pruned(self, context: Context) -> Trees:
-        keys = context.draw.keys
-        weights = context.backend.download(context.draw.weights)
+        keys = context.sample.keys
+        weights = context.backend.download(context.sample.weights)
         all_folds = [self.make_folds(keys[i : i + 1], own) for i, own in enumerate(weights)]
         holds_out = self.method == "holdout"
         training = [
@@ -252,7 +254,7 @@ class CartPruning:
                 )
                 held = sum(int(fold.held_out.sum()) for fold in folds)
                 spread = np.sqrt(
-                    np.maximum(squares - losses * losses / (held * context.recipe.unit), 0.0)
+                    np.maximum(squares - losses * losses / (held * context.params.unit), 0.0)
                     * self.row_weight
                 )
                 table["xerror"], table["xstd"] = np.stack([losses, spread]) * (own[0].sum() / held)

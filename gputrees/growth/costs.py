@@ -6,9 +6,9 @@ import numpy as np
 
 from ..data.weights import to_fixed, unit_for
 from ..device import array_module
-from ..kernels.layout import Array, Recipe, Trees
+from ..kernels.layout import Array, TreeParams, Trees
 from .class_weights import Grow
-from .members import Draw
+from .members import MemberSample
 
 
 @dataclass(frozen=True)
@@ -19,14 +19,16 @@ class Priors:
     factors: Array  # (classes,) on the host, which turn the classes' shares into the priors
     costs: Array  # (true class, predicted class)
 
-    def grow(self, grow: Grow, labels: Array, total: float, recipe: Recipe, draw: Draw) -> Trees:
+    def grow(
+        self, grow: Grow, labels: Array, total: float, params: TreeParams, sample: MemberSample
+    ) -> Trees:
         altered = self.factors * self.costs.sum(axis=1)
         altered /= altered.max()
         unit = unit_for(total, False)
-        by_row = array_module(labels).asarray(altered * recipe.unit)[labels]
-        weighted = draw._replace(
-            weights=to_fixed(draw.weights * by_row, unit), unaltered=draw.weights
+        by_row = array_module(labels).asarray(altered * params.unit)[labels]
+        weighted = sample._replace(
+            weights=to_fixed(sample.weights * by_row, unit), unaltered=sample.weights
         )
-        trees = grow(recipe._replace(unit=unit, min_risk_share=0.0), weighted)
-        counts = np.rint(trees.values / altered / recipe.unit) * recipe.unit
+        trees = grow(params._replace(unit=unit, min_risk_share=0.0), weighted)
+        counts = np.rint(trees.values / altered / params.unit) * params.unit
         return trees._replace(values=counts * self.factors)

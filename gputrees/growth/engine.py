@@ -1,4 +1,4 @@
-"""The one engine: `grow(encoded, plan, members)` gives the trees of any recipe, in batches."""
+"""The one engine: `grow(encoded, config, members)` gives trees of any kind, in batches."""
 
 from collections.abc import Iterator
 from functools import partial
@@ -9,35 +9,35 @@ import numpy as np
 from ..data.table import Encoded
 from ..device import is_on_gpu
 from ..kernels.backend import Backend
-from ..kernels.layout import MOST_SAMPLES, Array, Recipe, Search, Trees
+from ..kernels.layout import MAX_SAMPLES, Array, Search, TreeParams, Trees
 from ..kernels.objectives.criteria import objective_of
 from .breadth_first import grow_breadth_first, has_plain_cuts
 from .class_weights import Grow
-from .members import Draw, Members
+from .config import Context, FitConfig
+from .members import Members, MemberSample
 from .monotone import clip_values
-from .plan import Context, Plan
 from .ranking import as_in_training, ranking_bytes
-from .roots import n_values, plant
+from .roots import init_roots, n_values
 
 DISTINCT = 0.64  # the share of the rows in a bootstrap sample
 CPU_BATCH_ROWS = 150_000  # a thread takes enough small trees at once to hide Python's overhead
 
 
 def grow_roots(backend: Backend, search: Search, dtype: Any) -> Trees:
-    values = np.zeros((0, n_values(search.recipe)), dtype)
+    values = np.zeros((0, n_values(search.params)), dtype)
     if has_plain_cuts(search) and backend.can_grow_plain(search, values):
         return backend.grow_plain(search, values)
     return grow_breadth_first(backend, search, values)
 
 
 def grow_unpruned(
-    backend: Backend, encoded: Encoded, recipe: Recipe, draw: Draw, dtype: Any
+    backend: Backend, encoded: Encoded, params: TreeParams, sample: MemberSample, dtype: Any
 ) -> Trees:
-    return grow_roots(backend, plant(backend, encoded, recipe, draw), dtype)
+    return grow_roots(backend, init_roots(backend, encoded, params, sample), dtype)
 
 
-def values_type(recipe: Recipe, members: Members) -> Any:
-    are_counts = not objective_of(recipe).n_amounts
+def values_type(params: TreeParams, members: Members) -> Any:
+    are_counts = not objective_of(params).n_amounts
     fits_float32 = are_counts and members.unit == 1.0 and members.total <= 2**24
     return np.float32 if fits_float32 else np.float64
 
@@ -45,41 +45,45 @@ def values_type(recipe: Recipe, members: Members) -> Any:
 def grow_shaped(
     backend: Backend,
     encoded: Encoded,
-    plan: Plan,
+    config: FitConfig,
     members: Members,
     numbers: range,
     notes: list[Any],
 ) -> Trees:
-    recipe = plan.recipe._replace(unit=members.unit)
-    draw = members.draw(backend, numbers, encoded.labels)
-    dtype = values_type(recipe, members)
-    if plan.pruning is None and plan.class_weights is None and plan.directions is None:
-        return grow_unpruned(backend, encoded, recipe, draw, dtype)
+    params = config.params._replace(unit=members.unit)
+    sample = members.draw(backend, numbers, encoded.labels)
+    dtype = values_type(params, members)
+    if config.pruning is None and config.class_weights is None and config.directions is None:
+        return grow_unpruned(backend, encoded, params, sample, dtype)
 
-    def grow_to_host(own_recipe: Recipe, own_draw: Draw) -> Trees:
-        own_dtype = dtype if plan.class_weights is None else np.float64
-        return backend.download(grow_unpruned(backend, encoded, own_recipe, own_draw, own_dtype))
+    def grow_to_host(tree_params: TreeParams, tree_sample: MemberSample) -> Trees:
+        own_dtype = dtype if config.class_weights is None else np.float64
+        return backend.download(
+            grow_unpruned(backend, encoded, tree_params, tree_sample, own_dtype)
+        )
 
     grow_draw: Grow = grow_to_host
-    if plan.class_weights is not None:
-        grow_draw = partial(plan.class_weights.grow, grow_to_host, encoded.labels, members.total)
-    if plan.pruning is None:
-        return grow_draw(recipe, draw)
-    return plan.pruning.grow_pruned(Context(backend, encoded, recipe, draw, grow_draw, notes))
+    if config.class_weights is not None:
+        grow_draw = partial(config.class_weights.grow, grow_to_host, encoded.labels, members.total)
+    if config.pruning is None:
+        return grow_draw(params, sample)
+    return config.pruning.grow_pruned(Context(backend, encoded, params, sample, grow_draw, notes))
 
 
 def grow_batch(
     backend: Backend,
     encoded: Encoded,
-    plan: Plan,
+    config: FitConfig,
     members: Members,
     numbers: range,
     notes: list[Any],
 ) -> Trees:
-    trees = grow_shaped(backend, encoded, plan, members, numbers, notes)
-    if plan.directions is not None:
-        trees = clip_values(trees, backend.download(encoded.directions), plan.recipe.n_classes > 0)
-    if plan.obliques is None:
+    trees = grow_shaped(backend, encoded, config, members, numbers, notes)
+    if config.directions is not None:
+        trees = clip_values(
+            trees, backend.download(encoded.directions), config.params.n_classes > 0
+        )
+    if config.obliques is None:
         return trees
     return trees._replace(
         sums=encoded.sums if is_on_gpu(trees.child) else backend.download(encoded.sums)
@@ -87,51 +91,55 @@ def grow_batch(
 
 
 def grow_cross_fitted(
-    backend: Backend, encoded: Encoded, recipe: Recipe, members: Members
+    backend: Backend, encoded: Encoded, params: TreeParams, members: Members
 ) -> tuple[Trees, Trees, Array]:
     """One unpruned tree, and `as_in_training` of it."""
-    draw = members.draw(backend, members.numbers, encoded.labels)
-    search = plant(backend, encoded, recipe._replace(unit=members.unit), draw)
-    tree = grow_roots(backend, search, values_type(recipe, members))
+    sample = members.draw(backend, members.numbers, encoded.labels)
+    search = init_roots(backend, encoded, params._replace(unit=members.unit), sample)
+    tree = grow_roots(backend, search, values_type(params, members))
     return tree, *as_in_training(backend, encoded, search.batch, tree)
 
 
-def bytes_per_member(encoded: Encoded, plan: Plan, members: Members) -> int:
+def bytes_per_member(encoded: Encoded, config: FitConfig, members: Members) -> int:
     """The working memory of a usual tree. A backend's `room` leaves a margin for bigger ones."""
-    recipe = plan.recipe
+    params = config.params
     sampling = members.sampling
-    n_taken = int(min(sampling.n_rows, sampling.most_rows) * (DISTINCT if sampling.replaces else 1))
-    n_amounts = objective_of(recipe).n_amounts
+    n_taken = int(min(sampling.n_rows, sampling.max_rows) * (DISTINCT if sampling.replaces else 1))
+    n_amounts = objective_of(params).n_amounts
     # Regression parts every row from the others, while classes come out pure much sooner.
-    n_nodes = (2 * n_taken if n_amounts else n_taken // 2) // recipe.min_rows_leaf
-    n_nodes = min(n_nodes, 2 << min(recipe.max_depth, 40))
-    sample_bytes = (24 + 8 * n_amounts) * recipe.n_targets
-    tree_bytes = 8 * sampling.n_rows + n_taken * sample_bytes + 32 * members.offer.size
-    tree_bytes += n_nodes * (96 + 24 * n_values(recipe)) + ranking_bytes(
-        encoded, 1 + n_values(recipe)
+    n_nodes = (2 * n_taken if n_amounts else n_taken // 2) // params.min_rows_leaf
+    n_nodes = min(n_nodes, 2 << min(params.max_depth, 40))
+    sample_bytes = (24 + 8 * n_amounts) * params.n_targets
+    tree_bytes = 8 * sampling.n_rows + n_taken * sample_bytes + 32 * members.subset.size
+    tree_bytes += n_nodes * (96 + 24 * n_values(params)) + ranking_bytes(
+        encoded, 1 + n_values(params)
     )
-    return tree_bytes * (plan.pruning.trees_per_member if plan.pruning else 1)
+    return tree_bytes * (config.pruning.trees_per_member if config.pruning else 1)
 
 
-def batch_size(backend: Backend, encoded: Encoded, plan: Plan, members: Members) -> int:
+def batch_size(backend: Backend, encoded: Encoded, config: FitConfig, members: Members) -> int:
     n_members = len(members.numbers)
-    fitting = backend.room() // bytes_per_member(encoded, plan, members)
-    if backend.wants_bulk:
+    fitting = backend.room() // bytes_per_member(encoded, config, members)
+    if backend.is_gpu:
         return max(
-            1, min(fitting, MOST_SAMPLES // (members.sampling.n_rows * plan.recipe.n_targets))
+            1, min(fitting, MAX_SAMPLES // (members.sampling.n_rows * config.params.n_targets))
         )
     fair_share = -(-n_members // (4 * backend.n_threads))
     return max(1, min(fitting, fair_share, CPU_BATCH_ROWS // members.sampling.n_rows))
 
 
 def grow(
-    backend: Backend, encoded: Encoded, plan: Plan, members: Members, notes: list[Any] | None = None
+    backend: Backend,
+    encoded: Encoded,
+    config: FitConfig,
+    members: Members,
+    notes: list[Any] | None = None,
 ) -> Iterator[Trees]:
     """The members' trees in order, a batch at a time. Running out of memory halves the batch.
 
     A batch of all members may stay on the device: pass the batches to `join_trees`.
     """
-    size = first_size = batch_size(backend, encoded, plan, members)
+    size = first_size = batch_size(backend, encoded, config, members)
 
     def task(own: Backend, numbers: range) -> list[Trees]:
         nonlocal size
@@ -140,14 +148,14 @@ def grow(
             batch = numbers[:size]
             try:
                 trees = grow_batch(
-                    own, encoded, plan, members, batch, [] if notes is None else notes
+                    own, encoded, config, members, batch, [] if notes is None else notes
                 )
                 done.append(trees if batch == members.numbers else own.download(trees))
                 del trees
                 numbers = numbers[len(batch) :]
             except MemoryError:
                 if len(batch) == 1:
-                    needed = bytes_per_member(encoded, plan, members)
+                    needed = bytes_per_member(encoded, config, members)
                     raise MemoryError(
                         f"One tree needs about {needed / 2**20:,.1f} MiB "
                         f"of working memory, which {own.name} does not have free. Free some, use "

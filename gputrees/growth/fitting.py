@@ -19,33 +19,33 @@ from ..model.fitted import Fitted
 from ..model.forest import Forest, join_trees
 from ..model.voting import find_leaves
 from .cart_pruning import CartPruning
+from .config import FitConfig
 from .engine import grow
 from .members import Sampling, member_keys, plan_members
-from .plan import Plan
 
 
-def encode_data(backend: Backend, data: Data, plan: Plan, seed: int) -> Encoded:
+def encode_data(backend: Backend, data: Data, config: FitConfig, seed: int) -> Encoded:
     """`data` must be on the backend's device."""
     xp = backend.xp
     sums = no_sums(xp)
-    if own := plan.obliques:
+    if own := config.obliques:
         sums = backend.upload(own.kept or draw_sums(data, own.pool, own.is_thorough, seed))
-    ranked = ranked_columns(backend, data, plan.recipe.ranks_levels, plan.binning.well_filled)
-    codes = encode(backend, data, ranked, sums, plan.binning, plan.recipe)
+    ranked = ranked_columns(backend, data, config.params.ranks_levels, config.binning.well_filled)
+    codes = encode(backend, data, ranked, sums, config.binning, config.params)
     y = xp.ascontiguousarray(data.y)
     labels, target = (y, xp.zeros(0)) if data.classes else (xp.zeros(len(y), np.int32), y.ravel())
     directions = xp.zeros(0, np.int8)
-    if plan.directions is not None:
-        directions = xp.asarray(np.pad(plan.directions, (0, len(sums.term_weight))))
+    if config.directions is not None:
+        directions = xp.asarray(np.pad(config.directions, (0, len(sums.term_weight))))
     complete = xp.asarray(data.schema.complete_columns())
     return Encoded(codes, ranked, data.X, labels, target, sums, directions, complete)
 
 
-def fitted_trees(data: Data, plan: Plan, forest: Forest) -> Fitted:
-    classes = data.classes and replace(data.classes, costs=plan.costs)
-    criterion = criterion_of(plan.recipe)
+def fitted_trees(data: Data, config: FitConfig, forest: Forest) -> Fitted:
+    classes = data.classes and replace(data.classes, costs=config.costs)
+    criterion = criterion_of(config.params)
     return Fitted(
-        data.schema, classes, forest, criterion, plan.recipe.placement, targets=data.targets
+        data.schema, classes, forest, criterion, config.params.placement, targets=data.targets
     )
 
 
@@ -61,21 +61,21 @@ def count_node_rows(backend: Backend, forest: Forest, X: Array, is_used: Array) 
 
 
 def fit_tree(
-    backend: Backend, data: Data, plan: Plan, seed: int, is_shown: bool
+    backend: Backend, data: Data, config: FitConfig, seed: int, is_shown: bool
 ) -> tuple[Fitted, list[Any]]:
     """One tree on all rows, and what its pruning reports."""
     n_rows, n_features = data.X.shape
     members = plan_members(
-        range(1), Sampling(seed, n_rows), data.weights, plan.offer(n_features), plan.weighing()
+        range(1), Sampling(seed, n_rows), data.weights, config.subset(n_features), config.weighing()
     )
     notes: list[Any] = []
-    trees = grow(backend, encode_data(backend, data, plan, seed), plan, members, notes)
+    trees = grow(backend, encode_data(backend, data, config, seed), config, members, notes)
     forest = join_trees(tqdm(trees, total=1, unit="tree", disable=not is_shown))
-    if data.weights is None and plan.class_weights is None and not data.targets:
-        node_rows = objective_of(plan.recipe).weights(forest.trees.values).astype(np.float64)
+    if data.weights is None and config.class_weights is None and not data.targets:
+        node_rows = objective_of(config.params).weights(forest.trees.values).astype(np.float64)
     else:
         weights = np.ones(n_rows) if data.weights is None else backend.download(data.weights)
-        if isinstance(plan.pruning, CartPruning):
-            weights = plan.pruning.grown_weights(member_keys(seed, range(1)), weights)
+        if isinstance(config.pruning, CartPruning):
+            weights = config.pruning.grown_weights(member_keys(seed, range(1)), weights)
         node_rows = count_node_rows(backend, forest, data.X, weights > 0)
-    return replace(fitted_trees(data, plan, forest), node_rows=node_rows), notes
+    return replace(fitted_trees(data, config, forest), node_rows=node_rows), notes

@@ -44,7 +44,7 @@ def fit_foreign(
             "through drawn rows. Set bootstrap=True, and use no balanced_subsample."
         )
     member = clone(template)
-    features = np.sort(draw.offer.features(np, draw.keys, False)[0])
+    features = np.sort(draw.subset.features(np, draw.keys, False)[0])
     seeded = [name for name in member.get_params() if name.rpartition("__")[2] == "random_state"]
     member.set_params(**dict.fromkeys(seeded, int(draw.keys[0]) >> 33))
     y = to_host(data.y)[rows]

@@ -10,15 +10,15 @@ from scipy.stats import chi2
 
 from ..data.table import Data
 from ..kernels.backend import Backend
-from ..kernels.layout import Array, Recipe
+from ..kernels.layout import Array, TreeParams
 from ..model.forest import Forest, join_trees
 from ..model.voting import find_leaves
+from .config import FitConfig
 from .engine import grow_unpruned, values_type
 from .fitting import encode_data
 from .members import Sampling, plan_members
-from .plan import Plan
 
-LEAST_PROGRESS = 1e-9  # of the root's loss
+MIN_PROGRESS = 1e-9  # of the root's loss
 
 
 @dataclass
@@ -49,27 +49,27 @@ def merged(groups: list[Group], max_width: int) -> list[Group]:
     return groups
 
 
-class Growth:
-    def __init__(self, backend: Backend, data: Data, plan: Plan) -> None:
+class GraphGrower:
+    def __init__(self, backend: Backend, data: Data, config: FitConfig) -> None:
         n_rows, n_features = data.X.shape
         self.backend = backend
-        self.encoded = encode_data(backend, data, plan, 0)
+        self.encoded = encode_data(backend, data, config, 0)
         self.members = plan_members(
-            range(1), Sampling(0, n_rows), data.weights, plan.offer(n_features)
+            range(1), Sampling(0, n_rows), data.weights, config.subset(n_features)
         )
-        self.draw = self.members.draw(backend, range(1), self.encoded.labels)
-        self.recipe: Recipe = plan.recipe._replace(unit=self.members.unit)
+        self.sample = self.members.draw(backend, range(1), self.encoded.labels)
+        self.params: TreeParams = config.params._replace(unit=self.members.unit)
         self.row_weight = data.total_weight / data.n_used
 
     def stumps(self, groups: list[Group], max_depth: int) -> Forest:
         """A tree for each group, by the engine's own search."""
         masks = self.backend.xp.stack([own.is_member for own in groups])
-        draw = self.draw._replace(
-            keys=self.draw.keys.repeat(len(groups)), weights=self.draw.weights * masks
+        sample = self.sample._replace(
+            keys=self.sample.keys.repeat(len(groups)), weights=self.sample.weights * masks
         )
-        recipe = self.recipe._replace(max_depth=max_depth)
-        dtype = values_type(recipe, self.members)
-        return join_trees([grow_unpruned(self.backend, self.encoded, recipe, draw, dtype)])
+        params = self.params._replace(max_depth=max_depth)
+        dtype = values_type(params, self.members)
+        return join_trees([grow_unpruned(self.backend, self.encoded, params, sample, dtype)])
 
     def beats_chance(self, values: Array) -> bool:
         """Whether a stump's G statistic exceeds what the best of so many idle columns has."""
@@ -77,28 +77,30 @@ class Growth:
             return False
         gain = loss_of(values[0]) - loss_of(values[1]) - loss_of(values[2])
         freedom = np.count_nonzero(values[0]) - 1
-        return 2 * gain / self.row_weight > chi2.isf(1 / (1 + self.recipe.n_drawn), freedom)
+        return 2 * gain / self.row_weight > chi2.isf(1 / (1 + self.params.n_drawn), freedom)
 
 
-def grow_graph(backend: Backend, data: Data, plan: Plan, max_width: int) -> tuple[Forest, Array]:
+def grow_graph(
+    backend: Backend, data: Data, config: FitConfig, max_width: int
+) -> tuple[Forest, Array]:
     """A stump or a lone leaf for each node, and the (nodes, 2) nodes that their branches lead to.
 
     Nodes are numbered so that every edge leads to a later one. A leaf's links are -1.
     """
-    growth = Growth(backend, data, plan)
+    grower = GraphGrower(backend, data, config)
     groups = [Group([], np.zeros(0), backend.xp.ones(len(data.y), np.bool_))]
     splits: list[tuple[Forest, list[tuple[int, int]]]] = []  # with the edges that lead to each
     loss = math.inf
-    for _ in range(plan.recipe.max_depth):
+    for _ in range(config.params.max_depth):
         backend.check_stop()
-        stumps = growth.stumps(groups, 1)
+        stumps = grower.stumps(groups, 1)
         leaves = find_leaves(backend, stumps, data.X)
         new_splits = list(splits)
         pool = []
         for number, group in enumerate(groups):
             stump = stumps.part(number, number + 1)
             values = stump.trees.values.astype(np.float64)
-            if not growth.beats_chance(values):
+            if not grower.beats_chance(values):
                 pool.append(Group(group.edges, values[0], group.is_member))
                 continue
             for side in range(2):
@@ -107,10 +109,10 @@ def grow_graph(backend: Backend, data: Data, plan: Plan, max_width: int) -> tupl
             new_splits.append((stump, group.edges))
         pool = merged(pool, max_width)
         new_loss = math.fsum(loss_of(own.counts) for own in pool)
-        if new_loss >= loss * (1 - LEAST_PROGRESS):
+        if new_loss >= loss * (1 - MIN_PROGRESS):
             break
         groups, splits, loss = pool, new_splits, new_loss
-    leaves = growth.stumps(groups, 0)
+    leaves = grower.stumps(groups, 0)
     nodes = splits + [
         (leaves.part(place, place + 1), own.edges) for place, own in enumerate(groups)
     ]

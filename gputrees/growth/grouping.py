@@ -36,11 +36,11 @@ class Settled(NamedTuple):
 
 
 def are_grouped(search: Search, kinds: Array) -> Array:
-    return groups_levels(search.recipe, kinds, splitter_of(search.recipe).groups_numbers)
+    return groups_levels(search.params, kinds, splitter_of(search.params).groups_numbers)
 
 
 def grouper_of(backend: Backend, search: Search) -> Grouper:
-    return Grouper(splitter_of(search.recipe).group_levels, backend.xp.zeros((0, 0)))
+    return Grouper(splitter_of(search.params).group_levels, backend.xp.zeros((0, 0)))
 
 
 def new_groups(backend: Backend, histograms: Histograms) -> Groups:
@@ -89,8 +89,8 @@ def lookups_of(backend: Backend, search: Search, grouped: Grouped) -> Lookups:
     histograms, groups, _ = grouped
     features = histograms.jobs.feature
     room = histograms.end - histograms.first
-    if most_declared := splitter_of(search.recipe).most_declared:
-        room = xp.maximum(room, xp.minimum(search.codes.n_values[features], most_declared))
+    if max_declared := splitter_of(search.params).max_declared:
+        room = xp.maximum(room, xp.minimum(search.codes.n_values[features], max_declared))
     start = starts_of(xp, room)
     size = int(start[-1])
     roomy = Lookups(

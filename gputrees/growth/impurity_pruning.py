@@ -10,7 +10,7 @@ from ..kernels.layout import Array, Trees
 from ..kernels.objectives.criteria import objective_of
 from ..model.draft import Draft, layers_of, parents_of, repack, unpack
 from ..model.forest import split_gains
-from .plan import Context
+from .config import Context
 
 FLOOR_SHARES = (2.0**-5, 2.0**-8, 2.0**-11)  # of the impurity over the leaves, tried in turn
 ROWS_A_LEAF = 50  # with fewer, a whole tree is as quick
@@ -80,15 +80,15 @@ class ImpurityPruning:
         Best-first growth makes no split of less gain than a floor while it has others to make. So
         if the splits above the floor give enough leaves, the rest need not be grown.
         """
-        recipe = context.recipe
-        floors = [recipe.min_gain]
+        params = context.params
+        floors = [params.min_gain]
         if self.max_leaf_nodes and self.max_leaf_nodes * ROWS_A_LEAF < len(context.encoded.labels):
             first = typical_impurity(context) / self.max_leaf_nodes
-            floors[:0] = [own * first for own in FLOOR_SHARES if own * first > recipe.min_gain]
+            floors[:0] = [own * first for own in FLOOR_SHARES if own * first > params.min_gain]
         for floor in floors:
-            trees = context.grow(recipe._replace(min_gain=floor), context.draw)
+            trees = context.grow(params._replace(min_gain=floor), context.sample)
             draft = unpack(trees)
-            gains = split_gains(draft, recipe)
+            gains = split_gains(draft, params)
             if not self.max_leaf_nodes:
                 return trees, draft, gains, draft.splits.n_branches > 0
             is_split = best_first(draft, gains, self.max_leaf_nodes)
@@ -101,7 +101,7 @@ class ImpurityPruning:
         trees, draft, gains, is_split = self.grow_enough(context)
         if self.ccp_alpha:
             roots = draft.values[trees.node_start[:-1]]
-            weights = objective_of(context.recipe).weights(roots)
+            weights = objective_of(context.params).weights(roots)
             prices = self.ccp_alpha * weights[draft.tree] * (draft.splits.n_branches - 1)
             is_split = worth_their_price(draft, gains - prices * (1 + ROUNDING), is_split)
         return repack(draft, trees, is_split)

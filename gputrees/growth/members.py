@@ -40,7 +40,7 @@ def shuffled(xp: Any, keys: Array, count: int, n_taken: int) -> Array:
     return xp.asarray(own.ascontiguousarray(order[:, :n_taken].astype(np.int32)))
 
 
-class Offer(NamedTuple):
+class FeatureSubset(NamedTuple):
     """The features that each member may use."""
 
     n_columns: int  # of the table
@@ -85,7 +85,7 @@ class Sampling:
     training_sets: tuple[Array, ...] = ()  # one for each member, in place of draws
 
     @property
-    def most_rows(self) -> int:
+    def max_rows(self) -> int:
         return max(map(len, self.training_sets), default=self.n_draws or self.n_rows)
 
     def on_host(self) -> "Sampling":
@@ -122,12 +122,12 @@ def chances_of(weights: Array) -> Array:
     return array_module(weights).cumsum(to_fixed(weights / weights.max(), CHANCE_STEP))
 
 
-class Draw(NamedTuple):
+class MemberSample(NamedTuple):
     """Members ready to grow."""
 
     keys: Array  # (members,) uint64, on the host
     weights: Array  # (members, rows) int64 fixed point, on the device
-    offer: Offer
+    subset: FeatureSubset
     unaltered: Array = None  # as in `Batch`
     complete: Array = None  # likewise
 
@@ -136,13 +136,13 @@ class Draw(NamedTuple):
 class Members:
     numbers: range
     sampling: Sampling
-    offer: Offer
+    subset: FeatureSubset
     unit: float
     total: float  # no member weighs more
     row_weights: Array  # fixed point, for each time a row is taken: an array or one number
     balanced_classes: int  # if not 0, each member gives its classes equal weight
 
-    def draw(self, backend: Backend, numbers: range, labels: Array) -> Draw:
+    def draw(self, backend: Backend, numbers: range, labels: Array) -> MemberSample:
         weights = self.sampling.counts(backend, numbers)
         if not np.isscalar(self.row_weights):
             weights *= move_to(backend.xp, self.row_weights)
@@ -151,7 +151,7 @@ class Members:
         for own in labels.reshape(len(labels), -1).T if self.balanced_classes else ():
             factors = balancing_factors(weights, own, self.balanced_classes)
             weights = to_fixed(weights * factors[:, own], 1.0)
-        return Draw(member_keys(self.sampling.seed, numbers), weights, self.offer)
+        return MemberSample(member_keys(self.sampling.seed, numbers), weights, self.subset)
 
 
 class Weighing(NamedTuple):
@@ -166,11 +166,15 @@ AS_GIVEN = Weighing()
 
 
 def plan_members(
-    numbers: range, sampling: Sampling, weights: Array, offer: Offer, weighing: Weighing = AS_GIVEN
+    numbers: range,
+    sampling: Sampling,
+    weights: Array,
+    subset: FeatureSubset,
+    weighing: Weighing = AS_GIVEN,
 ) -> Members:
     """Choose one fixed-point unit for all members."""
     splits_rows, balanced_classes, n_copies = weighing
-    total = float(sampling.most_rows)
+    total = float(sampling.max_rows)
     is_whole = not (splits_rows or balanced_classes)
     if weights is not None:
         may_repeat = sampling.replaces or sampling.training_sets
@@ -179,4 +183,4 @@ def plan_members(
     total *= n_copies
     unit = unit_for(total, is_whole)
     fixed = round(1 / unit) if weights is None else to_fixed(weights, unit)
-    return Members(numbers, sampling, offer, unit, total, fixed, balanced_classes)
+    return Members(numbers, sampling, subset, unit, total, fixed, balanced_classes)

@@ -38,7 +38,7 @@ def next_layer(
     backend: Backend, search: Search, splits: Splits, lookups: Lookups, children: Children
 ) -> Search:
     xp = backend.xp
-    recipe = search.recipe
+    params = search.params
     layer = search.layer
     size = len(layer.tree), len(search.samples.row)
     routes = route(backend, search, splits, lookups, children)
@@ -48,14 +48,14 @@ def next_layer(
     )
     backend.run(name_children, children.total, layer, children.first, parents, tree, key)
     shares = xp.zeros(0)
-    if recipe.missing == FRACTIONS:
+    if params.missing == FRACTIONS:
         known = xp.zeros(children.total, np.int64)
         n_spread = xp.zeros(size[0], np.int64)
         backend.run_tiles(weigh_branches, *size, search, routes, known, n_spread)
         shares = known / xp.diff(starts_of(xp, known)[children.first])[parents]
         counts += n_spread[parents] * (known > 0)
     start = starts_of(xp, counts)
-    moved = new_samples(backend, recipe, int(start[-1]))
+    moved = new_samples(backend, params, int(start[-1]))
     arguments = search, routes, shares, start[:-1].copy(), moved
     backend.run_tiles(move_samples, *size, *arguments)
-    return search._replace(layer=new_layer(backend, recipe, start, tree, key), samples=moved)
+    return search._replace(layer=new_layer(backend, params, start, tree, key), samples=moved)

@@ -58,7 +58,7 @@ def no_splits(backend: Backend, n_nodes: int) -> Splits:
 def choose_features(backend: Backend, search: Search, risks: Array, has_groups: bool) -> Splits:
     """Nodes whose drawn features cannot split get one more round, with all the others."""
     xp = backend.xp
-    n_drawn = search.recipe.n_drawn
+    n_drawn = search.params.n_drawn
     splits = no_splits(backend, len(risks))
     nodes = xp.flatnonzero(risks)
     for slots in (range(n_drawn), range(n_drawn, search.batch.features.shape[1])):

@@ -23,7 +23,7 @@ def relabel(backend: Backend, search: Search, branches: Array) -> tuple[Search, 
         label_by_branch, n_nodes, len(all_packed), search, branches, all_packed, responses
     )
     search = search._replace(
-        recipe=with_criterion(search.recipe, "gini")._replace(n_classes=UNDECIDED),
+        params=with_criterion(search.params, "gini")._replace(n_classes=UNDECIDED),
         layer=layer._replace(totals=xp.zeros((n_nodes, UNDECIDED + 1), np.int64)),
         samples=samples._replace(packed=all_packed, amounts=samples.amounts[:0]),
     )
@@ -62,7 +62,7 @@ def add_surrogates(
         backend.sum_nodes(search)
         lead = search.layer.totals[:, LEFT] - search.layer.totals[:, RIGHT]
         splits.fallback[:] = xp.where(lead == 0, STOP, lead < 0) * (splits.n_branches > 0)
-    if not search.recipe.max_surrogates:
+    if not search.params.max_surrogates:
         return lookups
     chosen = []
     for jobs in job_chunks(backend, search, wanted, range(slots)):
@@ -70,7 +70,7 @@ def add_surrogates(
         scores[jobs.feature == splits.feature[jobs.node]] = NO_SPLIT
         ranking = xp.argsort(-scores.reshape(-1, slots), axis=1, kind="stable")
         best = (ranking + xp.arange(0, len(scores), slots)[:, None])[
-            :, : search.recipe.max_surrogates
+            :, : search.params.max_surrogates
         ].ravel()
         chosen.append(pick(jobs, best[scores[best] >= 0]))
     jobs = Jobs(*map(xp.concatenate, zip(*chosen, strict=True)))

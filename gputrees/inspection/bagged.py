@@ -12,7 +12,7 @@ from ..growth.bags import were_drawn_from
 from ..growth.members import Sampling
 from ..kernels.layout import Array
 
-LEAST_WEIGHT = 2.0**-30
+MIN_WEIGHT = 2.0**-30
 
 
 def require_bagged(model: Any) -> BootstrapEnsemble:
@@ -51,4 +51,4 @@ def row_weights(sampling: Sampling, n_members: int) -> Array:
     if sampling.replaces:
         draws = sampling.n_draws * weights / weights.sum()
         weights *= np.exp(np.minimum(draws, math.log(n_members)))
-    return np.where(weights > 0, np.maximum(weights / weights.max(), LEAST_WEIGHT), 0.0)
+    return np.where(weights > 0, np.maximum(weights / weights.max(), MIN_WEIGHT), 0.0)

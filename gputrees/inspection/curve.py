@@ -11,7 +11,7 @@ from ..evaluation.scorers import score_answers, try_scorer
 from ..growth.out_of_bag import running_out_of_bag_votes, starves_a_class
 from .bagged import require_bagged, row_weights, training_data
 
-MOST_POINTS = 100
+MAX_POINTS = 100
 
 
 @runs_beside_its_data
@@ -28,8 +28,8 @@ def oob_curve(model: Any, X: Any, y: Any, scoring: str | None = None) -> Bunch:
     try_scorer(scoring, fitted.classes)
     data = training_data(model, X, y)
     n_members = len(fitted.members)
-    spread = np.geomspace(1, n_members, MOST_POINTS).round().astype(np.int64)
-    sizes = np.union1d(np.arange(1, min(n_members, MOST_POINTS) + 1), spread)
+    spread = np.geomspace(1, n_members, MAX_POINTS).round().astype(np.int64)
+    sizes = np.union1d(np.arange(1, min(n_members, MAX_POINTS) + 1), spread)
     weights = row_weights(model._bags[-1].sampling, n_members)
     truth = to_host(data.y)
     scores = []

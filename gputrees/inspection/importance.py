@@ -29,8 +29,8 @@ from ..model.forest import Forest
 from .bagged import require_bagged, row_weights, training_data
 
 WEIGHT_STEPS = 2.0**30
-MOST_GROUPS = 10
-LEAST_GROUP = 10  # trees
+MAX_GROUPS = 10
+MIN_GROUP = 10  # trees
 
 Rises = Iterator[tuple[Array, Array]]  # (features, some trees or groups), and each row's voters
 
@@ -45,7 +45,7 @@ def list_trials(backend: Backend, seed: int, members: range, is_left_out: Array)
     return Trials(trees + members.start, xp.ascontiguousarray(rows), donors)
 
 
-class Scale(NamedTuple):
+class ScoreScale(NamedTuple):
     """Losses add up as integers, in steps of `unit`, each times its row's weight."""
 
     unit: float
@@ -72,7 +72,7 @@ def all_losses(
 
 
 def mean_losses(
-    backend: Backend, forest: Forest, data: Data, trials: Trials, edges: Array, scale: Scale
+    backend: Backend, forest: Forest, data: Data, trials: Trials, edges: Array, scale: ScoreScale
 ) -> Array:
     """(features + 1, trees), first with nothing permuted. `edges` divides the trials by tree."""
     xp = backend.xp
@@ -102,7 +102,7 @@ def loss_rises(backend: Backend, model: Any, data: Data, weights: Array, is_brie
             max(float(data.y.max()), means.max()) - min(float(data.y.min()), means.min())
         ) ** 2
     unit = math.ldexp(1.0, math.frexp(max(largest, 1e-280) * len(data.y))[1] - 62)
-    scale = Scale(unit, xp.asarray(weights), is_brier)
+    scale = ScoreScale(unit, xp.asarray(weights), is_brier)
     for members, is_in_bag in drawn_masks(backend, model._bags, len(data.y), range(len(forest))):
         is_left_out = ~is_in_bag & (scale.weights > 0)
         edges = xp.unique(starts_of(xp, is_left_out.sum(axis=1)))
@@ -117,7 +117,7 @@ def score_drops(backend: Backend, model: Any, data: Data, weights: Array, scorin
     xp = backend.xp
     fitted = model._fitted
     n_rows, n_features = data.X.shape
-    n_groups = max(1, min(MOST_GROUPS, len(fitted.forest) // LEAST_GROUP))
+    n_groups = max(1, min(MAX_GROUPS, len(fitted.forest) // MIN_GROUP))
     truth = backend.download(data.y)
     for group in np.array_split(np.arange(len(fitted.forest)), n_groups):
         members = range(group[0], group[-1] + 1)

@@ -12,7 +12,7 @@ from ..estimators.decision_tree import DecisionTreeClassifier, DecisionTreeRegre
 from ..estimators.parameters import check, one_of
 from ..evaluation.tables import score_counts
 from ..growth.candidates import Root
-from ..growth.plan import SampleSize
+from ..growth.config import SampleSize
 from ..kernels.layout import Array
 from ..kernels.objectives.criteria import CLASS_CRITERIA, CRITERIA, NUMBER_CRITERIA
 from ..kernels.splitters.subsets import level_moved
@@ -22,7 +22,7 @@ from ..model.reading import Condition, conditions_from
 from ..model.wording import condition_text
 
 Listed = Iterator[tuple[int, str, float]]  # feature, split, score on the kernels' scale
-MOST_NAMED = 12
+MAX_NAMED = 12
 
 
 def score_table(counts: Any, criterion: str) -> float:
@@ -50,7 +50,7 @@ def list_subsets(root: Root, about: Fitted) -> Listed:
     for (histograms, groups, _), trace in root.subsets():
         for job, index in enumerate(histograms.jobs.feature.tolist()):
             codes = histograms.code[histograms.first[job] : histograms.end[job]].tolist()
-            enumerates = len(codes) <= root.search.recipe.most_enumerated
+            enumerates = len(codes) <= root.search.params.max_enumerated
             order = groups.index[groups.start[job] :]
             missing = len(about.schema.features[index].levels)
             left: dict[int, None] = {}
@@ -60,11 +60,11 @@ def list_subsets(root: Root, about: Fitted) -> Listed:
                 code = codes[level_moved(step) if enumerates else order[step - 1]]
                 if left.pop(code, True):
                     left[code] = None
-                levels = tuple(islice((own for own in left if own != missing), MOST_NAMED + 1))
-                condition = Condition(index, levels=tuple(sorted(levels[:MOST_NAMED])))
+                levels = tuple(islice((own for own in left if own != missing), MAX_NAMED + 1))
+                condition = Condition(index, levels=tuple(sorted(levels[:MAX_NAMED])))
                 text = condition_text(about, condition, missing in left)
                 if score >= 0:
-                    yield index, text + " and more" * (len(levels) > MOST_NAMED), score
+                    yield index, text + " and more" * (len(levels) > MAX_NAMED), score
 
 
 def list_groupings(root: Root, about: Fitted) -> Listed:
@@ -114,10 +114,10 @@ def score_splits(
     if data.targets:
         raise ValueError("score_splits takes one target. Pass one column as y.")
     about = Fitted(data.schema, data.classes, Committee((), ()))
-    plan = tree._checked_plan(data, data.X.shape[1], SampleSize(data.n_used, data.total_weight))
+    config = tree._checked_config(data, data.X.shape[1], SampleSize(data.n_used, data.total_weight))
     list_levels = list_subsets if branching == "binary" else list_groupings
     with choose_backend(device, None, data.X.size, data.X) as backend:
-        root = Root(backend, data.on(backend), plan)
+        root = Root(backend, data.on(backend), config)
         listed = sorted(
             [*list_cuts(root, about), *list_levels(root, about)], key=lambda row: row[0]
         )

@@ -16,7 +16,7 @@ from ..model.residents import nearest_keys
 from .bagged import require_bagged
 
 CELLS_AT_ONCE = 1 << 22
-MOST_NOISY_SHARE = 0.5  # of the rows on which members differ may drown in noise, with no warning
+MAX_NOISY_SHARE = 0.5  # of the rows on which members differ may drown in noise, with no warning
 
 
 def draw_covariance(all_bags: tuple[Bags, ...]) -> Array:
@@ -43,7 +43,7 @@ def draw_covariance(all_bags: tuple[Bags, ...]) -> Array:
 def finite_sample_factor(bags: Bags) -> float:
     """For rows drawn without replacement (Wager and Athey, 2018)."""
     n_rows = bags.sampling.n_rows
-    n_taken = bags.sampling.most_rows
+    n_taken = bags.sampling.max_rows
     if bags.sampling.replaces or n_taken >= n_rows:
         return 1.0
     return (n_rows - 1) * n_rows / (n_rows - n_taken) ** 2
@@ -75,7 +75,7 @@ def prediction_std(model: Any, X: Any) -> Array:
     variance = np.concatenate(variances) * finite_sample_factor(model._bags[-1])
     floor = np.concatenate(floors)
     is_noisy = variance < np.sqrt(2 * noise) * floor  # the estimate's own standard error
-    if np.count_nonzero(is_noisy) > MOST_NOISY_SHARE * np.count_nonzero(floor):
+    if np.count_nonzero(is_noisy) > MAX_NOISY_SHARE * np.count_nonzero(floor):
         warn(
             f"With {n_members:,} members, {is_noisy.mean():.0%} of these standard errors "
             "are lost in noise, and the others are rough. Raise n_estimators toward "

@@ -17,7 +17,7 @@ from ..data.source import Source
 from ..data.targets import Classes
 from ..device import array_module, beside, move_to, to_host
 from ..kernels.backend import Backend
-from ..kernels.layout import MIDPOINT, Array, Recipe
+from ..kernels.layout import MIDPOINT, Array, TreeParams
 from ..kernels.objectives.criteria import objective_of, with_criterion
 from ..kernels.objectives.interface import Objective
 from ..kernels.prediction import voting
@@ -27,7 +27,7 @@ from .forest import Forest, concatenate
 from .residents import LeafTargets
 from .voting import Voters, count_votes, find_leaves
 
-MOST_UNKNOWN_SHARE = 0.1
+MAX_UNKNOWN_SHARE = 0.1
 
 
 class Query(NamedTuple):
@@ -58,12 +58,12 @@ class Fitted:
 
     @property
     def objective(self) -> Objective:
-        return objective_of(self.recipe)
+        return objective_of(self.params)
 
     @property
-    def recipe(self) -> Recipe:
+    def params(self) -> TreeParams:
         """As much of one as chooses the objective."""
-        return with_criterion(Recipe(n_targets=len(self.targets) or 1), self.criterion)
+        return with_criterion(TreeParams(n_targets=len(self.targets) or 1), self.criterion)
 
     @cached_property
     def split_schema(self) -> Schema:
@@ -140,14 +140,14 @@ class Fitted:
         weights = self.combiner.all_weights(len(self.members))
         if isinstance(self.members, Committee):
             return self.members.importances(len(self.schema.features), weights)
-        return self.members.importances(self.recipe, None if self.combiner.adds_steps else weights)
+        return self.members.importances(self.params, None if self.combiner.adds_steps else weights)
 
     def doubt_unknown(self, index: int, unknown: UnknownLevels) -> None:
         """Warn if many rows have an unknown level in a column that the trees ask about."""
         feature = self.schema.features[index]
         is_unknown = unknown.is_unknown
         count = int(is_unknown.sum())
-        if count <= MOST_UNKNOWN_SHARE * len(is_unknown) or not feature.levels:
+        if count <= MAX_UNKNOWN_SHARE * len(is_unknown) or not feature.levels:
             return
         if isinstance(self.members, Forest) and index in self.members.used_features:
             codes = to_host(unknown.column.codes[is_unknown])

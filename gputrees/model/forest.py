@@ -11,7 +11,7 @@ from ..device import gpu_of, is_on_gpu, to_host
 from ..kernels.backend import Backend, map_arrays
 from ..kernels.cpu import packed
 from ..kernels.cpu.backend import CpuBackend
-from ..kernels.layout import SPREAD, Array, Lookups, Recipe, Trees, WeightedSums
+from ..kernels.layout import SPREAD, Array, Lookups, TreeParams, Trees, WeightedSums
 from ..kernels.objectives.stored import measure_gain
 from .draft import Draft, unpack
 
@@ -21,7 +21,7 @@ BY_LOOKUP = ("lookup_feature", "lookup_default", "lookup_agreement")
 BY_ENTRY = ("entry_key", "entry_branch")
 COMMON = ("rank_start", "kind", "is_detailed", *WeightedSums._fields)  # to all trees
 NODES_AT_ONCE = 1 << 20
-LEAST_PACKED_ROWS = 512
+MIN_PACKED_ROWS = 512
 NODES_A_PAIR = 8  # packing so many costs what it saves on one row and tree
 
 
@@ -69,7 +69,7 @@ class Forest:
 
     def packed_for(self, backend: Backend, X: Array, members: range) -> packed.Packed | None:
         """The CPU's form for bulk prediction, which is built by the first that repays it."""
-        if backend.xp is not np or len(X) < LEAST_PACKED_ROWS:
+        if backend.xp is not np or len(X) < MIN_PACKED_ROWS:
             return None
         if X.dtype not in self._packed and NODES_A_PAIR * len(X) * len(members) > len(
             self.trees.child
@@ -106,7 +106,7 @@ class Forest:
         for first in range(0, len(self), step):
             yield unpack(self.part(first, min(first + step, len(self))).trees)
 
-    def importances(self, recipe: Recipe, weights: Array) -> Array:
+    def importances(self, params: TreeParams, weights: Array) -> Array:
         """Each feature's share of a tree's drop in impurity, averaged over the trees.
 
         With no weights, its share of the drop in all trees.
@@ -114,7 +114,7 @@ class Forest:
         total = np.zeros(len(self.trees.kind))
         done = 0
         for draft in self.drafts():
-            gains = split_gains(draft, recipe)
+            gains = split_gains(draft, params)
             per_tree = np.bincount(draft.tree, gains)
             if weights is not None:
                 gains = (
@@ -131,10 +131,10 @@ class Forest:
         return total / total.sum() if total.any() else total
 
 
-def split_gains(draft: Draft, recipe: Recipe) -> Array:
+def split_gains(draft: Draft, params: TreeParams) -> Array:
     """Each node's drop in impurity times its weight; 0 for a leaf."""
     gains = np.zeros(len(draft.child))
-    arguments = recipe, draft.child, draft.splits.n_branches, draft.values, gains
+    arguments = params, draft.child, draft.splits.n_branches, draft.values, gains
     CpuBackend().run(measure_gain, len(gains), *arguments)
     return gains
 

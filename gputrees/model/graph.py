@@ -20,12 +20,12 @@ class GraphNode(NamedTuple):
     conditions: tuple[str, ...]  # by branch
 
 
-def read_graph(fitted: Fitted, most_levels: int | None = None) -> list[GraphNode]:
+def read_graph(fitted: Fitted, max_levels: int | None = None) -> list[GraphNode]:
     """A node's depth is that of the longest way to it."""
     nodes: list[GraphNode] = []
     for number, links in enumerate(fitted.links.tolist()):
         own, *branches = stump = read_tree(fitted, number)
-        conditions = tuple(branch_text(fitted, stump, branch, most_levels) for branch in branches)
+        conditions = tuple(branch_text(fitted, stump, branch, max_levels) for branch in branches)
         parents = tuple(np.flatnonzero((fitted.links == number).any(axis=1)).tolist())
         own.number = number
         own.depth = max((nodes[parent].node.depth + 1 for parent in parents), default=0)
@@ -62,5 +62,5 @@ def graph_importances(fitted: Fitted) -> Array:
     total = np.zeros(len(fitted.schema.features))
     for draft in fitted.forest.drafts():
         features = np.maximum(draft.splits.feature, 0)
-        total += np.bincount(features, split_gains(draft, fitted.recipe), len(total))
+        total += np.bincount(features, split_gains(draft, fitted.params), len(total))
     return total / (total.sum() or 1.0)

@@ -153,7 +153,7 @@ def read_tree(fitted: Fitted, tree: int = 0) -> list[Node]:
     weights = fitted.objective.weights(draft.values)
     answers = fitted.objective.answers(draft.values)
     scores = (
-        draft.splits.score if trees.is_detailed else split_gains(draft, fitted.recipe) / weights
+        draft.splits.score if trees.is_detailed else split_gains(draft, fitted.params) / weights
     )
     for number, parent in enumerate(parents_of(draft).tolist()):
         values = draft.values[number]

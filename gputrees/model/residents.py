@@ -14,8 +14,8 @@ from ..kernels.prediction.neighbours import (
     FEW_ROWS,
     ROUND,
     Ask,
-    Found,
     Lists,
+    Neighbours,
     Residents,
     copy_rows,
     find_nearest,
@@ -86,9 +86,9 @@ class LeafTargets:
         def task(alone: Backend, _: slice, chunk: Array) -> Array:
             xp = alone.xp
             nodes = xp.concatenate([own for _, own in router.reach_nodes(alone, chunk)])
-            span = 1 if alone.wants_bulk else len(chunk)
+            span = 1 if alone.is_gpu else len(chunk)
             blocks = -(-len(chunk) // BLOCK), len(forest), BLOCK, FEW_ROWS
-            found = Found(nodes, xp.empty(blocks, np.int32), span)
+            found = Neighbours(nodes, xp.empty(blocks, np.int32), span)
             alone.run(copy_rows, nodes.size // span, residents, found)
             shape = len(chunk) // span, len(forest)
             listed = xp.empty((2, shape[0], FEW_ROWS * shape[1] + 2 * ROUND), np.int32)
@@ -121,7 +121,7 @@ def nearest_keys(backend: Backend, forest: Forest, X: Array, reference: Array, k
 
     def task(alone: Backend, _: slice, chunk: Array) -> Array:
         fitting = max(1, min(len(chunk), alone.room() // (4 * len(reference))))
-        n_threads = fitting if alone.wants_bulk else 1
+        n_threads = fitting if alone.is_gpu else 1
         counts = alone.xp.zeros((n_threads, len(reference)), np.int32)
         keys = alone.xp.empty((len(chunk), k), np.int64)
         leaves = find_leaves(alone, forest, chunk)

@@ -12,8 +12,8 @@ from ..kernels.backend import Backend
 from ..kernels.cpu.backend import CpuBackend
 from ..kernels.layout import STOP, Array
 from ..kernels.prediction.shapley import (
+    ExplainedRows,
     Game,
-    Rows,
     Walks,
     add_groups,
     explain_blocks,
@@ -26,7 +26,7 @@ from .voting import by_rows
 TOLERANCE = 1e-10  # of a tree's range of values
 CPU_BLOCK = 128  # rows
 WARP = 32
-MOST_GROUPS = 64  # of trees, so that a few rows can still fill a device
+MAX_GROUPS = 64  # of trees, so that a few rows can still fill a device
 GROUP_NODES = 16  # at least, for each feature, to repay a group's own sums
 
 
@@ -99,7 +99,7 @@ def prepare(fitted: Fitted, outputs: slice) -> Prepared:
     for own in set(n_points.tolist()):
         rules[:, own, :own] = gauss_rule(own)
     repaying = len(weights) // (GROUP_NODES * len(fitted.schema.features))
-    n_groups = max(1, min(MOST_GROUPS, len(forest), repaying))
+    n_groups = max(1, min(MAX_GROUPS, len(forest), repaying))
     game = Game(
         weights=weights,
         values=np.ascontiguousarray(values),
@@ -115,7 +115,7 @@ def prepare(fitted: Fitted, outputs: slice) -> Prepared:
 def new_walks(backend: Backend, prepared: Prepared, n_teams: int, block: int) -> Walks:
     xp = backend.xp
     shape = n_teams, prepared.depth + 1
-    n_lanes = WARP if backend.wants_bulk else 1
+    n_lanes = WARP if backend.is_gpu else 1
     n_points = prepared.game.points.shape[1]
     return Walks(
         steps=xp.empty((*shape, n_lanes, 4), np.int64),
@@ -139,8 +139,8 @@ def shapley_sums(backend: Backend, fitted: Fitted, prepared: Prepared, X: Array)
     def task(alone: Backend, _: slice, chunk: Array) -> Array:
         xp = alone.xp
         fitting = max(1, alone.room() // row_bytes)
-        block = WARP if alone.wants_bulk else min(CPU_BLOCK, len(chunk), fitting)
-        step = block * (max(1, fitting // block) if alone.wants_bulk else 1)
+        block = WARP if alone.is_gpu else min(CPU_BLOCK, len(chunk), fitting)
+        step = block * (max(1, fitting // block) if alone.is_gpu else 1)
         n_blocks = -(-min(step, len(chunk)) // block)
         walks = new_walks(alone, prepared, n_blocks * n_groups, block)
         out = xp.empty((len(chunk), *shape))
@@ -152,11 +152,11 @@ def shapley_sums(backend: Backend, fitted: Fitted, prepared: Prepared, X: Array)
             padded[: len(own)] = chunk[first : first + step]
             columns = xp.ascontiguousarray(padded.reshape(n_blocks, block, -1).transpose(0, 2, 1))
             parts = xp.zeros((n_blocks, n_groups, *shape, block))
-            arguments = trees, Rows(padded, columns), game, walks, parts
+            arguments = trees, ExplainedRows(padded, columns), game, walks, parts
             alone.run(explain_blocks, n_blocks * n_groups, *arguments, work=1 << 30)
             alone.run(add_groups, own.size, parts, own)
         return out
 
     with beside(X):
         out = array_module(X).empty((len(X), *shape))
-    return by_rows(backend, X, out, task, len(X) if backend.wants_bulk else CPU_BLOCK)
+    return by_rows(backend, X, out, task, len(X) if backend.is_gpu else CPU_BLOCK)

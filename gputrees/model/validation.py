@@ -7,7 +7,7 @@ from ..data.targets import Classes
 from ..kernels.blank import plain_trees
 from ..kernels.layout import (
     BIN_END,
-    MOST_TERMS,
+    MAX_TERMS,
     NOMINAL,
     NUMERIC,
     ORDINAL,
@@ -90,7 +90,7 @@ def check_shapes(fitted: Fitted, trees: Trees) -> None:
 
 def check_sums(fitted: Fitted, trees: Trees) -> None:
     features, weights = trees.sums
-    require(features.shape == weights.shape and features.shape[1] == MOST_TERMS, "sums")
+    require(features.shape == weights.shape and features.shape[1] == MAX_TERMS, "sums")
     require(within(features, -1, len(fitted.schema.features)) & np.isfinite(weights), "sums")
     require(features[:, 0] >= 0, "sums")
 

@@ -9,14 +9,14 @@ from ..data.sparse import DENSE_CELLS, SparseRows, dense
 from ..device import array_module, beside, move_to
 from ..kernels.backend import Backend
 from ..kernels.cpu import packed
-from ..kernels.cpu.compiler import compiled
 from ..kernels.layout import NO_LIMIT, Array
 from ..kernels.prediction.routing import follow_heaviest
 from ..kernels.prediction.voting import ABSTAINS, Votes, add_spread_votes, add_votes
+from ..kernels.runtime.cpu_compiler import compiled
 from .forest import Forest
 
 CPU_ROWS = 16_384  # enough to repay bringing each tree into the cache
-LEAST_CPU_ROWS = 256
+MIN_CPU_ROWS = 256
 CPU_PAIRS = 1 << 19  # of a tree and a row
 GPU_PAIRS = 1 << 28
 
@@ -32,19 +32,19 @@ def by_rows(
     X: Array,
     out: Array,
     task: Callable[[Backend, slice, Array], Array],
-    most_rows: int = NO_LIMIT,
+    max_rows: int = NO_LIMIT,
 ) -> Array:
     """Fill `out` with the task's results on chunks of X, which go to the device one at a time."""
     xp = backend.xp
     width = X.shape[1] + 2 * out[:1].size
-    if backend.wants_bulk:
+    if backend.is_gpu:
         step = max(1, backend.room() // (32 * width))
     else:  # equal chunks, and as many for each thread
         n_chunks = backend.n_threads * -(-len(X) // (CPU_ROWS * backend.n_threads))
-        step = max(LEAST_CPU_ROWS, -(-len(X) // max(n_chunks, 1)))
+        step = max(MIN_CPU_ROWS, -(-len(X) // max(n_chunks, 1)))
     if isinstance(X, SparseRows):
-        most_rows = min(most_rows, DENSE_CELLS // X.shape[1])
-    step = min(step, max(most_rows, 1))
+        max_rows = min(max_rows, DENSE_CELLS // X.shape[1])
+    step = min(step, max(max_rows, 1))
 
     def run(alone: Backend, first: int) -> None:
         rows = slice(first, first + step)
@@ -72,7 +72,7 @@ class Router:
     ) -> Iterator[tuple[int, Array]]:
         """For runs of members: the first, and the (members, rows) nodes that rows come down to."""
         members = self.members
-        n_pairs = min(backend.room() // 16, GPU_PAIRS) if backend.wants_bulk else CPU_PAIRS
+        n_pairs = min(backend.room() // 16, GPU_PAIRS) if backend.is_gpu else CPU_PAIRS
         step = max(1, n_pairs // max(len(X), 1))
         rows = self.packed and packed.rows_for(self.trees, X)
         for first in range(0, len(members), step):
@@ -101,7 +101,7 @@ def count_votes(
         own = move_to(xp, votes[rows])
         silent = None if abstains is None else abstains[:, rows]
         for first, nodes in router.reach_nodes(alone, chunk, silent):
-            span = 1 if alone.wants_bulk else len(chunk)  # a CPU keeps one tree in its cache
+            span = 1 if alone.is_gpu else len(chunk)  # a CPU keeps one tree in its cache
             arguments = (
                 trees,
                 first,

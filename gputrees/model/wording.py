@@ -10,7 +10,7 @@ from ..kernels.layout import BELOW_MIDPOINT, NUMERIC, SPREAD, STOP
 from .fitted import Fitted
 from .reading import Condition, Node, Range, branch_into
 
-MOST_SPELLED = 20  # levels on the bigger side of a cut, whose sibling names the rest
+MAX_SPELLED = 20  # levels on the bigger side of a cut, whose sibling names the rest
 
 
 def one_line(text: object) -> str:
@@ -63,7 +63,7 @@ def condition_text(
     fitted: Fitted,
     condition: Condition,
     takes_missing: bool = False,
-    most_levels: int | None = None,
+    max_levels: int | None = None,
 ) -> str:
     feature = fitted.split_schema.features[condition.feature]
     name = one_line(feature.name)
@@ -71,9 +71,9 @@ def condition_text(
     if feature.kind == NUMERIC:
         parts = [range_text(fitted, feature, span) for span in condition.ranges]
     elif condition.levels:
-        if len(condition.levels) - 1 == most_levels:  # "and 1 more" would save nothing
-            most_levels = None
-        shown = [level_text(feature, level) for level in condition.levels[:most_levels]]
+        if len(condition.levels) - 1 == max_levels:  # "and 1 more" would save nothing
+            max_levels = None
+        shown = [level_text(feature, level) for level in condition.levels[:max_levels]]
         if len(shown) < len(condition.levels):
             shown.append(f"and {len(condition.levels) - len(shown)} more")
         parts = [f"{name} = {shown[0]}" if len(shown) == 1 else f"{name} in {{{', '.join(shown)}}}"]
@@ -83,7 +83,7 @@ def condition_text(
 
 
 def branch_text(
-    fitted: Fitted, nodes: list[Node], node: Node, most_levels: int | None = None
+    fitted: Fitted, nodes: list[Node], node: Node, max_levels: int | None = None
 ) -> str:
     """The condition that leads to a node. It claims missing values if they all come this way."""
     if node.parent < 0:
@@ -92,17 +92,17 @@ def branch_text(
     takes_missing = parent.fallback == branch and len(parent.tests) == 1
     takes_missing &= fitted.split_schema.had_gaps(parent.feature)
     own, other = (parent.tests[0].conditions[side] for side in (branch, branch == 0))
-    if parent.ranks is not None and len(own.levels) > max(len(other.levels), MOST_SPELLED):
+    if parent.ranks is not None and len(own.levels) > max(len(other.levels), MAX_SPELLED):
         name = one_line(fitted.split_schema.names[own.feature])
         rest = f"{name} in the other {len(own.levels)} levels"
         return rest + " or missing" * takes_missing
-    return condition_text(fitted, own, takes_missing, most_levels)
+    return condition_text(fitted, own, takes_missing, max_levels)
 
 
-def surrogate_texts(fitted: Fitted, node: Node, most_levels: int | None = None) -> list[str]:
+def surrogate_texts(fitted: Fitted, node: Node, max_levels: int | None = None) -> list[str]:
     """For each surrogate, the condition for the first branch."""
     return [
-        f"{condition_text(fitted, test.conditions[0], False, most_levels)} (agrees "
+        f"{condition_text(fitted, test.conditions[0], False, max_levels)} (agrees "
         f"{test.agreement:.1%})"
         for test in node.tests[1:]
     ]

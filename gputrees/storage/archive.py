@@ -19,7 +19,7 @@ from .upgrades import require_known
 
 FORMAT = "gputrees"
 DOCUMENT = "model.json"
-MOST_INFLATION = 1100  # deflate cannot pack tighter than 1032 to 1
+MAX_INFLATION = 1100  # deflate cannot pack tighter than 1032 to 1
 
 
 @contextmanager
@@ -68,7 +68,7 @@ def read_archive(file: BinaryIO) -> tuple[dict[str, Any], list[Array]]:
     arrays = []
     with zipfile.ZipFile(file) as archive:
         parts = archive.infolist()
-        if sum(part.file_size for part in parts) > MOST_INFLATION * file_size:
+        if sum(part.file_size for part in parts) > MAX_INFLATION * file_size:
             raise ValueError("it declares more data than it can hold")
         if any(
             part.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED) for part in parts
@@ -85,7 +85,7 @@ def read_archive(file: BinaryIO) -> tuple[dict[str, Any], list[Array]]:
             # An array with no items could otherwise declare any length.
             if (
                 math.prod(shape) * dtype.itemsize != size
-                or max(shape, default=0) > MOST_INFLATION * file_size
+                or max(shape, default=0) > MAX_INFLATION * file_size
             ):
                 raise ValueError(f"array {number} does not have its declared size")
             arrays.append(np.frombuffer(bytearray(archive.read(str(number))), dtype).reshape(shape))

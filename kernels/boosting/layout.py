@@ -1,8 +1,8 @@
 """The array bundles of gradient boosting. They stay on the device from round to round.
 
 An *output* is a score that gets a tree in each round: one for each of three or more classes, or
-else just one. A row's *slopes* are its loss's gradient and curvature. A histogram has a *line* of
-cells for each column, and a cell is two int64: gradient, and curvature << row_bits | rows.
+else just one. A row's `gradients` are a pair: its loss's gradient and hessian. A histogram has a
+*line* of cells for each column, and a cell is two int64: gradient, and hessian << row_bits | rows.
 """
 
 from typing import NamedTuple
@@ -13,7 +13,7 @@ SQUARED, QUANTILE, POISSON, LOGISTIC, SOFTMAX = range(5)  # losses
 GROUP = 8  # columns, whose lines fit a CPU's first cache or a GPU block's shared memory
 LINE = 2 * (NARROW_CODES + 4)  # int64; the spare cells keep lines in different sets of a cache
 BLOCK = 2048  # rows that a team or a thread takes at a time
-SUM_BITS = 61  # a sum of all rows' slopes stays below this power of two
+SUM_BITS = 61  # a sum of all rows' gradients stays below this power of two
 
 
 class Settings(NamedTuple):
@@ -21,7 +21,7 @@ class Settings(NamedTuple):
     quantile: float
     learning_rate: float
     l2: float
-    most_step: float  # that a leaf adds to a score
+    max_step: float  # that a leaf adds to a score
     subsample: float
     max_depth: int  # no more than the rows allow, and at least 1
     min_rows: int  # in a leaf
@@ -29,12 +29,12 @@ class Settings(NamedTuple):
     is_monotone: bool
     seed: int
     row_bits: int
-    most_gradient: float  # a power of two, at which a row's is cut off
-    most_curvature: float  # likewise
-    slope_scale: float  # the fixed-point steps in either of those, at a weight of 1
+    max_gradient: float  # a power of two, at which a row's is cut off
+    max_hessian: float  # likewise
+    gradient_scale: float  # the fixed-point steps in either of those, at a weight of 1
 
 
-class Rows(NamedTuple):
+class TrainingRows(NamedTuple):
     target: Array  # (rows,) float64, numbers or class numbers
     weights: Array  # (rows,) float64, whose mean over the table is 1
     scores: Array  # (outputs, rows) float64
@@ -77,13 +77,13 @@ class Round(NamedTuple):
     codes: Codes  # only for their bins
     columns: Columns
     nodes: Nodes
-    slopes: Array  # (outputs, 2 * rows) int64, in pairs; zeros for a row that is not drawn
-    curvatures: Array  # (outputs, blocks) int64, added up by block
-    shifts: Array  # (outputs,) int64, the bits that curvatures lose to fit a cell
-    leaves: Array  # as in `Rows`
+    gradients: Array  # (outputs, 2 * rows) int64, in pairs; zeros for a row that is not drawn
+    hessians: Array  # (outputs, blocks) int64, added up by block
+    shifts: Array  # (outputs,) int64, the bits that hessians lose to fit a cell
+    leaves: Array  # as in `TrainingRows`
 
 
-class Cuts(NamedTuple):
+class LayerCuts(NamedTuple):
     """The best cut of each of some nodes' features."""
 
     gain: Array  # (nodes, features) float64; 0 if there is none

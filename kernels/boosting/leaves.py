@@ -30,7 +30,7 @@ class Residuals(NamedTuple):
     running: Array  # (rows + 1,) int64, sums of the drawn rows' fixed-point weights
 
 
-class Store(NamedTuple):
+class RoundStore(NamedTuple):
     """Trees that wait on the device. Each has room for the most nodes."""
 
     trees: Trees
@@ -49,7 +49,7 @@ def weigh_leaves(tile: int, start: Array, state: Round, weights: Array, out: Arr
     output, first, end = tile_range(tile, start)
     for base in range(first, end, LANES):
         row = min(base + lane(), end - 1) - start[output]
-        counts = base + lane() < end and is_drawn(state.slopes[output], row)
+        counts = base + lane() < end and is_drawn(state.gradients[output], row)
         team_tally(out[output], state.leaves[output, row] if counts else -1, weights[row])
 
 
@@ -72,7 +72,9 @@ def refit_leaves(node: int, state: Round, residuals: Residuals) -> None:
 
 
 @team_kernel
-def store_trees(output: int, state: Round, store: Store, first_tree: int, starts: Array) -> None:
+def store_trees(
+    output: int, state: Round, store: RoundStore, first_tree: int, starts: Array
+) -> None:
     """Number a tree breadth first. Only its leaves get their values.
 
     starts  (outputs,) float64  in  added to the steps: the first scores, or zeros

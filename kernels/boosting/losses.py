@@ -1,30 +1,40 @@
-"""Each loss, its slopes, and the kernels that take them over all rows."""
+"""Each loss, its gradients, and the kernels that take them over all rows."""
 
 from typing import Any
 
 import numpy as np
 
-from ..common.maths import MOST_EXPONENT, exp, log
+from ..common.maths import MAX_EXPONENT, exp, log
 from ..common.primitives import LANES, lane, product, team_kernel, team_sum
 from ..common.randomness import mix
 from ..layout import Array, Trees
 from ..objectives.mean import MEAN
-from .layout import BLOCK, LOGISTIC, POISSON, QUANTILE, SOFTMAX, SQUARED, Round, Rows, Settings
+from .layout import (
+    BLOCK,
+    LOGISTIC,
+    POISSON,
+    QUANTILE,
+    SOFTMAX,
+    SQUARED,
+    Round,
+    Settings,
+    TrainingRows,
+)
 
 LOSSES_A_SUM = 16
 
 
 def safe_exp(x: float) -> float:
-    return exp(min(x, MOST_EXPONENT))
+    return exp(min(x, MAX_EXPONENT))
 
 
-def share_slopes(share: float, is_true: float) -> tuple[float, float]:
+def share_gradients(share: float, is_true: float) -> tuple[float, float]:
     return share - is_true, product(share, 1.0 - share)
 
 
-def slopes_of(loss: int, quantile: float, score: float, target: float) -> tuple[float, float]:
+def gradients_of(loss: int, quantile: float, score: float, target: float) -> tuple[float, float]:
     if loss == LOGISTIC:
-        return share_slopes(1.0 / (1.0 + safe_exp(-score)), target)
+        return share_gradients(1.0 / (1.0 + safe_exp(-score)), target)
     if loss == POISSON:
         return safe_exp(score) - target, safe_exp(score)
     if loss == QUANTILE:
@@ -37,7 +47,7 @@ def loss_of(settings: Settings, scores: Array, row: int, target: float) -> float
     if settings.loss == SQUARED:
         return product(0.5 * (score - target), score - target)
     if settings.loss == QUANTILE:
-        return product(slopes_of(QUANTILE, settings.quantile, score, target)[0], score - target)
+        return product(gradients_of(QUANTILE, settings.quantile, score, target)[0], score - target)
     if settings.loss == POISSON:
         surprise = product(target, log(max(target, 1e-300)) - score)
         return surprise + (safe_exp(score) - target)
@@ -56,7 +66,7 @@ def round_key(settings: Settings, number: int) -> Any:
     return mix(mix(np.uint64(settings.seed)) + np.uint64(number))
 
 
-def take_steps(state: Round, rows: Rows, first: Any, end: Any) -> None:
+def take_steps(state: Round, rows: TrainingRows, first: Any, end: Any) -> None:
     """Add the latest trees to the scores."""
     for output in range(len(rows.scores)):
         scores = rows.scores[output]
@@ -68,10 +78,10 @@ def take_steps(state: Round, rows: Rows, first: Any, end: Any) -> None:
 
 def draw_weights(settings: Settings, key: Any, weights: Array, first: int, out: Array) -> None:
     """The fixed-point weights of the rows from `first`; 0 for one that the round does not draw."""
-    least_idle = np.uint64(product(settings.subsample, 2.0**53))
-    scale = settings.slope_scale
+    min_idle = np.uint64(product(settings.subsample, 2.0**53))
+    scale = settings.gradient_scale
     for place in range(lane(), len(out), LANES):
-        is_drawn = mix(key + np.uint64(first + place)) >> np.uint64(11) < least_idle
+        is_drawn = mix(key + np.uint64(first + place)) >> np.uint64(11) < min_idle
         out[np.uint64(place)] = product(weights[np.uint64(first + place)], scale * is_drawn)
 
 
@@ -91,38 +101,40 @@ def sum_exponentials(scores: Array, first: int, tops: Array, totals: Array) -> N
 
 
 def write_slopes(
-    loss: int, state: Round, rows: Rows, output: int, block: int, scratch: Array
+    loss: int, state: Round, rows: TrainingRows, output: int, block: int, scratch: Array
 ) -> None:
     first = block * BLOCK
     quantile = state.settings.quantile
-    per_gradient = 1.0 / state.settings.most_gradient
-    per_curvature = 1.0 / state.settings.most_curvature
+    per_gradient = 1.0 / state.settings.max_gradient
+    per_hessian = 1.0 / state.settings.max_hessian
     scores = rows.scores[output, first:]
     target = rows.target[first : first + BLOCK]
-    slopes = state.slopes[output, 2 * first :]
+    gradients = state.gradients[output, 2 * first :]
     weights, tops, totals = scratch[0], scratch[1], scratch[2]
-    all_curvatures = 0
+    all_hessians = 0
     for place in range(lane(), len(target), LANES):
         row = np.uint64(place)
         if loss == SOFTMAX:
             share = exp(scores[row] - tops[row]) / totals[row]
-            gradient, curvature = share_slopes(share, np.float64(target[row] == output))
+            gradient, hessian = share_gradients(share, np.float64(target[row] == output))
         else:
-            gradient, curvature = slopes_of(loss, quantile, scores[row], target[row])
+            gradient, hessian = gradients_of(loss, quantile, scores[row], target[row])
         gradient = max(-1.0, min(gradient * per_gradient, 1.0))
-        curvature = min(curvature * per_curvature, 1.0)
-        whole = np.int64(product(curvature, weights[row])) + (weights[row] > 0.0)
-        slopes[row + row] = np.int64(product(gradient, weights[row]))
-        slopes[row + row + np.uint64(1)] = whole
-        all_curvatures += whole
-    all_curvatures = team_sum(all_curvatures)
+        hessian = min(hessian * per_hessian, 1.0)
+        whole = np.int64(product(hessian, weights[row])) + (weights[row] > 0.0)
+        gradients[row + row] = np.int64(product(gradient, weights[row]))
+        gradients[row + row + np.uint64(1)] = whole
+        all_hessians += whole
+    all_hessians = team_sum(all_hessians)
     if lane() == 0:
-        state.curvatures[output, block] = all_curvatures
+        state.hessians[output, block] = all_hessians
 
 
 @team_kernel
-def find_slopes(block: int, state: Round, rows: Rows, number: int, scratch: Array) -> None:
-    """Add the last round's trees to the scores, draw this round's rows, and find their slopes.
+def find_gradients(
+    block: int, state: Round, rows: TrainingRows, number: int, scratch: Array
+) -> None:
+    """Add the last round's trees to the scores, draw this round's rows, and find their gradients.
 
     scratch  (blocks, 3, BLOCK) float64
 
@@ -148,7 +160,7 @@ def find_slopes(block: int, state: Round, rows: Rows, number: int, scratch: Arra
 
 
 def sum_losses(
-    item: int, settings: Settings, trees: Trees, first_tree: int, rows: Rows, sums: Array
+    item: int, settings: Settings, trees: Trees, first_tree: int, rows: TrainingRows, sums: Array
 ) -> None:
     """Add a round's trees, unless `first_tree` is -1, to held-out scores; clear their leaves.
 

@@ -11,7 +11,7 @@ from ..common.randomness import below, child_key
 from ..layout import LEARNED_SIDE, MIDPOINT, Array, Codes
 from ..splitters.limits import both_reach, fallback_of, place_of, sends_missing_left
 from ..splitters.thresholds import threshold_between
-from .layout import LINE, Cuts, Round
+from .layout import LINE, LayerCuts, Round
 from .losses import round_key
 
 ROUNDING = 1e-12  # of a node's purity, which a gain must exceed
@@ -28,7 +28,7 @@ class Terms(NamedTuple):
     row_bits: int
     l2: float
     min_rows: int
-    step_scale: float  # a step is this times gradient over curvature
+    step_scale: float  # a step is this times gradient over hessian
     lower: float
     upper: float
 
@@ -50,14 +50,14 @@ def cell_at(line: Array, code: Any) -> Cell:
     return Cell(line[np.uint64(2 * code)], line[np.uint64(2 * code + 1)])
 
 
-def row_cell(slopes: Array, row: Any, shift: int, row_bits: int) -> Cell:
+def row_cell(gradients: Array, row: Any, shift: int, row_bits: int) -> Cell:
     """Curvature is rounded up, so that no drawn row has none."""
-    own = cell_at(slopes, np.int64(row))
+    own = cell_at(gradients, np.int64(row))
     return Cell(own.gradient, (own.packed + (1 << shift) - 1) >> shift << row_bits | 1)
 
 
-def is_drawn(slopes: Array, row: Any) -> bool:
-    return cell_at(slopes, np.int64(row)).packed > 0
+def is_drawn(gradients: Array, row: Any) -> bool:
+    return cell_at(gradients, np.int64(row)).packed > 0
 
 
 def column_of(state: Round, output: int, place: int) -> int:
@@ -70,19 +70,19 @@ def line_start(state: Round, feature: int) -> int:
     return state.columns.place[feature] * LINE
 
 
-def per_curvature(state: Round, output: int) -> float:
-    """A cell's steps in a curvature of 1, over `slope_scale`."""
-    return 1.0 / (state.settings.most_curvature * (1 << state.shifts[output]))
+def per_hessian(state: Round, output: int) -> float:
+    """A cell's steps in a hessian of 1, over `gradient_scale`."""
+    return 1.0 / (state.settings.max_hessian * (1 << state.shifts[output]))
 
 
 def terms_of(state: Round, spot: Spot) -> Terms:
     settings = state.settings
-    per_unit = per_curvature(state, spot.output)
+    per_unit = per_hessian(state, spot.output)
     return Terms(
         settings.row_bits,
-        product(settings.l2 * per_unit, settings.slope_scale),
+        product(settings.l2 * per_unit, settings.gradient_scale),
         settings.min_rows,
-        -settings.learning_rate * settings.most_gradient * per_unit,
+        -settings.learning_rate * settings.max_gradient * per_unit,
         state.nodes.lower[spot.output, spot.node],
         state.nodes.upper[spot.output, spot.node],
     )
@@ -92,25 +92,27 @@ def rows_in(terms: Terms, cell: Cell) -> int:
     return cell.packed & (1 << terms.row_bits) - 1
 
 
-def stiffness(terms: Terms, cell: Cell) -> float:
+def penalised_hessian(terms: Terms, cell: Cell) -> float:
     return np.float64(cell.packed >> terms.row_bits) + terms.l2
 
 
 def step_of(terms: Terms, cell: Cell) -> float:
-    free = product(terms.step_scale, np.float64(cell.gradient)) / max(stiffness(terms, cell), 1.0)
+    free = product(terms.step_scale, np.float64(cell.gradient)) / max(
+        penalised_hessian(terms, cell), 1.0
+    )
     return max(terms.lower, min(free, terms.upper))
 
 
 def bounded_purity(terms: Terms, cell: Cell) -> float:
-    """Twice the drop in loss at the cell's step. Within its bounds, gradient**2 / stiffness."""
+    """Twice the drop in loss at the cell's step. Within its bounds, gradient**2 / hessian."""
     ratio = step_of(terms, cell) / terms.step_scale
-    return product(ratio, 2.0 * cell.gradient - product(ratio, stiffness(terms, cell)))
+    return product(ratio, 2.0 * cell.gradient - product(ratio, penalised_hessian(terms, cell)))
 
 
 def free_purity(terms: Terms, left: Cell, right: Cell) -> float:
     """Of both sides, with one division; 0 if they are too small."""
     a, b = np.float64(left.gradient), np.float64(right.gradient)
-    of_a, of_b = stiffness(terms, left), stiffness(terms, right)
+    of_a, of_b = penalised_hessian(terms, left), penalised_hessian(terms, right)
     purity = (product(a * a, of_b) + product(b * b, of_a)) / (of_a * of_b)
     fits = both_reach(rows_in(terms, left), rows_in(terms, right), terms.min_rows)
     return purity if fits else 0.0
@@ -126,7 +128,7 @@ def monotone_purity(terms: Terms, left: Cell, right: Cell, direction: int) -> fl
 def gain_over(state: Round, terms: Terms, whole: Cell, purity: float) -> float:
     """Of the best purity of a feature's cuts; 0 if that gains nothing."""
     gradient = np.float64(whole.gradient)
-    own = product(gradient, gradient) / stiffness(terms, whole)
+    own = product(gradient, gradient) / penalised_hessian(terms, whole)
     own = bounded_purity(terms, whole) if state.settings.is_monotone else own
     return purity - own if purity > max(product(own, 1.0 + ROUNDING), 0.0) else 0.0
 
@@ -190,11 +192,11 @@ def open_node(state: Round, spot: Spot, terms: Terms, cell: Cell) -> None:
 
 @team_kernel
 def open_roots(output: int, state: Round, number: int) -> None:
-    """Choose each tree's fixed point for curvatures, and make its root. One team per output."""
+    """Choose each tree's fixed point for hessians, and make its root. One team per output."""
     settings = state.settings
     total = 0
-    for block in range(lane(), state.curvatures.shape[1], LANES):
-        total += state.curvatures[output, block]
+    for block in range(lane(), state.hessians.shape[1], LANES):
+        total += state.hessians[output, block]
     total = team_sum(total)
     shift = 0
     while total >> shift >> 62 - settings.row_bits:
@@ -202,7 +204,7 @@ def open_roots(output: int, state: Round, number: int) -> None:
     if lane() == 0:
         state.shifts[output] = shift
         state.nodes.key[output, 0] = child_key(~round_key(settings, number), output)
-        most = settings.most_step
+        most = settings.max_step
         open_node(state, Spot(output, 0), Terms(0, 0.0, 0, 0.0, -most, most), Cell(0, 0))
 
 
@@ -234,7 +236,7 @@ def bound_children(state: Round, output: int, child: int, direction: int) -> Non
 
 @outlined
 def split_node(
-    state: Round, spot: Spot, histogram: Array, found: tuple[Cuts, int, int], child: int
+    state: Round, spot: Spot, histogram: Array, found: tuple[LayerCuts, int, int], child: int
 ) -> None:
     """At the best cut of `found`: the cuts, the node's place in them, and its best feature.
 
@@ -266,8 +268,8 @@ def split_node(
     nodes.fallback[output, node] = fallback_of(
         LEARNED_SIDE, gaps.packed != 0, sends_missing_left(candidate), lead
     )
-    most = state.settings.most_gradient
-    per_gain = 0.5 * most * most * per_curvature(state, output) / state.settings.slope_scale
+    most = state.settings.max_gradient
+    per_gain = 0.5 * most * most * per_hessian(state, output) / state.settings.gradient_scale
     nodes.gain[output, node] = product(cuts.gain[place, feature], per_gain)
     for side in range(2):
         nodes.key[output, child + side] = child_key(nodes.key[output, node], side)

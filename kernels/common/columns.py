@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..binding import Slot
 from ..layout import NARROW_CODES, Array, Codes, Search
+from ..runtime.binding import Slot
 from .maths import count_below
 
 

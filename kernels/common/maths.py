@@ -10,7 +10,7 @@ from .primitives import bits_of, float_of, outlined, product
 LN2 = 0.6931471805599453
 LN2_HEAD = 0.6931471803691238  # with trailing zeros
 LN2_TAIL = 1.9082149292705877e-10
-MOST_EXPONENT = 700.0
+MAX_EXPONENT = 700.0
 HALF_LOG_2PI = 0.9189385332046728
 ROOT_HALF_BITS = 0x3FE6A09E667F3BCD
 ATANH_SERIES = tuple(1 / (2 * k + 1) for k in range(10, -1, -1))

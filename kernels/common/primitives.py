@@ -8,8 +8,8 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from ..binding import Slot
 from ..layout import Array
+from ..runtime.binding import Slot
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 

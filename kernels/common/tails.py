@@ -6,7 +6,7 @@ from .primitives import outlined, product
 
 TINY = 1e-300
 CONVERGED = 4e-16
-MOST_TERMS = 200_000
+MAX_TERMS = 200_000
 
 
 def log_complement(log_p: float) -> float:
@@ -29,7 +29,7 @@ def log_chi2_tail(statistic: float, freedom: float) -> float:
     front = product(a, log(x)) - x - log_gamma(a)
     if x < a + 1.0:
         term = series = 1.0 / a
-        for k in range(1, MOST_TERMS):
+        for k in range(1, MAX_TERMS):
             term = product(term, x / (a + k))
             series += term
             if term < series * CONVERGED:
@@ -37,7 +37,7 @@ def log_chi2_tail(statistic: float, freedom: float) -> float:
         return log_complement(front + log(series))
     fraction = c = x + 1.0 - a
     d = 0.0
-    for k in range(1, MOST_TERMS):
+    for k in range(1, MAX_TERMS):
         c, d = lentz_step(k * (a - k), x + (2 * k + 1) - a, c, d)
         step = product(c, d)
         fraction *= step
@@ -51,7 +51,7 @@ def log_beta_head(a: float, b: float, x: float, rest: float) -> float:
     fraction = 1.0
     c = 1.0
     d = 0.0
-    for k in range(1, MOST_TERMS):
+    for k in range(1, MAX_TERMS):
         m = float(k >> 1)
         top = -(a + m) * (a + b + m) if k & 1 else m * (b - m)
         c, d = lentz_step(top * x / ((a + k - 1.0) * (a + k)), 1.0, c, d)

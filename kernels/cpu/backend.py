@@ -15,17 +15,18 @@ from ..backend import Backend, Item, Kernel, Result, starts_of
 from ..blank import plain_trees
 from ..boosting.layout import Round
 from ..layout import Array, Candidates, Codes, Histograms, Jobs, Search, Span, Sums, Trees
-from ..parts import NARROW, store_of
+from ..runtime import cpu_compiler
+from ..runtime.parts import NARROW, store_of
 from ..splitters.choices import scores_plainly
-from . import compiler, depth_first, encode, plain_jobs, predict, rounds, tabulate
+from . import depth_first, encode, plain_jobs, predict, rounds, tabulate
 from .listing import Listing, new_listing
-from .narrow_search import Sheet, new_sheet
+from .narrow_search import ByteScratch, new_byte_scratch
 
-LEAST_SHARED = 40_000  # steps of work; less than this is done before a second thread could start
+MIN_SHARED = 40_000  # steps of work; less than this is done before a second thread could start
 PIECES_PER_THREAD = 16
-LEAST_CREW_CELLS = 150_000  # for each thread that shares a boosted tree
-LEAST_INTERRUPTED = 1000  # rows; a smaller tree is grown before Ctrl-C would seem slow
-LEAST_SHARED_CELLS = 200_000  # a lone tree smaller than this is not worth spreading over threads
+MIN_GROUP_CELLS = 150_000  # for each thread that shares a boosted tree
+MIN_INTERRUPTED = 1000  # rows; a smaller tree is grown before Ctrl-C would seem slow
+MIN_SHARED_CELLS = 200_000  # a lone tree smaller than this is not worth spreading over threads
 
 
 def new_sums(size: int, n_columns: int) -> tuple[Sums, Array]:
@@ -45,7 +46,7 @@ def listing_for(n_codes: int, n_columns: int, dtype: Any, *sizes: int) -> Listin
 class CpuBackend(Backend):
     name = "cpu"
     xp = np
-    wants_bulk = False
+    is_gpu = False
 
     def __init__(self, n_threads: int = 1, parent: "CpuBackend | None" = None) -> None:
         self.n_threads = n_threads
@@ -98,7 +99,7 @@ class CpuBackend(Backend):
             yield waiting.popleft().result()
 
     def _share(self, task: Callable[[int, int], None], n_items: int, work: int) -> None:
-        n_pieces = min(n_items, PIECES_PER_THREAD * self.n_threads, 1 + work // LEAST_SHARED)
+        n_pieces = min(n_items, PIECES_PER_THREAD * self.n_threads, 1 + work // MIN_SHARED)
         if n_pieces < 2 or self.n_threads < 2:
             task(0, n_items)
         else:
@@ -115,8 +116,8 @@ class CpuBackend(Backend):
             own.result()
 
     def run_evenly(self, kernel: Kernel, n_items: int, *arguments: Any, work: int) -> None:
-        loop = compiler.looped(kernel)
-        n_pieces = min(n_items, self.n_threads, 1 + work // LEAST_SHARED)
+        loop = cpu_compiler.looped(kernel)
+        n_pieces = min(n_items, self.n_threads, 1 + work // MIN_SHARED)
         edges = [n_items * piece // n_pieces for piece in range(n_pieces + 1)]
         self._together([partial(loop, *span, arguments) for span in pairwise(edges)])
 
@@ -124,14 +125,14 @@ class CpuBackend(Backend):
         """Threads take whole trees if there are enough, or else share each."""
         n_trees, n_rows = state.leaves.shape
         n_cells = n_rows * len(state.columns.place)
-        size = max(1, min(self.n_threads, n_cells // LEAST_CREW_CELLS))
+        size = max(1, min(self.n_threads, n_cells // MIN_GROUP_CELLS))
         size = 1 if n_trees >= 4 * self.n_threads or config.DISABLE_JIT else size
-        n_crews = max(1, min(self.n_threads // size, n_trees, n_trees * n_cells // LEAST_SHARED))
-        kernel = compiler.compiled(rounds.grow_trees)
+        n_groups = max(1, min(self.n_threads // size, n_trees, n_trees * n_cells // MIN_SHARED))
+        kernel = cpu_compiler.compiled(rounds.grow_trees)
         tasks: list[Callable[[], None]] = []
-        for span in pairwise(n_trees * own // n_crews for own in range(n_crews + 1)):
-            crew, hands = rounds.new_crew(state, size, self._stop)
-            tasks += [partial(kernel, *span, state, crew, hand) for hand in hands]
+        for span in pairwise(n_trees * own // n_groups for own in range(n_groups + 1)):
+            group, threads = rounds.new_group(state, size, self._stop)
+            tasks += [partial(kernel, *span, state, group, thread) for thread in threads]
         return partial(self._together, tasks)
 
     def _keep(self, make: Callable[..., Any], *shape: Any) -> Any:
@@ -142,7 +143,7 @@ class CpuBackend(Backend):
         return kept[make.__name__][1]
 
     def run(self, kernel: Kernel, n_items: int, *arguments: Any, work: int = 0) -> None:
-        loop = compiler.looped(kernel)
+        loop = cpu_compiler.looped(kernel)
         self._share(lambda first, end: loop(first, end, arguments), n_items, work or n_items)
 
     def run_tiles(self, kernel: Kernel, n_owners: int, total: int, *arguments: Any) -> None:
@@ -152,7 +153,7 @@ class CpuBackend(Backend):
         return X.T[features]
 
     def encode(self, X: Array, codes: Codes) -> None:
-        kernel = compiler.compiled(encode.encode_rows)
+        kernel = cpu_compiler.compiled(encode.encode_rows)
         edges = encode.narrow_edges(codes, X.dtype)
 
         def task(first: int, end: int) -> None:
@@ -165,10 +166,10 @@ class CpuBackend(Backend):
             tabulate.new_scratch, *table_shape(search), np.int64, 0, search.codes.n_sparse_rows
         )
 
-    def _room(self, search: Search, dtype: Any) -> Sheet | Listing:
+    def _room(self, search: Search, dtype: Any) -> ByteScratch | Listing:
         if store_of(search.codes) is NARROW:
             usual_codes = int(search.codes.n_values.mean()) + 1
-            return self._keep(new_sheet, usual_codes, search.layer.totals.shape[1], dtype)
+            return self._keep(new_byte_scratch, usual_codes, search.layer.totals.shape[1], dtype)
         n_streamed = 0
         if tabulate.is_too_big(*table_shape(search)):
             n_streamed = 1 << int(np.diff(search.layer.start).max()).bit_length()
@@ -181,7 +182,7 @@ class CpuBackend(Backend):
         start = starts_of(np, np.minimum(rows, n_codes) + 1)
         sums, code = new_sums(int(start[-1]), search.layer.totals.shape[1])
         histograms = Histograms(jobs, sums, code, start[:-1], np.empty_like(start[:-1]))
-        kernel = compiler.compiled(tabulate.tabulate_jobs)
+        kernel = cpu_compiler.compiled(tabulate.tabulate_jobs)
 
         def task(first: int, end: int) -> None:
             kernel(Span(first, end), search, self._scratch(search), histograms)
@@ -193,35 +194,35 @@ class CpuBackend(Backend):
         found = self.no_candidates(len(jobs.node))
 
         def plain_task(first: int, end: int) -> None:
-            kernel = compiler.compiled(plain_jobs.find_plain_cuts)
+            kernel = cpu_compiler.compiled(plain_jobs.find_plain_cuts)
             kernel(Span(first, end), search, jobs, self._room(search, np.int64), found)
 
         def task(first: int, end: int) -> None:
             n_codes, n_columns = table_shape(search)
             sums, code = self._keep(new_sums, n_codes + 1, n_columns)
             room = Histograms(jobs, sums, code, jobs.node[:0], jobs.node[:0])
-            kernel = compiler.compiled(tabulate.find_cuts)
+            kernel = cpu_compiler.compiled(tabulate.find_cuts)
             kernel(Span(first, end), search, self._scratch(search), room, found)
 
         work = 4 * int(self.job_sizes(search, jobs)[0].sum())
-        self._share(plain_task if scores_plainly(search.recipe) else task, len(jobs.node), work)
+        self._share(plain_task if scores_plainly(search.params) else task, len(jobs.node), work)
         return found
 
     def find_nodes(self, trees: Trees, X: Array, first_tree: int, nodes: Array) -> None:
         scratch = np.empty((2, predict.BLOCK), np.uint32)
-        compiler.compiled(predict.find_nodes)(trees, X, first_tree, nodes, scratch)
+        cpu_compiler.compiled(predict.find_nodes)(trees, X, first_tree, nodes, scratch)
 
     def can_grow_plain(self, search: Search, values: Array) -> bool:
         """A whole tree per thread is fastest, unless that would leave threads idle."""
-        n_cells = len(search.samples.row) * search.recipe.n_drawn
-        return self.n_threads == 1 or search.codes.n_sparse_rows > 0 or n_cells < LEAST_SHARED_CELLS
+        n_cells = len(search.samples.row) * search.params.n_drawn
+        return self.n_threads == 1 or search.codes.n_sparse_rows > 0 or n_cells < MIN_SHARED_CELLS
 
     def grow_plain(self, search: Search, values: Array) -> Trees:
         rows = np.diff(search.layer.start)
         n_columns = search.layer.totals.shape[1]
         n_rows = int(rows.max())
-        max_depth = search.recipe.max_depth
-        most_nodes = np.minimum(2 * rows, 2 << min(max_depth, 40))
+        max_depth = search.params.max_depth
+        max_nodes = np.minimum(2 * rows, 2 << min(max_depth, 40))
         depth = min(n_rows, max_depth) + 3
         stack = depth_first.Stack(
             nodes=np.empty((depth, 4), np.int64),
@@ -230,16 +231,16 @@ class CpuBackend(Backend):
             bounds=np.zeros(search.layer.bounds.shape[1]),
             spare_row=np.empty(n_rows, np.uint32),
             spare_packed=np.empty(n_rows, np.int64),
-            queue=np.empty(most_nodes.max(), np.int32),
+            queue=np.empty(max_nodes.max(), np.int32),
             stop=self._stop,
         )
         room = self._room(search, np.int32 if values.dtype == np.float32 else np.int64)
         about = search.codes.rank_start, search.codes.kind, search.batch.ranks
-        draft = plain_trees(np, *about, int(most_nodes.max()), values)
-        out = plain_trees(np, *about, int(most_nodes.sum()), values)
-        kernel = compiler.compiled(depth_first.grow_trees)
+        draft = plain_trees(np, *about, int(max_nodes.max()), values)
+        out = plain_trees(np, *about, int(max_nodes.sum()), values)
+        kernel = cpu_compiler.compiled(depth_first.grow_trees)
         arguments = search, room, stack, draft, out
-        if threading.current_thread() is threading.main_thread() and n_rows >= LEAST_INTERRUPTED:
+        if threading.current_thread() is threading.main_thread() and n_rows >= MIN_INTERRUPTED:
             next(self.map_in_threads(lambda _, own: kernel(*own), [arguments]))
         else:
             kernel(*arguments)

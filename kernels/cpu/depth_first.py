@@ -93,7 +93,7 @@ def record_split(
 
 def grow_tree(search: Search, tree: int, room: Any, stack: Stack, draft: Trees) -> None:
     """Write the tree to `draft`, its nodes in the order they were made."""
-    recipe = search.recipe
+    params = search.params
     roots = search.layer
     push(stack, 0, 0, Span(roots.start[tree], roots.start[tree + 1]), 0, roots.key[tree])
     top = 0
@@ -108,27 +108,27 @@ def grow_tree(search: Search, tree: int, room: Any, stack: Stack, draft: Trees) 
         top -= 1
         if depth == 0 or objective.n_amounts:  # a parent's search gives only the weights
             sum_node(search, Span(first, end), totals, stack.bounds)
-        weight, risk = objective.describe(recipe, totals, stack.bounds, draft.values[number])
+        weight, risk = objective.describe(params, totals, stack.bounds, draft.values[number])
         if depth == 0:
             tree_weight = weight
             tree_risk = risk
         draft.child[number] = 0
-        if depth == recipe.max_depth or not may_split(recipe, end - first, weight, risk, tree_risk):
+        if depth == params.max_depth or not may_split(params, end - first, weight, risk, tree_risk):
             continue
 
         node = Node(
-            tree, key, first, end, totals, node_weight(totals), limits_of(recipe, tree_weight)
+            tree, key, first, end, totals, node_weight(totals), limits_of(params, tree_weight)
         )
-        start, stride = feature_walk(recipe, search.batch, key)
+        start, stride = feature_walk(params, search.batch, key)
         store.open_search(search, node, room)
         cut = store.best_cut(search, node, Walk(search.batch.features[tree], start, stride), room)
         per_amount = objective.target_per_amount(stack.bounds, node.weight)
-        if not gains_enough(recipe, cut.gain, per_amount, tree_weight):
+        if not gains_enough(params, cut.gain, per_amount, tree_weight):
             continue
 
         record_split(search, draft, number, n_nodes, cut, key)
         middle = first
-        if depth + 1 < recipe.max_depth or objective.n_amounts:
+        if depth + 1 < params.max_depth or objective.n_amounts:
             column = tree_column(search, tree, cut.feature)
             middle = part_rows(search.samples, column, cut, Span(first, end), stack)
         for own in range(len(totals)):

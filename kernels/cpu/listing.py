@@ -79,7 +79,7 @@ def better_cut(
     own = place - segment[FIRST_CANDIDATE]
     entry = segment[FIRST_CODE] + (place_of(own) if saw_missing else own)
     lead = keep_left(node, listing.cuts, scored, place)
-    fallback = fallback_of(search.recipe.missing, saw_missing, sends_missing_left(own), lead)
+    fallback = fallback_of(search.params.missing, saw_missing, sends_missing_left(own), lead)
     low: Any = np.int64(listing.code[entry])
     high: Any = np.int64(listing.code[entry + 1])
     return Cut(float_of(top), segment[FEATURE], low, high, fallback)

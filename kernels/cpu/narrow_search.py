@@ -37,17 +37,17 @@ from .scoring import (
 )
 
 TOGETHER = 5  # features of a big node, which are counted in one pass over its rows
-MOST_SEGMENTS = 32
+MAX_SEGMENTS = 32
 SMALL_ENTRIES = 512  # in a small node's list
 RANKED = 32  # codes at a time
 FEATURE, FIRST, END, TWIN = range(4)  # of a segment; a twin's first entry, or 0
 
 
-class Sheet(NamedTuple):
+class ByteScratch(NamedTuple):
     """One thread's room. `cuts.left` is all zero between lists."""
 
     cuts: Cuts
-    segments: Array  # (MOST_SEGMENTS, 4) int64
+    segments: Array  # (MAX_SEGMENTS, 4) int64
     code: Array  # uint8, of each entry
     gathered: Array  # uint8, a small node's codes, feature by feature
     ranks: Array  # uint8, likewise
@@ -55,10 +55,10 @@ class Sheet(NamedTuple):
     usual_codes: int  # of a feature
 
 
-def new_sheet(usual_codes: int, n_columns: int, dtype: Any) -> Sheet:
-    return Sheet(
+def new_byte_scratch(usual_codes: int, n_columns: int, dtype: Any) -> ByteScratch:
+    return ByteScratch(
         cuts=new_cuts(n_columns, 2 * TOGETHER * NARROW_CODES, dtype),
-        segments=np.zeros((MOST_SEGMENTS, 4), np.int64),
+        segments=np.zeros((MAX_SEGMENTS, 4), np.int64),
         code=np.zeros(TOGETHER * NARROW_CODES, np.uint8),
         gathered=np.zeros(SMALL_ENTRIES + RANKED, np.uint8),
         ranks=np.zeros(SMALL_ENTRIES + RANKED, np.uint8),
@@ -77,10 +77,10 @@ class Adder(NamedTuple):
     counts_rows: bool
 
 
-def adder_for(search: Search, node: Node, sheet: Sheet, counts_rows: bool) -> Adder:
+def adder_for(search: Search, node: Node, scratch: ByteScratch, counts_rows: bool) -> Adder:
     samples = search.samples
     n_summed = objective.term_columns(len(node.totals))[1] - AMOUNT if objective.n_amounts else 0
-    return Adder(sheet.cuts.left, samples.packed, samples.amounts, n_summed, counts_rows)
+    return Adder(scratch.cuts.left, samples.packed, samples.amounts, n_summed, counts_rows)
 
 
 def read_sample(adder: Adder, i: Any) -> tuple[Any, ...]:
@@ -124,46 +124,48 @@ def count_together(search: Search, node: Node, adder: Adder, plain: Array, count
 
 
 @outlined
-def count_big(search: Search, node: Node, sheet: Sheet, n_segments: int) -> int:
+def count_big(search: Search, node: Node, scratch: ByteScratch, n_segments: int) -> int:
     """Returns the count of entries, as `count_small` does."""
     codes = search.codes
     n_entries = n_plain = 0
     for place in range(n_segments):
-        segment = sheet.segments[place]
+        segment = scratch.segments[place]
         feature = np.uint64(segment[FEATURE])
-        code = sheet.code[n_entries:]
+        code = scratch.code[n_entries:]
         for own in range(codes.n_values[feature] + 1):
             code[own] = own
-        segment[FIRST] = sheet.plain[1, n_plain] = n_entries
-        sheet.plain[0, n_plain] = codes.offset[feature]
+        segment[FIRST] = scratch.plain[1, n_plain] = n_entries
+        scratch.plain[0, n_plain] = codes.offset[feature]
         n_plain += codes.rank_start[feature] < 0
         n_entries += codes.n_values[feature] + 1
         segment[END] = n_entries
-    adder = adder_for(search, node, sheet, node.limits.rows > 1.0)
+    adder = adder_for(search, node, scratch, node.limits.rows > 1.0)
     if n_plain == TOGETHER:
-        count_together(search, node, adder, sheet.plain, TOGETHER)
+        count_together(search, node, adder, scratch.plain, TOGETHER)
     elif n_plain == TOGETHER - 1:
-        count_together(search, node, adder, sheet.plain, TOGETHER - 1)
+        count_together(search, node, adder, scratch.plain, TOGETHER - 1)
     elif n_plain == TOGETHER - 2:
-        count_together(search, node, adder, sheet.plain, TOGETHER - 2)
+        count_together(search, node, adder, scratch.plain, TOGETHER - 2)
     rows = search.samples.row
     for place in range(n_segments):
-        feature = sheet.segments[place, FEATURE]
+        feature = scratch.segments[place, FEATURE]
         if n_plain < TOGETHER - 2 or codes.rank_start[feature] >= 0:
             column = tree_column(search, node.tree, feature)
-            first = np.uint64(sheet.segments[place, FIRST])
+            first = np.uint64(scratch.segments[place, FIRST])
             for i in range(np.uint64(node.first), np.uint64(node.end)):
                 add_sample(adder, first + narrow_code(column, rows[i]), read_sample(adder, i))
     return n_entries
 
 
 @outlined
-def count_small(search: Search, node: Node, sheet: Sheet, scored: Array, n_segments: int) -> int:
+def count_small(
+    search: Search, node: Node, scratch: ByteScratch, scored: Array, n_segments: int
+) -> int:
     rows = search.samples.row[node.first : node.end]
     n_rows = len(rows)
-    gathered, ranks, code = sheet.gathered, sheet.ranks, sheet.code
+    gathered, ranks, code = scratch.gathered, scratch.ranks, scratch.code
     for place in range(n_segments):
-        segment = sheet.segments[place]
+        segment = scratch.segments[place]
         segment[FIRST], segment[END] = place * n_rows, (place + 1) * n_rows
         column = tree_column(search, node.tree, segment[FEATURE])
         for i in range(n_rows):
@@ -171,7 +173,7 @@ def count_small(search: Search, node: Node, sheet: Sheet, scored: Array, n_segme
     for first in range(0, n_segments * n_rows, n_rows):
         for start in range(0, n_rows, RANKED):
             rank_thirty_two(gathered[first : first + n_rows], start, ranks[first:])
-    adder = adder_for(search, node, sheet, node.limits.rows > 1.0)
+    adder = adder_for(search, node, scratch, node.limits.rows > 1.0)
     for i in range(n_rows):
         sample = read_sample(adder, np.uint64(node.first + i))
         for place in range(n_segments):
@@ -181,7 +183,7 @@ def count_small(search: Search, node: Node, sheet: Sheet, scored: Array, n_segme
             add_sample(adder, entry, sample)
     if splitter.draws_cut:  # its search for a code passes through empty entries
         for entry in range(n_segments * n_rows - 2, -1, -1):
-            if weight_left(sheet.cuts, scored, entry) == 0:
+            if weight_left(scratch.cuts, scored, entry) == 0:
                 code[entry] = code[entry + 1]
     return n_segments * n_rows
 
@@ -200,16 +202,16 @@ def add_twin(cuts: Cuts, scored: Array, columns: Array, segment: Array, twin: in
 
 
 @outlined
-def sum_lefts(search: Search, node: Node, sheet: Sheet, about: Any, n_entries: int) -> int:
+def sum_lefts(search: Search, node: Node, scratch: ByteScratch, about: Any, n_entries: int) -> int:
     """Turn the histograms into sums on the left of cuts. Returns their count, with the twins'."""
     scored, columns, n_segments = about
-    cuts = sheet.cuts
-    segments = sheet.segments
+    cuts = scratch.cuts
+    segments = scratch.segments
     for place in range(n_segments):
         segment = segments[place]
         last: Any = np.uint64(segment[END] - 1)
         segment[TWIN] = 0
-        has_slot = sheet.code[last] == search.codes.n_values[np.uint64(segment[FEATURE])]
+        has_slot = scratch.code[last] == search.codes.n_values[np.uint64(segment[FEATURE])]
         if has_slot and weight_left(cuts, scored, last):
             add_twin(cuts, scored, columns, segment, n_entries)
             n_entries += segment[END] - segment[FIRST]
@@ -238,18 +240,20 @@ def first_reaching(cuts: Cuts, scored: Array, entries: Span, weight: int) -> int
     return low
 
 
-def keep_drawn(search: Search, node: Node, sheet: Sheet, scored: Array, segment: Array) -> None:
+def keep_drawn(
+    search: Search, node: Node, scratch: ByteScratch, scored: Array, segment: Array
+) -> None:
     """Strike out all of a segment's cuts but one, which is drawn."""
-    cuts = sheet.cuts
+    cuts = scratch.cuts
     first, end, feature = segment[FIRST], segment[END], segment[FEATURE]
     low = first_reaching(cuts, scored, Span(first, end - 1), 1)
     high = end - 1
-    if low < high and sheet.code[high] == search.codes.n_values[feature]:
+    if low < high and scratch.code[high] == search.codes.n_values[feature]:
         high = first_reaching(cuts, scored, Span(low, high), weight_left(cuts, scored, high - 1))
     drawn = first
     if low < end - 1:
         known = Span(low, high + 1)
-        drawn = splitter.drawn_entry(search.codes, node.key, feature, sheet.code, known) - 1
+        drawn = splitter.drawn_entry(search.codes, node.key, feature, scratch.code, known) - 1
     for start in (first, segment[TWIN] or first):
         scores = cuts.scores[start:]
         kept = scores[drawn - first]
@@ -258,12 +262,12 @@ def keep_drawn(search: Search, node: Node, sheet: Sheet, scored: Array, segment:
         scores[drawn - first] = kept
 
 
-def best_listed(search: Search, node: Node, sheet: Sheet, about: Any, top: int) -> Cut:
+def best_listed(search: Search, node: Node, scratch: ByteScratch, about: Any, top: int) -> Cut:
     """The first cut with that score, in the order of ties."""
     scored, _, n_segments = about
-    cuts = sheet.cuts
+    cuts = scratch.cuts
     for place in range(n_segments):
-        segment = sheet.segments[place]
+        segment = scratch.segments[place]
         first, twin, size = segment[FIRST], segment[TWIN], segment[END] - segment[FIRST]
         low = first_with(cuts.scores, top, first, first + size) - first
         in_twin = first_with(cuts.scores, top, twin, twin + size) - twin if twin else size
@@ -279,14 +283,14 @@ def best_listed(search: Search, node: Node, sheet: Sheet, about: Any, top: int) 
         high += 1
     if splitter.draws_cut:
         low = first_reaching(cuts, scored, Span(start, start + low), weight) - start
-    fallback = fallback_of(search.recipe.missing, twin > 0, missing_left, lead)
-    codes: Any = np.int64(sheet.code[first + low]), np.int64(sheet.code[first + high])
+    fallback = fallback_of(search.params.missing, twin > 0, missing_left, lead)
+    codes: Any = np.int64(scratch.code[first + low]), np.int64(scratch.code[first + high])
     return Cut(float_of(top), segment[FEATURE], codes[0], codes[1], fallback)
 
 
-def best_cut(search: Search, node: Node, walk: Walk, sheet: Sheet) -> Cut:
+def best_cut(search: Search, node: Node, walk: Walk, scratch: ByteScratch) -> Cut:
     """Try the drawn features, then others until one can split."""
-    cuts = sheet.cuts
+    cuts = scratch.cuts
     n_scored = n_summed = list_scored(node, cuts.columns)
     cuts.columns[n_summed] = WEIGHT
     n_summed += objective.n_amounts > 0
@@ -295,9 +299,9 @@ def best_cut(search: Search, node: Node, walk: Walk, sheet: Sheet) -> Cut:
     scored, columns = cuts.columns[:n_scored], cuts.columns[:n_summed]
     n_rows = node.end - node.first
     # Leaving out empty entries costs time for each row, and saves it for each column.
-    is_small = n_rows * (n_summed + 8) < sheet.usual_codes * (n_summed + 2)
-    most = min(MOST_SEGMENTS, SMALL_ENTRIES // n_rows) if is_small else TOGETHER
-    n_drawn = min(search.recipe.n_drawn, len(walk.features))
+    is_small = n_rows * (n_summed + 8) < scratch.usual_codes * (n_summed + 2)
+    most = min(MAX_SEGMENTS, SMALL_ENTRIES // n_rows) if is_small else TOGETHER
+    n_drawn = min(search.params.n_drawn, len(walk.features))
     best = Cut(NO_SPLIT, 0, 0, 0, 0)
     place = walk.start
     n_tried = 0
@@ -307,21 +311,21 @@ def best_cut(search: Search, node: Node, walk: Walk, sheet: Sheet) -> Cut:
         n_segments = -(-n_left // n_lists)
         n_tried += n_segments
         for own in range(n_segments):
-            sheet.segments[own, FEATURE] = walk.features[np.uint64(place)]
+            scratch.segments[own, FEATURE] = walk.features[np.uint64(place)]
             place = step(walk, place)
         about = scored, columns, n_segments
         if is_small:
-            count = count_small(search, node, sheet, scored, n_segments)
+            count = count_small(search, node, scratch, scored, n_segments)
         else:
-            count = count_big(search, node, sheet, n_segments)
-        count = sum_lefts(search, node, sheet, about, count)
+            count = count_big(search, node, scratch, n_segments)
+        count = sum_lefts(search, node, scratch, about, count)
         score_cuts(node, scored, cuts, count)
         if splitter.draws_cut:
             for own in range(n_segments):
-                keep_drawn(search, node, sheet, scored, sheet.segments[own])
+                keep_drawn(search, node, scratch, scored, scratch.segments[own])
         top = top_score(cuts.scores, count)
         if displaces(float_of(top), best.gain):
-            best = best_listed(search, node, sheet, about, top)
+            best = best_listed(search, node, scratch, about, top)
         for column in columns:
             left = cuts.left[np.uint64(column)]
             for entry in range(count):

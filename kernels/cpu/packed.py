@@ -29,7 +29,7 @@ class Packed(NamedTuple):
     sole_class: Array  # (nodes,) int16, as in `Votes`
 
 
-class Rows(NamedTuple):
+class PackedRows(NamedTuple):
     X: Array  # read only, as a user's may be
     writable: Array  # the same if it has ranked columns, which each tree overwrites; or else empty
     ranked: Array  # (ranked,) int64, those columns
@@ -153,7 +153,7 @@ def walk(walker: Walker, rows: Array, width: Any, n_steps: int, reached: Array) 
         note_four(reached, own[12:], nodes[3])
 
 
-def write_ranks(trees: Trees, tree: int, given: Rows, span: Span) -> None:
+def write_ranks(trees: Trees, tree: int, given: PackedRows, span: Span) -> None:
     for index in range(len(given.ranked)):
         feature = given.ranked[index]
         ranks = trees.ranks[order_of(trees, tree), trees.rank_start[feature] :]
@@ -162,7 +162,7 @@ def write_ranks(trees: Trees, tree: int, given: Rows, span: Span) -> None:
             given.writable[row, feature] = ranks[np.uint32(level)] if level >= 0 else math.nan
 
 
-def take_down(walker: Walker, given: Rows, span: Span, depths: Array, reached: Array) -> None:
+def take_down(walker: Walker, given: PackedRows, span: Span, depths: Array, reached: Array) -> None:
     width = np.uint64(given.X.shape[1])
     links, thresholds, bits, values, _ = walker
     count = 0
@@ -191,7 +191,7 @@ def take_down(walker: Walker, given: Rows, span: Span, depths: Array, reached: A
 
 
 def find_leaves(
-    trees: Trees, packed: Packed, given: Rows, values: Array, first_tree: int, nodes: Array
+    trees: Trees, packed: Packed, given: PackedRows, values: Array, first_tree: int, nodes: Array
 ) -> None:
     """As `Backend.find_nodes`. `values` is `given.X` in one dimension."""
     n_rows, width = given.X.shape
@@ -228,7 +228,7 @@ def room_to_pack(trees: Trees, dtype: Any) -> Packed | None:
     return Packed(links, links.view(dtype), feature_bits, depths, sole_class)
 
 
-def rows_for(trees: Trees, X: Array) -> Rows:
+def rows_for(trees: Trees, X: Array) -> PackedRows:
     is_wide = X[0].nbytes > WIDE_ROW_BYTES
     span = TOGETHER * (1 + SPAN_BYTES // (TOGETHER * X[0].nbytes)) if is_wide else len(X)
     has_gaps = is_wide or bool(np.isnan(X.min()))  # looking would cost more than it saves
@@ -238,4 +238,4 @@ def rows_for(trees: Trees, X: Array) -> Rows:
     writable = X[: None if len(ranked) else 0].copy()
     X = (writable if len(ranked) else X).view()
     X.flags.writeable = False
-    return Rows(X, writable, ranked, levels, has_gaps, span, voted)
+    return PackedRows(X, writable, ranked, levels, has_gaps, span, voted)

@@ -16,7 +16,7 @@ def find_plain_cuts(own: Span, search: Search, jobs: Jobs, room: Any, out: Candi
         number = jobs.node[job]
         tree = layer.tree[number]
         totals = layer.totals[number]
-        limits = limits_of(search.recipe, search.batch.weight[tree])
+        limits = limits_of(search.params, search.batch.weight[tree])
         first, end = layer.start[number], layer.start[number + 1]
         node = Node(tree, layer.key[number], first, end, totals, node_weight(totals), limits)
         if job == own.first or jobs.node[job - 1] != number:

@@ -1,14 +1,14 @@
-"""Grow a boosting round's trees on the CPU, depth first. A *crew* of threads shares one tree.
+"""Grow a boosting round's trees on the CPU, depth first. A *group* of threads shares one tree.
 
 Each thread keeps to its own rows, which it partitions and adds up in a histogram of its own. The
-crew then meets, and each thread joins and searches those histograms for its own features.
+group then meets, and each thread joins and searches those histograms for its own features.
 """
 
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..boosting.layout import BLOCK, GROUP, LINE, Cuts, Round
+from ..boosting.layout import BLOCK, GROUP, LINE, LayerCuts, Round
 from ..boosting.splits import (
     Cell,
     Spot,
@@ -44,17 +44,17 @@ NODE, DEPTH, SLOT, DRAWN, IDLE = 0, 1, 2, 3, 5
 STACK_WIDTH = 7
 
 
-class Crew(NamedTuple):
+class ThreadGroup(NamedTuple):
     """What the threads share."""
 
-    arrivals: Array  # (1,) int64, at all their meetings
+    arrivals: Array  # (1,) int64, at all their barriers
     stop: Array  # (1,) bool, set if the fit is given up
     partial: Array  # (threads, cells of a histogram) int64
     histograms: Array  # (slots, likewise)
-    cuts: Cuts  # of two siblings
+    cuts: LayerCuts  # of two siblings
 
 
-class Hand(NamedTuple):
+class ThreadState(NamedTuple):
     """One thread's own."""
 
     rank: int
@@ -65,29 +65,31 @@ class Hand(NamedTuple):
     purities: Array  # (NARROW_CODES,) int64 scratch, as their bits
 
 
-def meet(crew: Crew) -> None:
+def barrier(group: ThreadGroup) -> None:
     """Wait for the other threads."""
-    size = len(crew.partial)
+    size = len(group.partial)
     if size > 1:
-        goal = (arrive(crew.arrivals) // size + 1) * size
+        goal = (arrive(group.arrivals) // size + 1) * size
         n_looks = 0
-        while read_shared(crew.arrivals) < goal and not crew.stop[0]:
+        while read_shared(group.arrivals) < goal and not group.stop[0]:
             n_looks += 1
             if n_looks > PATIENCE:
                 give_way()
 
 
-def list_rows(state: Round, output: int, crew: Crew, hand: Hand) -> tuple[int, int]:
+def list_rows(
+    state: Round, output: int, group: ThreadGroup, thread: ThreadState
+) -> tuple[int, int]:
     """Drawn rows from the front, and idle ones from the back. Returns where each kind ends."""
-    slopes = state.slopes[output]
-    rows = hand.lists[0]
-    n_rows = len(slopes) >> 1
+    gradients = state.gradients[output]
+    rows = thread.lists[0]
+    n_rows = len(gradients) >> 1
     front = 0
     back = len(rows) - 1
-    for first in range(hand.rank * BLOCK, n_rows, len(crew.partial) * BLOCK):
+    for first in range(thread.rank * BLOCK, n_rows, len(group.partial) * BLOCK):
         for row in range(first, min(first + BLOCK, n_rows)):
             rows[np.uint64(front)] = rows[np.uint64(back)] = row
-            own = is_drawn(slopes, row)
+            own = is_drawn(gradients, row)
             front += own
             back -= 1 - own
     return front, back + 1
@@ -109,7 +111,7 @@ def fill(state: Round, output: int, rows: Array, cells: Array, histogram: Array)
     columns = state.columns
     codes = columns.by_row.reshape(-1)
     width = np.uint64(columns.by_row.shape[1])
-    slopes = state.slopes[output]
+    gradients = state.gradients[output]
     shift = state.shifts[output] & 63
     row_bits = state.settings.row_bits & 63
     for place in range(len(columns.n_codes)):
@@ -121,7 +123,7 @@ def fill(state: Round, output: int, rows: Array, cells: Array, histogram: Array)
         for place in range(len(own)):
             prefetch(codes, np.uint64(own[place]) * width)
             cells[np.uint64(2 * place)], cells[np.uint64(2 * place + 1)] = row_cell(
-                slopes, own[place], shift, row_bits
+                gradients, own[place], shift, row_bits
             )
         for place in range(0, len(columns.n_codes), GROUP):
             group = codes[column_of(state, output, place) :]
@@ -131,10 +133,10 @@ def fill(state: Round, output: int, rows: Array, cells: Array, histogram: Array)
                 add_rows(group, width, own, cells, histogram[place * LINE :], GROUP // 2)
 
 
-def score_cuts(state: Round, terms: Terms, direction: int, ends: Any, hand: Hand) -> None:
+def score_cuts(state: Round, terms: Terms, direction: int, ends: Any, thread: ThreadState) -> None:
     """`ends` has the count of the cuts, what goes left beside their known rows, and the whole."""
     count, start, whole = ends
-    gradients, rest, purities = hand.running[0], hand.running[1], hand.purities
+    gradients, rest, purities = thread.running[0], thread.running[1], thread.purities
     if state.settings.is_monotone:
         for cut in range(count):
             left = plus(start, Cell(gradients[cut], rest[cut]))
@@ -146,11 +148,11 @@ def score_cuts(state: Round, terms: Terms, direction: int, ends: Any, hand: Hand
 
 
 @outlined
-def search_line(state: Round, spot: Spot, feature: int, line: Array, hand: Hand) -> Any:
+def search_line(state: Round, spot: Spot, feature: int, line: Array, thread: ThreadState) -> Any:
     """The gain of the best cut, and its candidate. Purities are compared as their bits."""
     terms = terms_of(state, spot)
     missing = state.codes.n_values[feature]
-    gradients, rest, codes = hand.running[0], hand.running[1], hand.running[2]
+    gradients, rest, codes = thread.running[0], thread.running[1], thread.running[2]
     known = Cell(0, 0)
     count = 0
     for code in range(missing):
@@ -164,61 +166,63 @@ def search_line(state: Round, spot: Spot, feature: int, line: Array, hand: Hand)
     best = candidate = 0
     for missing_left in range(1 + (gaps.packed != 0)):
         start = gaps if missing_left else Cell(0, 0)
-        score_cuts(state, terms, state.columns.directions[feature], (count, start, whole), hand)
+        score_cuts(state, terms, state.columns.directions[feature], (count, start, whole), thread)
         top = 0
         for cut in range(count):
-            top = max(top, hand.purities[np.uint64(cut)])
+            top = max(top, thread.purities[np.uint64(cut)])
         if top and top >= best:
             first = count
             for cut in range(count):
-                first = min(first, cut if hand.purities[np.uint64(cut)] == top else count)
+                first = min(first, cut if thread.purities[np.uint64(cut)] == top else count)
             own = candidate_of(codes[first], missing_left)
             candidate = own if top > best else min(own, candidate)
             best = top
     return gain_over(state, terms, whole, float_of(best)), candidate
 
 
-def join_line(state: Round, crew: Crew, feature: int, slot: int) -> None:
+def join_line(state: Round, group: ThreadGroup, feature: int, slot: int) -> None:
     """Add up the threads' lines in a slot, and take them from the parent's in the slot before."""
     size = 2 * state.codes.n_values[feature] + 2
-    line = crew.histograms[slot, line_start(state, feature) :]
-    for rank in range(len(crew.partial)):
-        part = crew.partial[rank, line_start(state, feature) :]
+    line = group.histograms[slot, line_start(state, feature) :]
+    for rank in range(len(group.partial)):
+        part = group.partial[rank, line_start(state, feature) :]
         for cell in range(size):
             own = np.uint64(cell)
             line[own] = part[own] + (line[own] if rank else 0)
-    whole = crew.histograms[max(slot - 1, 0), line_start(state, feature) :]
+    whole = group.histograms[max(slot - 1, 0), line_start(state, feature) :]
     for cell in range(size if slot else 0):
         whole[np.uint64(cell)] -= line[np.uint64(cell)]
 
 
 @outlined
-def split_pair(state: Round, crew: Crew, hand: Hand, spot: Spot, slot: int, n_nodes: int) -> int:
+def split_pair(
+    state: Round, group: ThreadGroup, thread: ThreadState, spot: Spot, slot: int, n_nodes: int
+) -> int:
     """Split the node whose rows were just added up, and its sibling. Returns the tree's nodes."""
     output, node = spot
     pair = spot, Spot(output, (node - 1 ^ 1) + 1)
     n_searched = 2 if node else 1
     n_features = len(state.columns.place)
-    size = len(crew.partial)
-    meet(crew)
-    for feature in range(n_features * hand.rank // size, n_features * (hand.rank + 1) // size):
-        join_line(state, crew, feature, slot)
+    size = len(group.partial)
+    barrier(group)
+    for feature in range(n_features * thread.rank // size, n_features * (thread.rank + 1) // size):
+        join_line(state, group, feature, slot)
         for own in range(n_searched):
             found = 0.0, 0
             if (node == 0 or can_split(state, pair[own])) and is_tried(state, pair[own], feature):
-                line = crew.histograms[slot - own, line_start(state, feature) :]
-                found = search_line(state, pair[own], feature, line, hand)
-            crew.cuts.gain[own, feature], crew.cuts.candidate[own, feature] = found
-    meet(crew)
-    if node == 0 and hand.rank == 0:
-        describe_root(state, output, crew.histograms[slot])
+                line = group.histograms[slot - own, line_start(state, feature) :]
+                found = search_line(state, pair[own], feature, line, thread)
+            group.cuts.gain[own, feature], group.cuts.candidate[own, feature] = found
+    barrier(group)
+    if node == 0 and thread.rank == 0:
+        describe_root(state, output, group.histograms[slot])
     for own in range(n_searched):
-        feature = best_feature(crew.cuts.gain[own])
-        if feature >= 0 and hand.rank == own % size:
-            found_in = crew.cuts, own, feature
-            split_node(state, pair[own], crew.histograms[slot - own], found_in, n_nodes)
+        feature = best_feature(group.cuts.gain[own])
+        if feature >= 0 and thread.rank == own % size:
+            found_in = group.cuts, own, feature
+            split_node(state, pair[own], group.histograms[slot - own], found_in, n_nodes)
         n_nodes += 2 * (feature >= 0)
-    meet(crew)
+    barrier(group)
     return n_nodes
 
 
@@ -251,23 +255,23 @@ def route(state: Round, spot: Spot, rows: Array, out: Array) -> int:
     return front
 
 
-def mark_leaf(state: Round, output: int, hand: Hand, task: Array) -> None:
+def mark_leaf(state: Round, output: int, thread: ThreadState, task: Array) -> None:
     leaves = state.leaves[output]
     node = task[NODE]
     for kind in (DRAWN, IDLE):
-        for row in hand.lists[task[DEPTH] & 1, task[kind] : task[kind + 1]]:
+        for row in thread.lists[task[DEPTH] & 1, task[kind] : task[kind + 1]]:
             leaves[row] = node
 
 
-def part_rows(state: Round, output: int, hand: Hand, top: int, are_leaves: bool) -> None:
+def part_rows(state: Round, output: int, thread: ThreadState, top: int, are_leaves: bool) -> None:
     """Put the children of the stack's top in its place, the smaller last, unless `are_leaves`."""
-    task, small = hand.stack[top], hand.stack[top + 1]
+    task, small = thread.stack[top], thread.stack[top + 1]
     spot = Spot(output, task[NODE])
     child = state.nodes.child[output, spot.node]
     side = smaller_child(state, output, child) - child
     for kind in (DRAWN, IDLE):
-        out = hand.lists[task[DEPTH] + 1 & 1, task[kind] : task[kind + 1]]
-        rows = hand.lists[task[DEPTH] & 1, task[kind] : task[kind + 1]]
+        out = thread.lists[task[DEPTH] + 1 & 1, task[kind] : task[kind + 1]]
+        rows = thread.lists[task[DEPTH] & 1, task[kind] : task[kind + 1]]
         middle = task[kind] + route(state, spot, rows, out[: 0 if are_leaves else len(out)])
         small[kind + side] = task[kind + side]
         small[kind + 1 - side] = task[kind + side] = middle
@@ -276,31 +280,31 @@ def part_rows(state: Round, output: int, hand: Hand, top: int, are_leaves: bool)
     small[SLOT] = task[SLOT] + 1
 
 
-def grow_trees(first: int, end: int, state: Round, crew: Crew, hand: Hand) -> None:
-    """Those of outputs first:end. Each thread of the crew must call it."""
-    meet(crew)  # Ctrl-C may have kept a thread away
-    for output in range(first, first if crew.stop[0] else end):
-        root = hand.stack[0]
+def grow_trees(first: int, end: int, state: Round, group: ThreadGroup, thread: ThreadState) -> None:
+    """Those of outputs first:end. Each thread of the group must call it."""
+    barrier(group)  # Ctrl-C may have kept a thread away
+    for output in range(first, first if group.stop[0] else end):
+        root = thread.stack[0]
         root[NODE] = root[DEPTH] = root[SLOT] = root[DRAWN] = 0
-        root[DRAWN + 1], root[IDLE] = list_rows(state, output, crew, hand)
-        root[IDLE + 1] = hand.lists.shape[1]
+        root[DRAWN + 1], root[IDLE] = list_rows(state, output, group, thread)
+        root[IDLE + 1] = thread.lists.shape[1]
         n_nodes = 1
         top = 0
         is_new = True
         while top >= 0:
-            task = hand.stack[top]
+            task = thread.stack[top]
             spot = Spot(output, task[NODE])
             if is_new:
-                rows = hand.lists[task[DEPTH] & 1, task[DRAWN] : task[DRAWN + 1]]
-                fill(state, output, rows, hand.cells, crew.partial[hand.rank])
-                n_nodes = split_pair(state, crew, hand, spot, task[SLOT], n_nodes)
+                rows = thread.lists[task[DEPTH] & 1, task[DRAWN] : task[DRAWN + 1]]
+                fill(state, output, rows, thread.cells, group.partial[thread.rank])
+                n_nodes = split_pair(state, group, thread, spot, task[SLOT], n_nodes)
             child = state.nodes.child[output, spot.node]
             is_new = child > 0 and task[DEPTH] + 1 < state.settings.max_depth
             is_new = is_new and has_open_child(state, output, child)
             if child:
-                part_rows(state, output, hand, top, not is_new)
+                part_rows(state, output, thread, top, not is_new)
             else:
-                mark_leaf(state, output, hand, task)
+                mark_leaf(state, output, thread, task)
             top += 1 if is_new else -1
 
 
@@ -309,19 +313,19 @@ def n_slots(state: Round) -> int:
     return min(state.settings.max_depth, state.leaves.shape[1].bit_length()) + 1
 
 
-def new_crew(state: Round, size: int, stop: Array) -> tuple[Crew, list[Hand]]:
+def new_group(state: Round, size: int, stop: Array) -> tuple[ThreadGroup, list[ThreadState]]:
     n_cells = len(state.columns.n_codes) * LINE
     shape = 2, len(state.columns.place)
-    crew = Crew(
+    group = ThreadGroup(
         arrivals=np.zeros(1, np.int64),
         stop=stop,
         partial=np.zeros((size, n_cells), np.int64),
         histograms=np.zeros((n_slots(state), n_cells), np.int64),
-        cuts=Cuts(np.zeros(shape), np.zeros(shape, np.int64)),
+        cuts=LayerCuts(np.zeros(shape), np.zeros(shape, np.int64)),
     )
-    n_rows = -(-state.curvatures.shape[1] // size) * BLOCK
-    hands = [
-        Hand(
+    n_rows = -(-state.hessians.shape[1] // size) * BLOCK
+    threads = [
+        ThreadState(
             rank=rank,
             lists=np.empty((2, n_rows + 1), np.uint32),
             stack=np.empty((n_slots(state) + 1, STACK_WIDTH), np.int64),
@@ -331,4 +335,4 @@ def new_crew(state: Round, size: int, stop: Array) -> tuple[Crew, list[Hand]]:
         )
         for rank in range(size)
     ]
-    return crew, hands
+    return group, threads

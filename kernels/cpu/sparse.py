@@ -8,7 +8,7 @@ from .intrinsics import LINE_BYTES, prefetch
 from .tabulate import Scratch, Summed, add_sample, list_seen, read_sample
 
 NODE, LISTED = range(2)  # the rows of `Scratch.totals`
-MOST_LISTED = 8  # rows for each in the node; beyond that, looking the node's rows up wins
+MAX_LISTED = 8  # rows for each in the node; beyond that, looking the node's rows up wins
 
 
 def open_node(samples: Samples, node: Span, summed: Summed, scratch: Scratch) -> None:
@@ -34,7 +34,7 @@ def count_listed(
 ) -> int:
     """As `count_codes`, after `open_node`; -1 if that had better do it."""
     first, end = listed_rows(column)
-    if end - first > MOST_LISTED * (node.end - node.first):
+    if end - first > MAX_LISTED * (node.end - node.first):
         return -1
     listed = scratch.totals[LISTED]
     width = np.uint64(summed.width)

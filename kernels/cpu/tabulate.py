@@ -27,7 +27,7 @@ from .intrinsics import lowest_bit, prefetch, take_flags
 CACHED_CODES = 4096
 FEW_COLUMNS = 32
 SPARSEST = 16  # a histogram has at most this many codes per sample; beyond that, sorting wins
-MOST_INSERTED = 40
+MAX_INSERTED = 40
 DIGIT_BITS = 8
 AHEAD = 12  # entries
 GATHERED = (1 << DIGIT_BITS) - AHEAD  # codes at a time, in the room of the digits
@@ -105,7 +105,7 @@ def sort_keys(both: Array, digits: Array, count: int, n_codes: int) -> int:
     """Sort the first row of `both`, and return which row the keys end up in."""
     keys = both[0]
     spare = both[1]
-    if count <= MOST_INSERTED:
+    if count <= MAX_INSERTED:
         for i in range(count):  # each key's rank, by counting: no branch to mispredict
             key = keys[i]
             rank = 0

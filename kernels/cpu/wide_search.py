@@ -38,7 +38,7 @@ def list_columns(node: Node, summed: Summed, columns: Array) -> tuple[Array, Arr
 
 
 def summed_in(search: Search, node: Node) -> Summed:
-    counts_rows = search.recipe.min_rows_leaf > 1
+    counts_rows = search.params.min_rows_leaf > 1
     scored_width = objective.term_columns(len(node.totals))[1] - WEIGHT
     return Summed(len(node.totals) if counts_rows else scored_width, counts_rows)
 
@@ -56,7 +56,7 @@ def best_cut(search: Search, node: Node, walk: Walk, listing: Listing) -> Cut:
     """Try the drawn features, then others until one can split."""
     scratch = listing.scratch
     samples = Span(node.first, node.end)
-    n_drawn = min(search.recipe.n_drawn, len(walk.features))
+    n_drawn = min(search.params.n_drawn, len(walk.features))
     summed = summed_in(search, node)
     scored, columns = list_columns(node, summed, listing.cuts.columns)
     best = Cut(NO_SPLIT, 0, 0, 0, 0)

@@ -20,9 +20,9 @@ from ..layout import (
     Sums,
     Trees,
 )
+from ..runtime.cuda_compiler import SHARED_BYTES, launch, launch_grid
 from ..splitters.choices import splitter_of
 from . import histogram, rounds, rows, tabulate
-from .compiler import SHARED_BYTES, launch, launch_grid
 from .plain import growth
 from .primitives import LANES, TILE
 from .toolkit import cupy
@@ -38,7 +38,7 @@ def shared_width(n_columns: int, widths: tuple[int, ...]) -> list[int]:
 
 class CudaBackend(Backend):
     xp = cupy
-    wants_bulk = True
+    is_gpu = True
 
     def __init__(self, name: str, index: int) -> None:
         self.name = name
@@ -113,7 +113,7 @@ class CudaBackend(Backend):
         return growth.grow_plain(search, values)
 
     def round_grower(self, state: Round) -> Callable[[], None]:
-        return rounds.Grower(state, self.room())
+        return rounds.RoundGrower(state, self.room())
 
     def tabulate(self, search: Search, jobs: Jobs) -> Histograms:
         n_jobs = len(jobs.node)
@@ -168,7 +168,7 @@ class CudaBackend(Backend):
         n_jobs = len(jobs.node)
         histograms = self.tabulate(search, jobs)
         n_shares = max(1, min(BUSY_WARPS // n_jobs, len(histograms.code) // n_jobs // NARROW_CODES))
-        if not splitter_of(search.recipe).shares_cuts:
+        if not splitter_of(search.params).shares_cuts:
             n_shares = 1
         found = self.no_candidates(n_jobs * n_shares)
         launch(tabulate.search_histograms, n_jobs * n_shares, (search, histograms, n_shares, found))

@@ -14,7 +14,7 @@ from ..splitters.jobs import job_of
 from .primitives import ALL_LANES, LANES, TILE, ballot, lane, lanes_below, peers_of
 from .toolkit import cuda
 
-MOST_ROWS = 2 * TILE  # a bigger node is spread over many warps
+MAX_ROWS = 2 * TILE  # a bigger node is spread over many warps
 
 
 class Shared(NamedTuple):
@@ -151,7 +151,7 @@ def search_small_nodes(
     first, end = layer.start[node], layer.start[node + 1]
     column = tree_column(search, layer.tree[node], jobs.feature[index])
     by_code = end - first > LANES
-    if ballot(is_done[index]) or (by_code and (column.missing >= width or end - first > MOST_ROWS)):
+    if ballot(is_done[index]) or (by_code and (column.missing >= width or end - first > MAX_ROWS)):
         return
     table = shared_table(width, layer.totals.shape[1])
     if by_code:

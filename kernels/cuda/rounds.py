@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..boosting.layout import GROUP, LINE, Cuts, Round
+from ..boosting.layout import GROUP, LINE, LayerCuts, Round
 from ..boosting.splits import (
     Cell,
     Spot,
@@ -35,9 +35,9 @@ from ..boosting.splits import (
 )
 from ..common.primitives import lane, team_best, team_kernel, team_sync
 from ..layout import NARROW_CODES, Array
+from ..runtime.cuda_arguments import Flat
+from ..runtime.cuda_compiler import LARGEST_BLOCK, Grid, launch, launch_grid
 from ..splitters.limits import candidate_of, displaces
-from .arguments import Flat
-from .compiler import LARGEST_BLOCK, Grid, launch, launch_grid
 from .histogram import add_to_halves, running_sum
 from .primitives import ALL_LANES, LANES, uint32
 from .toolkit import cuda, cupy
@@ -48,12 +48,12 @@ PLANE = GROUP * (
     NARROW_CODES + 1
 )  # cells; the spare one keeps a row's equal codes on distinct banks
 MOVED = 8  # rows for each thread
-MOST_SHARED_PAIRS = 4096
-MOST_BLIND = 64  # nodes; the host reads how many a wider layer really has
+MAX_SHARED_PAIRS = 4096
+MAX_BLIND = 64  # nodes; the host reads how many a wider layer really has
 N_NODES, N_LISTED, N_TILES = range(3)  # a layer's counts
 
 
-class Layer(NamedTuple):
+class RoundLayer(NamedTuple):
     """Of a batch of trees. A *pair* is two siblings, or the root."""
 
     first_output: int
@@ -67,14 +67,14 @@ class Layer(NamedTuple):
     lists: Array  # (trees, rows // 2) uint32
 
 
-def first_node(layer: Layer, tree: int) -> int:
+def first_node(layer: RoundLayer, tree: int) -> int:
     first = min(layer.depth, 1)
     for depth in range(1, layer.depth):
         first += layer.counts[tree, depth, N_NODES]
     return first
 
 
-def fill_tables(state: Round, layer: Layer) -> None:
+def fill_tables(state: Round, layer: RoundLayer) -> None:
     """Add up the listed rows, or all for a root, in tables that the caller has zeroed.
 
     A block takes a tile and a GROUP of columns, in shared memory. Neighbouring threads take one
@@ -102,7 +102,7 @@ def fill_tables(state: Round, layer: Layer) -> None:
     place = uint32(group * GROUP + (thread & GROUP - 1))
     column = uint32(column_of(state, output, place))
     line = uint32((thread & GROUP - 1) * (NARROW_CODES + 1))
-    slopes = state.slopes[output]
+    gradients = state.gradients[output]
     rows = layer.lists[tree]
     shift = uint32(state.shifts[output] & 63)
     row_bits = uint32(state.settings.row_bits & 63)
@@ -110,8 +110,8 @@ def fill_tables(state: Round, layer: Layer) -> None:
     while i < end:
         row = uint32(rows[i]) if layer.depth else i
         half = uint32(2 * (line + state.columns.by_row[row, column]))
-        if is_drawn(slopes, row):
-            own_cell = row_cell(slopes, row, shift, row_bits)
+        if is_drawn(gradients, row):
+            own_cell = row_cell(gradients, row, shift, row_bits)
             add_to_halves(halves, half, own_cell.gradient)
             add_to_halves(halves, uint32(half + 2 * PLANE), own_cell.packed)
         i = uint32(i + LARGEST_BLOCK // GROUP)
@@ -162,12 +162,12 @@ def search_line(state: Round, spot: Spot, feature: int, line: Array) -> tuple[fl
     return gain_over(state, terms, whole, best), candidate
 
 
-def is_in(layer: Layer, tree: int, index: int) -> bool:
+def is_in(layer: RoundLayer, tree: int, index: int) -> bool:
     return layer.depth == 0 or index < layer.counts[tree, layer.depth, N_NODES]
 
 
 @team_kernel
-def search_nodes(item: int, state: Round, layer: Layer, above: Array, cuts: Cuts) -> None:
+def search_nodes(item: int, state: Round, layer: RoundLayer, above: Array, cuts: LayerCuts) -> None:
     """One warp for each tree, node and feature. `above` has the tables of the layer above.
 
     cuts  (trees * width, features)  out
@@ -193,7 +193,7 @@ def search_nodes(item: int, state: Round, layer: Layer, above: Array, cuts: Cuts
         cuts.gain[place, feature], cuts.candidate[place, feature] = found
 
 
-def plan_list(state: Round, below: Layer, tree: int, child: int, place: int) -> None:
+def plan_list(state: Round, below: RoundLayer, tree: int, child: int, place: int) -> None:
     """Make room for the smaller child's rows, and cut them into tiles. `child` is at `place`."""
     output = below.first_output + tree
     counts = below.counts[tree, below.depth]
@@ -208,12 +208,14 @@ def plan_list(state: Round, below: Layer, tree: int, child: int, place: int) -> 
         tile += 1
 
 
-def is_listed(state: Round, below: Layer, output: int, child: int) -> bool:
+def is_listed(state: Round, below: RoundLayer, output: int, child: int) -> bool:
     return below.depth < state.settings.max_depth and has_open_child(state, output, child)
 
 
 @team_kernel
-def split_nodes(place: int, state: Round, layer: Layer, below: Layer, cuts: Cuts) -> None:
+def split_nodes(
+    place: int, state: Round, layer: RoundLayer, below: RoundLayer, cuts: LayerCuts
+) -> None:
     """One warp for each tree and node."""
     tree, index = divmod(place, layer.width)
     if not is_in(layer, tree, index):
@@ -234,7 +236,7 @@ def split_nodes(place: int, state: Round, layer: Layer, below: Layer, cuts: Cuts
         plan_list(state, below, tree, child, own)
 
 
-def move_row(state: Round, below: Layer, output: int, row: Any) -> int:
+def move_row(state: Round, below: RoundLayer, output: int, row: Any) -> int:
     """Take a row one step. Returns its node, if it is to be listed there, or else 0."""
     nodes = state.nodes
     node = uint32(state.leaves[output, row]) if below.depth > 1 else uint32(0)
@@ -253,10 +255,10 @@ def move_row(state: Round, below: Layer, output: int, row: Any) -> int:
     is_small = (
         is_listed(state, below, output, child) and smaller_child(state, output, child) == reached
     )
-    return reached if is_small and is_drawn(state.slopes[output], row) else 0
+    return reached if is_small and is_drawn(state.gradients[output], row) else 0
 
 
-def move_rows(state: Round, below: Layer) -> None:
+def move_rows(state: Round, below: RoundLayer) -> None:
     """Take all rows to the layer below, and list some. A thread takes MOVED rows of one tree.
 
     A block counts its rows by pair in shared memory, and claims room for all of them at once.
@@ -268,7 +270,7 @@ def move_rows(state: Round, below: Layer) -> None:
     thread = uint32(cuda.threadIdx.x)
     first_row = uint32(block * block_rows + thread)
     first = first_node(below, tree)
-    n_shared = min(below.cursors.shape[1], MOST_SHARED_PAIRS)
+    n_shared = min(below.cursors.shape[1], MAX_SHARED_PAIRS)
     counts = cuda.shared.array(0, np.int32)
     for pair in range(thread, n_shared, LARGEST_BLOCK):
         counts[pair] = 0
@@ -294,7 +296,7 @@ def move_rows(state: Round, below: Layer) -> None:
             below.lists[tree, uint32(start + ranks[step])] = first_row + step * LARGEST_BLOCK
 
 
-class Grower:
+class RoundGrower:
     """Its buffers last the fit. Trees grow in batches that fit in `room` bytes."""
 
     def __init__(self, state: Round, room: int) -> None:
@@ -303,8 +305,8 @@ class Grower:
         self.n_features = len(state.columns.place)
         self.n_places = len(state.columns.n_codes)
         self.max_depth = state.settings.max_depth
-        self.most_leaves = (state.nodes.child.shape[1] + 1) // 2
-        tree_bytes = 16 * LINE * self.n_places * self.most_leaves + 2 * self.n_rows
+        self.max_leaves = (state.nodes.child.shape[1] + 1) // 2
+        tree_bytes = 16 * LINE * self.n_places * self.max_leaves + 2 * self.n_rows
         self.batch_size = max(1, min(self.n_outputs, room // tree_bytes))
         self.counts = cupy.empty((self.batch_size, self.max_depth + 2, 3), np.int32)
         self.lists = cupy.empty((self.batch_size, self.n_rows // 2), np.uint32)
@@ -322,15 +324,15 @@ class Grower:
             cupy.empty((*shape, self.n_places * LINE), np.int64),
             *cupy.empty((2, shape[0], shape[1] // 2), np.int32),
             cupy.empty((shape[0], n_tiles, 3), np.int32),
-            Cuts(cupy.empty(cuts), cupy.empty(cuts, np.int64)),
+            LayerCuts(cupy.empty(cuts), cupy.empty(cuts, np.int64)),
         )
-        if depth < MOST_BLIND.bit_length() or not is_searched:
+        if depth < MAX_BLIND.bit_length() or not is_searched:
             self.kept[depth, width * is_searched] = own
         return own
 
-    def layer(self, first_output: int, depth: int, width: int) -> tuple[Layer, Cuts]:
+    def layer(self, first_output: int, depth: int, width: int) -> tuple[RoundLayer, LayerCuts]:
         *arrays, cuts = self.buffers(depth, width if depth < self.max_depth else 0)
-        return Layer(first_output, depth, width, self.counts, *arrays, self.lists), cuts  # type: ignore[call-arg]
+        return RoundLayer(first_output, depth, width, self.counts, *arrays, self.lists), cuts  # type: ignore[call-arg]
 
     def grow_batch(self, first_output: int, n_trees: int) -> None:
         state = self.state
@@ -345,14 +347,14 @@ class Grower:
             n_nodes = n_trees * layer.width
             launch(search_nodes, n_nodes * self.n_features, (state, flat, above, cuts))
             n_above = layer.width
-            if n_above > MOST_BLIND:
+            if n_above > MAX_BLIND:
                 n_above = int(self.counts[:, layer.depth, N_NODES].get().max())
             below, next_cuts = self.layer(
-                first_output, depth, 2 * min(n_above, self.most_leaves // 2)
+                first_output, depth, 2 * min(n_above, self.max_leaves // 2)
             )
             launch(split_nodes, n_nodes, (state, flat, below, cuts))
             n_blocks = n_trees * -(-self.n_rows // (MOVED * LARGEST_BLOCK))
-            shared_bytes = 4 * min(below.cursors.shape[1], MOST_SHARED_PAIRS)
+            shared_bytes = 4 * min(below.cursors.shape[1], MAX_SHARED_PAIRS)
             launch_grid(move_rows, Grid(n_blocks, LARGEST_BLOCK, shared_bytes), (state, below))
             if not below.width:
                 break

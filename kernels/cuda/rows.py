@@ -8,7 +8,7 @@ import numpy as np
 from ..common.columns import plain_column, store_code
 from ..layout import Array, Codes, Trees
 from ..prediction.routing import cut_side, descend, plain_probe
-from .compiler import BLOCK, Grid
+from ..runtime.cuda_compiler import BLOCK, Grid
 from .primitives import int64, uint32
 from .toolkit import cuda
 

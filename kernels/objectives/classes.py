@@ -6,7 +6,7 @@ import numpy as np
 
 from ..common.maths import power_of_two_above
 from ..common.primitives import product
-from ..layout import CHI2, WEIGHT, Array, Recipe, Samples, Search, Span
+from ..layout import CHI2, WEIGHT, Array, Samples, Search, Span, TreeParams
 from . import squares
 from .interface import Objective, objective
 
@@ -45,17 +45,19 @@ def in_user_units(gain: float, weight: float, _per_amount: float) -> float:
     return gain / weight
 
 
-def describe(recipe: Recipe, totals: Array, _bounds: Array, values: Array) -> tuple[float, float]:
+def describe(
+    params: TreeParams, totals: Array, _bounds: Array, values: Array
+) -> tuple[float, float]:
     """The risk is the weight of the errors."""
     weight = most = n_present = 0
-    for label in range(recipe.n_classes):
+    for label in range(params.n_classes):
         own = totals[WEIGHT + label]
-        values[label] = own * recipe.unit
+        values[label] = own * params.unit
         weight += own
         most = max(most, own)
         n_present += own > 0
-    most = most if n_present > recipe.n_targets else weight  # pure, with one class of each target
-    return product(float(weight), recipe.unit), product(float(weight - most), recipe.unit)
+    most = most if n_present > params.n_targets else weight  # pure, with one class of each target
+    return product(float(weight), params.unit), product(float(weight - most), params.unit)
 
 
 def stored_purity(values: Array, first: int, end: int, scale: float) -> float:
@@ -99,7 +101,7 @@ GINI = Objective(
     amount_range=1.0,
     origin=no_origin,
     target_per_amount=no_scale,
-    least_target=-math.inf,
+    min_target=-math.inf,
     weight_end=weight_end,
     term_columns=term_columns,
     in_user_units=in_user_units,

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from ..layout import CHI2, F_TEST, GAIN, GAIN_RATIO, TSCHUPROW, Recipe
+from ..layout import CHI2, F_TEST, GAIN, GAIN_RATIO, TSCHUPROW, TreeParams
 from . import classes, entropy, mean, newton, poisson, several
 from .interface import Objective
 
@@ -29,19 +29,19 @@ NUMBER_CRITERIA = [name for name in CRITERIA if name not in [*CLASS_CRITERIA, "n
 NAMES = list(CRITERIA)
 
 
-def with_criterion(recipe: Recipe, name: str) -> Recipe:
-    return recipe._replace(criterion=NAMES.index(name), statistic=CRITERIA[name].statistic)
+def with_criterion(params: TreeParams, name: str) -> TreeParams:
+    return params._replace(criterion=NAMES.index(name), statistic=CRITERIA[name].statistic)
 
 
-def criterion_of(recipe: Recipe) -> str:
-    return NAMES[recipe.criterion]
+def criterion_of(params: TreeParams) -> str:
+    return NAMES[params.criterion]
 
 
-def objective_of(recipe: Recipe) -> Objective:
-    own = CRITERIA[criterion_of(recipe)].objective
-    return several.SEVERAL if own.n_amounts and recipe.n_targets > 1 else own
+def objective_of(params: TreeParams) -> Objective:
+    own = CRITERIA[criterion_of(params)].objective
+    return several.SEVERAL if own.n_amounts and params.n_targets > 1 else own
 
 
-def width_of(recipe: Recipe) -> int:
+def width_of(params: TreeParams) -> int:
     """Of a node's answer: the classes of all targets, or the targets."""
-    return recipe.n_classes or recipe.n_targets
+    return params.n_classes or params.n_targets

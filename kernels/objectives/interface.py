@@ -4,8 +4,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-from ..binding import Slot
-from ..layout import Array, Recipe, Samples, Search, Span
+from ..layout import Array, Samples, Search, Span, TreeParams
+from ..runtime.binding import Slot
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,7 +24,7 @@ class Objective:
     amount_range: float  # a node's amounts add up to less than this
     origin: Callable[[Array], float]  # of a node's bounds: the target whose amount is 0
     target_per_amount: Callable[[Array, float], float]  # of a node's bounds and weight
-    least_target: float
+    min_target: float
 
     # A split's gain.
     weight_end: Callable[[int], int]  # of so many columns, where those of weights end
@@ -42,7 +42,9 @@ class Objective:
     screening_slack: Callable[[Any, Any, Any], Any]  # of the best purity, weight and count of terms
 
     # A node's values.
-    describe: Callable[[Recipe, Array, Array, Array], tuple[float, float]]  # gives weight and risk
+    describe: Callable[
+        [TreeParams, Array, Array, Array], tuple[float, float]
+    ]  # gives weight and risk
     stored_gain: Callable[[Array, int, Span], float]  # of the values, a node and its children
 
     # On the host, for (nodes, values) arrays.

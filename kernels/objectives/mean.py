@@ -12,7 +12,7 @@ import numpy as np
 from ..common.maths import inverse_power_of_two, power_of_two_above
 from ..common.primitives import LANES, add_to, lane, product, team_sum, team_widen
 from ..common.samples import weight_of
-from ..layout import AMOUNT, F_TEST, WEIGHT, Array, Recipe, Search, Span
+from ..layout import AMOUNT, F_TEST, WEIGHT, Array, Search, Span, TreeParams
 from . import squares
 from .classes import count_amounts
 from .interface import Objective, objective
@@ -94,19 +94,21 @@ def in_user_units(gain: float, weight: float, per_amount: float) -> float:
     return gain / weight * per_amount * per_amount
 
 
-def describe(recipe: Recipe, totals: Array, bounds: Array, values: Array) -> tuple[float, float]:
+def describe(
+    params: TreeParams, totals: Array, bounds: Array, values: Array
+) -> tuple[float, float]:
     """The risk is the sum of squares."""
     weight = float(totals[WEIGHT])
     span = target_span(bounds)
     scale = amount_scale(weight)
     height = totals[AMOUNT] / (weight * scale)
     spread = max(0.0, totals[SQUARE] - product(float(totals[AMOUNT]), height))
-    risk = product(spread / scale * recipe.unit * span, span)
-    values[NODE_WEIGHT] = weight * recipe.unit
+    risk = product(spread / scale * params.unit * span, span)
+    values[NODE_WEIGHT] = weight * params.unit
     values[MEAN] = objective.origin(bounds) + product(span, height)
     values[SUM_OF_SQUARES] = risk
     # Squares of tiny targets underflow, but only a node of equal targets may look pure.
-    return product(weight, recipe.unit), max(risk, 5e-324) if bounds[1] > bounds[0] else 0.0
+    return product(weight, params.unit), max(risk, 5e-324) if bounds[1] > bounds[0] else 0.0
 
 
 def stored_gain(values: Array, node: int, children: Span) -> float:
@@ -126,7 +128,7 @@ SQUARED_ERROR = Objective(
     amount_range=2.0**61,
     origin=least_in,
     target_per_amount=target_per_amount,
-    least_target=-math.inf,
+    min_target=-math.inf,
     weight_end=weight_end,
     term_columns=term_columns,
     in_user_units=in_user_units,

@@ -13,7 +13,7 @@ from ..layout import NO_SPLIT, WEIGHT_BITS, Array, Span
 from .mean import MEAN, NODE_WEIGHT, SQUARED_ERROR
 
 LIFT = WEIGHT_BITS + 1.0  # so that no screened logarithm is negative
-MOST_BITS = 53  # sums below 2**53 are exact as floats, so both devices see the same zeros
+MAX_BITS = 53  # sums below 2**53 are exact as floats, so both devices see the same zeros
 
 
 def zero(_bounds: Array) -> float:
@@ -49,9 +49,9 @@ def screened_purity(total: Any, weight: Any) -> Any:
 
 
 def screening_slack(best: Any, _weight: Any, _n_terms: Any) -> Any:
-    """Each logarithm is off by at most 2**-22 of its MOST_BITS, and the node's lifted one is at
+    """Each logarithm is off by at most 2**-22 of its MAX_BITS, and the node's lifted one is at
     least LIFT - WEIGHT_BITS. Twice that for two cuts, and twice again, is the slack."""
-    return best * np.float32(4 * (MOST_BITS + WEIGHT_BITS + 8) * 2.0**-22)
+    return best * np.float32(4 * (MAX_BITS + WEIGHT_BITS + 8) * 2.0**-22)
 
 
 def stored_gain(values: Array, node: int, children: Span) -> float:
@@ -64,9 +64,9 @@ def stored_gain(values: Array, node: int, children: Span) -> float:
 
 POISSON = replace(
     SQUARED_ERROR,
-    amount_range=2.0 ** (MOST_BITS - 1),
+    amount_range=2.0 ** (MAX_BITS - 1),
     origin=zero,
-    least_target=0.0,
+    min_target=0.0,
     term=term,
     purity=purity,
     pair_gain=pair_gain,

@@ -20,8 +20,8 @@ from ..layout import (
     ROWS,
     WEIGHT,
     Array,
-    Recipe,
     Sums,
+    TreeParams,
 )
 from . import squares
 from .interface import objective
@@ -48,8 +48,8 @@ class Undivided(NamedTuple):
     unit: float
 
 
-def scale_of(recipe: Recipe, weight: float) -> Scale:
-    return Scale(recipe.unit, amount_scale(weight))
+def scale_of(params: TreeParams, weight: float) -> Scale:
+    return Scale(params.unit, amount_scale(weight))
 
 
 def between(sums: Sums, column: int, first: int, end: int) -> int:
@@ -183,8 +183,8 @@ def in_user_units(statistic: int, score: float, weight: float, per_amount: float
     return objective.in_user_units(score, weight, per_amount) if statistic == GAIN else score
 
 
-def score_one_table(_: int, recipe: Recipe, sums: Sums, score: Array) -> None:
+def score_one_table(_: int, params: TreeParams, sums: Sums, score: Array) -> None:
     """score (1,) float64, out. One thread."""
-    whole = undivided(recipe.statistic, sums, 0, sums.stride - 1, Scale(recipe.unit, 1.0))
+    whole = undivided(params.statistic, sums, 0, sums.stride - 1, Scale(params.unit, 1.0))
     raw = table_score(whole, sums, 0, sums.stride - 1)
-    score[0] = in_user_units(recipe.statistic, raw, whole.weight, 1.0)
+    score[0] = in_user_units(params.statistic, raw, whole.weight, 1.0)

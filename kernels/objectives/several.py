@@ -13,7 +13,7 @@ import numpy as np
 from ..common.maths import inverse_power_of_two, power_of_two_above
 from ..common.primitives import LANES, add_to, lane, product, team_sum, team_widen
 from ..common.samples import weight_of
-from ..layout import AMOUNT, WEIGHT, Array, Recipe, Samples, Search, Span
+from ..layout import AMOUNT, WEIGHT, Array, Samples, Search, Span, TreeParams
 from . import squares
 from .mean import MEAN, NODE_WEIGHT, SQUARED_ERROR, Scaling, amount_and_square, amount_scale
 
@@ -74,7 +74,9 @@ def fill_amounts(search: Search, span: Span, bounds: Array, totals: Array) -> No
             add_to(totals, AMOUNT + n_targets, all_squares)
 
 
-def describe(recipe: Recipe, totals: Array, bounds: Array, values: Array) -> tuple[float, float]:
+def describe(
+    params: TreeParams, totals: Array, bounds: Array, values: Array
+) -> tuple[float, float]:
     """The values are the weight, the means, and the sum of all targets' squares."""
     n_targets = len(bounds) // 2
     weight = float(totals[WEIGHT])
@@ -85,10 +87,10 @@ def describe(recipe: Recipe, totals: Array, bounds: Array, values: Array) -> tup
         height = totals[AMOUNT + target] / (weight * scale)
         spread -= product(float(totals[AMOUNT + target]), height)
         values[MEAN + target] = bounds[2 * target] + product(span, height)
-    risk = product(max(spread, 0.0) / scale * recipe.unit * span, span)
-    values[NODE_WEIGHT] = weight * recipe.unit
+    risk = product(max(spread, 0.0) / scale * params.unit * span, span)
+    values[NODE_WEIGHT] = weight * params.unit
     values[MEAN + n_targets] = risk
-    return product(weight, recipe.unit), max(risk, 5e-324) if widest(bounds) > 0.0 else 0.0
+    return product(weight, params.unit), max(risk, 5e-324) if widest(bounds) > 0.0 else 0.0
 
 
 def stored_gain(values: Array, node: int, children: Span) -> float:

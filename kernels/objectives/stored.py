@@ -1,12 +1,12 @@
-"""Measures of fitted nodes, from their stored values. A recipe only chooses the objective."""
+"""Measures of fitted nodes, from their stored values. `params` only chooses the objective."""
 
-from ..layout import Array, Recipe, Span, Sums
+from ..layout import Array, Span, Sums, TreeParams
 from .interface import objective
 from .scoring import Scale, table_log_p
 
 
 def measure_gain(
-    node: int, _: Recipe, child: Array, n_branches: Array, values: Array, gains: Array
+    node: int, _: TreeParams, child: Array, n_branches: Array, values: Array, gains: Array
 ) -> None:
     """gains (nodes,) float64, out: the drop in impurity times weight. One thread per node."""
     if n_branches[node]:
@@ -15,9 +15,9 @@ def measure_gain(
 
 
 def find_log_p(
-    node: int, recipe: Recipe, child: Array, n_branches: Array, sums: Sums, log_p: Array
+    node: int, params: TreeParams, child: Array, n_branches: Array, sums: Sums, log_p: Array
 ) -> None:
     """log_p (nodes,) float64, out. `sums` has an entry for each node. One thread per node."""
     if n_branches[node]:
         end = child[node] + n_branches[node]
-        log_p[node] = table_log_p(sums, child[node], end, Scale(recipe.unit, 1.0))
+        log_p[node] = table_log_p(sums, child[node], end, Scale(params.unit, 1.0))

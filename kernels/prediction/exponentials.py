@@ -1,6 +1,6 @@
 """Boosting's exponentials, row by row."""
 
-from ..common.maths import MOST_EXPONENT, exp
+from ..common.maths import MAX_EXPONENT, exp
 from ..layout import Array
 
 NEAR_ZERO = 16.0  # such scores need no shift, and AdaBoost's saved answers had none
@@ -8,7 +8,7 @@ NEAR_ZERO = 16.0  # such scores need no shift, and AdaBoost's saved answers had 
 
 def exponentiate(item: int, values: Array) -> None:
     """values (items,) float64, in/out. One thread each."""
-    values[item] = exp(min(values[item], MOST_EXPONENT))
+    values[item] = exp(min(values[item], MAX_EXPONENT))
 
 
 def soften(row: int, scores: Array) -> None:

@@ -24,7 +24,7 @@ class Residents(NamedTuple):
     running: Array  # int64: 0 and the running sum of their weights; empty if those are equal
 
 
-class Found(NamedTuple):
+class Neighbours(NamedTuple):
     """The leaves of some query rows."""
 
     nodes: Array  # (trees, rows) int32
@@ -61,7 +61,7 @@ def share_of(residents: Residents, leaf: int, end: int, vote: int) -> int:
     return int(product(weight_within(residents, first, end), float(vote)) / whole)
 
 
-def copy_rows(item: int, residents: Residents, found: Found) -> None:
+def copy_rows(item: int, residents: Residents, found: Neighbours) -> None:
     """Fill `found.rows`. A thread takes a span of rows in one tree, which stays in its cache."""
     tree, first_query = divmod(item * found.span, found.nodes.shape[1])
     start = residents.start[residents.node_start[tree] :]
@@ -115,7 +115,7 @@ def first_row_past(residents: Residents, listed: Lists, vote: int, goal: int, n_
 
 
 def find_quantiles(
-    thread: int, residents: Residents, found: Found, ask: Ask, lists: Lists, out: Array
+    thread: int, residents: Residents, found: Neighbours, ask: Ask, lists: Lists, out: Array
 ) -> None:
     """Each leaf shares one vote among its rows, which are numbered by ascending target.
 

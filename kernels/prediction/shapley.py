@@ -45,7 +45,7 @@ class Walks(NamedTuple):
     below: Array  # (teams, depths, a tree's outputs, points, block): that at its leaves, by value
 
 
-class Rows(NamedTuple):
+class ExplainedRows(NamedTuple):
     X: Array  # (blocks * block, features)
     columns: Array  # (blocks, features, block) float64, the same values
 
@@ -85,7 +85,7 @@ def slot_of(trees: Trees, tree: int, node: int) -> int:
     return trees.slot_start[tree] + (trees.child[trees.node_start[tree] + node] >> 1)
 
 
-def enter(trees: Trees, rows: Rows, walks: Walks, place: Place, node: int) -> None:
+def enter(trees: Trees, rows: ExplainedRows, walks: Walks, place: Place, node: int) -> None:
     """Note a split, and the branch that each row takes there."""
     team, tree, block, depth = place
     slot = slot_of(trees, tree, node)
@@ -194,7 +194,9 @@ def edge_at(trees: Trees, game: Game, walks: Walks, place: Place, branch: int) -
     return Edge(max(rest, 0.0) / game.weights[node], before), node
 
 
-def add_tree(trees: Trees, rows: Rows, game: Game, walks: Walks, top: Place, out: Array) -> None:
+def add_tree(
+    trees: Trees, rows: ExplainedRows, game: Game, walks: Walks, top: Place, out: Array
+) -> None:
     """`out` is (features, outputs, block)."""
     team, tree, block, depth = top
     base = trees.node_start[tree]
@@ -231,7 +233,7 @@ def add_tree(trees: Trees, rows: Rows, game: Game, walks: Walks, top: Place, out
 
 @team_kernel
 def explain_blocks(
-    team: int, trees: Trees, rows: Rows, game: Game, walks: Walks, out: Array
+    team: int, trees: Trees, rows: ExplainedRows, game: Game, walks: Walks, out: Array
 ) -> None:
     """out (blocks, groups, features, outputs, block) float64, zeroed by the caller.
 

@@ -21,7 +21,7 @@ def keeps_direction(job: Job, cut: int) -> bool:
 
 
 def place_threshold(search: Search, _key: Any, feature: int, low: int, high: int) -> float:
-    return threshold_between(search.recipe.placement, search.codes, feature, low, high)
+    return threshold_between(search.params.placement, search.codes, feature, low, high)
 
 
 def no_drawn_entry(_codes: Codes, _key: Any, _feature: int, _code: Array, _known: Span) -> int:
@@ -31,7 +31,7 @@ def no_drawn_entry(_codes: Codes, _key: Any, _feature: int, _code: Array, _known
 def best_among(search: Search, job: Job, share: Span) -> Found:
     """The team's lanes take the cuts in turn. Only lane 0's result is complete."""
     run = job.run
-    whole = undivided(search.recipe.statistic, job.sums, run.first, run.end, job.scale)
+    whole = undivided(search.params.statistic, job.sums, run.first, run.end, job.scale)
     best = NO_SPLIT
     best_cut = 0
     for entry in range(max(share.first, run.first + 1) + lane(), share.end, LANES):
@@ -44,7 +44,7 @@ def best_among(search: Search, job: Job, share: Span) -> Found:
     best, best_cut = team_best(best, best_cut)
     if lane() or best < 0.0:
         return Found(best, 0.0, math.nan, best_cut)
-    return completed(search.recipe, job.sums, run, best_cut, job.scale, best)
+    return completed(search.params, job.sums, run, best_cut, job.scale, best)
 
 
 def list_cut_scores(
@@ -61,10 +61,10 @@ def list_cut_scores(
     run = job.run
     if not run.first < entry < run.end:
         return
-    whole = undivided(search.recipe.statistic, job.sums, run.first, run.end, job.scale)
+    whole = undivided(search.params.statistic, job.sums, run.first, run.end, job.scale)
     for missing_left in range(1 + run.end - run.known_end):
         cut = candidate_of(entry, missing_left)
         scores[entry, missing_left] = cut_score(whole, job.sums, run, cut, Limits(1.0, 1.0))
     low, high = job.code[entry - 1], job.code[entry]
-    placement = search.recipe.placement
+    placement = search.params.placement
     thresholds[entry] = threshold_between(placement, search.codes, job.feature, low, high)

@@ -25,9 +25,9 @@ from .jobs import Job, is_big_enough, job_in
 from .limits import Limits, candidate_of, place_of
 
 TOLERANCE = 1e-6
-LEAST_GAP = 1e-5  # between two values that a cut may part
-MOST_DECLARED = 1024  # with more levels than this, absent ones get no empty branch
-MOST_FRACTIONS = 2**24  # a split that would make more fractional rows is passed over
+MIN_GAP = 1e-5  # between two values that a cut may part
+MAX_DECLARED = 1024  # with more levels than this, absent ones get no empty branch
+MAX_FRACTIONS = 2**24  # a split that would make more fractional rows is passed over
 
 
 def gain_ratio(gain: float, job: Job, known_weight: float, size_terms: float) -> float:
@@ -38,12 +38,12 @@ def gain_ratio(gain: float, job: Job, known_weight: float, size_terms: float) ->
 
 def find_cut(search: Search, job: Job, _: Span) -> Found:
     """The cut of most gain, less a penalty for the number tried. It takes the whole run."""
-    recipe = search.recipe
+    params = search.params
     codes = search.codes
     run = job.run
     whole = undivided(GAIN, job.sums, run.first, run.end, job.scale)
-    tenth = min(0.1 * whole.weight / recipe.declared_classes, 25.0 / recipe.unit)
-    limits = Limits(1.0, max(job.limits.weight, tenth - TOLERANCE / recipe.unit))
+    tenth = min(0.1 * whole.weight / params.declared_classes, 25.0 / params.unit)
+    limits = Limits(1.0, max(job.limits.weight, tenth - TOLERANCE / params.unit))
     tolerance = product(TOLERANCE * LN2, job.weight)
     bin_start = codes.bin_start[job.feature]
     best = 0.0
@@ -53,7 +53,7 @@ def find_cut(search: Search, job: Job, _: Span) -> Found:
         gain = NO_SPLIT
         if entry < run.end:
             below = codes.greatest[bin_start + job.code[entry - 1]]
-            if below + LEAST_GAP < codes.least[bin_start + job.code[entry]]:
+            if below + MIN_GAP < codes.least[bin_start + job.code[entry]]:
                 gain = cut_score(whole, job.sums, run, candidate_of(entry, 0), limits)
         n_cuts += gain >= 0.0
         while True:  # J48 keeps a running record, so take the lanes that break it in order
@@ -61,7 +61,7 @@ def find_cut(search: Search, job: Job, _: Span) -> Found:
             if breaks == 0.0:
                 break
             best, cut = team_best(gain if entry == place else NO_SPLIT, candidate_of(place, 0))
-    best -= log(max(1.0, float(team_sum(n_cuts)))) / recipe.unit
+    best -= log(max(1.0, float(team_sum(n_cuts)))) / params.unit
     if best <= tolerance:
         return Found(NO_SPLIT, 0.0, math.nan, cut)
     left = weight_between(job.sums, run.first, place_of(cut))
@@ -77,7 +77,7 @@ def group_levels(
     first, end = job.run.first, job.run.end
     branch = groups.branch[groups.start[index] :]
     n_declared = search.codes.n_values[job.feature]
-    keeps_absent = n_declared <= MOST_DECLARED
+    keeps_absent = n_declared <= MAX_DECLARED
     n_big = 0
     size_terms = 0.0
     for entry in range(first, end):
@@ -85,7 +85,7 @@ def group_levels(
         size_terms += x_log_x(weight_between(job.sums, entry, entry + 1))
         branch[entry - first] = job.code[entry] if keeps_absent else entry - first
     n_fractions = between(job.sums, ROWS, end, histograms.end[index]) * (end - first)
-    if n_big < 2 or n_fractions > MOST_FRACTIONS:
+    if n_big < 2 or n_fractions > MAX_FRACTIONS:
         return
     gain = judge_table(GAIN, job.sums, first, end, job.scale)
     score = gain_ratio(gain, job, weight_between(job.sums, first, end), size_terms)
@@ -115,11 +115,11 @@ def best_job(search: Search, features: Array, found: Candidates, contest: Contes
         if found.score[job] >= 0.0 and (all_have_many or not has_many):
             total += found.gain[job]
             count += 1
-    least_gain = total / max(count, 1) - product(1e-3 * LN2, contest.weight)
+    min_gain = total / max(count, 1) - product(1e-3 * LN2, contest.weight)
     best = 0.0
     winner = -1
     for job in jobs:
-        if count and found.score[job] > best + TOLERANCE and found.gain[job] >= least_gain:
+        if count and found.score[job] > best + TOLERANCE and found.gain[job] >= min_gain:
             best = found.score[job]
             winner = job
     return winner

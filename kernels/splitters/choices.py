@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from ..layout import GAIN, LEARNED_SIDE, Recipe
+from ..layout import GAIN, LEARNED_SIDE, TreeParams
 from . import best_cut, c45, competition, merging, multiway, random_cut, subsets
 from .interface import Splitter
 
@@ -32,22 +32,22 @@ SPLITTERS = {
         group_levels=c45.group_levels,
         best_job=c45.best_job,
         cuts_at_best_gain=False,
-        most_declared=c45.MOST_DECLARED,
+        max_declared=c45.MAX_DECLARED,
         shares_cuts=False,
     ),
 }
 NAMES = list(SPLITTERS)
 
 
-def with_splitter(recipe: Recipe, name: str) -> Recipe:
-    return recipe._replace(splitter=NAMES.index(name))
+def with_splitter(params: TreeParams, name: str) -> TreeParams:
+    return params._replace(splitter=NAMES.index(name))
 
 
-def splitter_of(recipe: Recipe) -> Splitter:
-    return SPLITTERS[NAMES[recipe.splitter]]
+def splitter_of(params: TreeParams) -> Splitter:
+    return SPLITTERS[NAMES[params.splitter]]
 
 
-def scores_plainly(recipe: Recipe) -> bool:
+def scores_plainly(params: TreeParams) -> bool:
     """Whether a cut is judged by its gain alone, with missing values on the better side."""
-    is_simple = recipe.statistic == GAIN and not (recipe.reports_p or recipe.is_monotone)
-    return is_simple and recipe.missing == LEARNED_SIDE and splitter_of(recipe).cuts_at_best_gain
+    is_simple = params.statistic == GAIN and not (params.reports_p or params.is_monotone)
+    return is_simple and params.missing == LEARNED_SIDE and splitter_of(params).cuts_at_best_gain

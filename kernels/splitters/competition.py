@@ -19,15 +19,15 @@ class Contest(NamedTuple):
 
 def best_job(search: Search, _features: Array, found: Candidates, contest: Contest) -> int:
     """-1 if none can split."""
-    recipe = search.recipe
+    params = search.params
     best = NO_SPLIT
     winner = -1
     for job in range(contest.first, contest.end):
         merit = found.score[job]
-        if merit >= 0.0 and recipe.by_significance:
-            if recipe.statistic != TSCHUPROW:
+        if merit >= 0.0 and params.by_significance:
+            if params.statistic != TSCHUPROW:
                 merit = -found.log_p[job]
-            elif found.log_p[job] > log(recipe.alpha_split):
+            elif found.log_p[job] > log(params.alpha_split):
                 continue
         if displaces(merit, best):
             best = merit

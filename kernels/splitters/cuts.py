@@ -12,10 +12,10 @@ from ..layout import (
     ROWS,
     WEIGHT,
     Candidates,
-    Recipe,
     Search,
     Span,
     Sums,
+    TreeParams,
 )
 from ..objectives import squares
 from ..objectives.interface import objective
@@ -86,13 +86,15 @@ def judge_cut(
     return whole, cut_score(whole, sums, run, cut, Limits(1.0, 1.0))
 
 
-def completed(recipe: Recipe, sums: Sums, run: Run, cut: int, scale: Scale, score: float) -> Found:
+def completed(
+    params: TreeParams, sums: Sums, run: Run, cut: int, scale: Scale, score: float
+) -> Found:
     """With what the stopping rules ask of it."""
     gain = score
     log_p = math.nan
-    if recipe.statistic != GAIN:
+    if params.statistic != GAIN:
         gain = judge_cut(GAIN, sums, run, cut, scale)[1]
-    if recipe.reports_p:
+    if params.reports_p:
         whole, statistic = judge_cut(objective.test, sums, run, cut, scale)
         log_p = log_p_value(whole, statistic, 2)
     return Found(score, gain, log_p, cut)
@@ -111,5 +113,5 @@ def search_cuts(search: Search, job: Job, share: Span, out: Candidates, index: i
     out.log_p[index] = found.log_p
     out.low[index], out.high[index] = job.code[place - 1], job.code[place]
     out.fallback[index] = fallback_of(
-        search.recipe.missing, run.end > run.known_end, sends_missing_left(found.cut), lead
+        search.params.missing, run.end > run.known_end, sends_missing_left(found.cut), lead
     )

@@ -20,7 +20,7 @@ def write_entries(
     run = job.run
     place = out.entry_start[index]
     branch: Array = groups.branch[groups.start[index] :]
-    if codes.n_values[job.feature] <= splitter.most_declared:
+    if codes.n_values[job.feature] <= splitter.max_declared:
         for level in range(codes.n_values[job.feature]):
             out.entry_key[place + level] = level
             out.entry_branch[place + level] = level
@@ -34,7 +34,7 @@ def write_entries(
             if branch[entry + 1 - run.first] == own:
                 continue
             low, high = job.code[entry], job.code[entry + 1]
-            key = threshold_between(search.recipe.placement, codes, job.feature, low, high)
+            key = threshold_between(search.params.placement, codes, job.feature, low, high)
         out.entry_key[place] = key
         out.entry_branch[place] = own
         place += 1

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-from ..binding import Slot
+from ..runtime.binding import Slot
 
 
 @dataclass(frozen=True, eq=False)
@@ -18,7 +18,7 @@ class Splitter:
     drawn_entry: Callable[..., int]  # as `random_cut.drawn_entry`
     draws_cut: bool = False  # it tries only the cut before `drawn_entry`
     groups_numbers: bool = False  # ordered codes are grouped too, not cut
-    most_declared: int = 0  # with up to this many levels, absent ones get empty branches
+    max_declared: int = 0  # with up to this many levels, absent ones get empty branches
     cuts_at_best_gain: bool = False  # the growers of plain cuts may stand in for `find_cut`
     shares_cuts: bool = True  # several teams may each search a part of one job's cuts
 

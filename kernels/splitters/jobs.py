@@ -28,16 +28,16 @@ class Job(NamedTuple):
 
 
 def job_of(search: Search, jobs: Jobs, index: int, sums: Sums, code: Array, entries: Span) -> Job:
-    recipe = search.recipe
+    params = search.params
     node = jobs.node[index]
     feature = jobs.feature[index]
     known_end = entries.end - (code[entries.end - 1] == search.codes.n_values[feature])
-    sets_aside = recipe.missing == SURROGATES or recipe.missing == FRACTIONS
+    sets_aside = params.missing == SURROGATES or params.missing == FRACTIONS
     run = Run(entries.first, known_end, known_end if sets_aside else entries.end)
     weight = node_weight(search.layer.totals[node])
-    limits = limits_of(recipe, search.batch.weight[search.layer.tree[node]])
-    direction = search.batch.directions[feature] if recipe.is_monotone else 0
-    scale = scale_of(recipe, weight)
+    limits = limits_of(params, search.batch.weight[search.layer.tree[node]])
+    direction = search.batch.directions[feature] if params.is_monotone else 0
+    scale = scale_of(params, weight)
     return Job(sums, code, run, scale, weight, limits, feature, search.layer.key[node], direction)
 
 

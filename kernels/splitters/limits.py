@@ -6,7 +6,7 @@ right and then on the left. Among equal scores the first wins.
 
 from typing import Any, NamedTuple
 
-from ..layout import FRACTIONS, LEARNED_SIDE, SPREAD, STOP, SURROGATES, Recipe
+from ..layout import FRACTIONS, LEARNED_SIDE, SPREAD, STOP, SURROGATES, TreeParams
 
 
 class Limits(NamedTuple):
@@ -16,9 +16,9 @@ class Limits(NamedTuple):
     weight: float  # in fixed point
 
 
-def limits_of(recipe: Recipe, tree_weight: float) -> Limits:
-    weight = max(recipe.min_weight_leaf, recipe.min_share_leaf * tree_weight) / recipe.unit
-    return Limits(float(recipe.min_rows_leaf), max(1.0, weight))
+def limits_of(params: TreeParams, tree_weight: float) -> Limits:
+    weight = max(params.min_weight_leaf, params.min_share_leaf * tree_weight) / params.unit
+    return Limits(float(params.min_rows_leaf), max(1.0, weight))
 
 
 def both_reach(left: Any, right: Any, least: Any) -> bool:

@@ -16,10 +16,10 @@ from ..layout import (
     Candidates,
     Groups,
     Histograms,
-    Recipe,
     Search,
     Span,
     Sums,
+    TreeParams,
 )
 from ..objectives.interface import objective
 from ..objectives.scoring import (
@@ -34,7 +34,7 @@ from ..objectives.scoring import (
 from .jobs import Job, add_entries, clear_cell, heaviest_entry, is_big_enough, job_in
 from .ordering import level_keys, sort_by_key
 
-MOST_MERGED = 256  # pairs cost the square of this, so more levels are first pooled in order
+MAX_MERGED = 256  # pairs cost the square of this, so more levels are first pooled in order
 
 
 class Pool(NamedTuple):
@@ -126,12 +126,12 @@ def find_partner(pool: Pool, group: int, end: int) -> None:
     pool.partner[group], pool.likeness[group] = most_similar(pool, group, group + 1, reach)
 
 
-def merge_best_pair(pool: Pool, end: int, least_log_p: float) -> bool:
+def merge_best_pair(pool: Pool, end: int, min_log_p: float) -> bool:
     kept = -1
     for group in range(end):
-        if pool.owner[group] == group and pool.likeness[group] > least_log_p:
+        if pool.owner[group] == group and pool.likeness[group] > min_log_p:
             kept = group
-            least_log_p = pool.likeness[group]
+            min_log_p = pool.likeness[group]
     if kept < 0:
         return False
     gone = pool.partner[kept]
@@ -161,22 +161,22 @@ def fill_pool(pool: Pool, sums: Sums, first: int, end: int, home: Array) -> None
         add_entries(pool.work, place, place, sums, Span(entry, entry + 1), 1)
 
 
-def merge_known(recipe: Recipe, pool: Pool, n_wanted: int) -> int:
+def merge_known(params: TreeParams, pool: Pool, n_wanted: int) -> int:
     """Merge all but a floating group. Return how many groups gave the least p-value on the way."""
     end = pool.size - (pool.floating >= 0)
-    least_log_p = -math.inf if recipe.exhaustive else log(max(recipe.alpha_merge, 1e-300))
+    min_log_p = -math.inf if params.exhaustive else log(max(params.alpha_merge, 1e-300))
     for group in range(end):
         find_partner(pool, group, end)
     n_groups = end
     best_count = end
     best_log_p = math.inf
     while True:
-        if recipe.exhaustive:
+        if params.exhaustive:
             log_p = log_p_of_all(pool, end)
             if log_p < best_log_p:
                 best_count = n_groups
                 best_log_p = log_p
-        if n_groups <= n_wanted or not merge_best_pair(pool, end, least_log_p):
+        if n_groups <= n_wanted or not merge_best_pair(pool, end, min_log_p):
             return best_count
         n_groups -= 1
 
@@ -229,7 +229,7 @@ def place_entries(job: Job, is_nominal: bool, groups: Groups, index: int) -> int
     order = groups.index[base:]
     keys = groups.key[base:]
     count = (job.run.end if is_nominal else job.run.known_end) - first
-    size = min(count, MOST_MERGED)
+    size = min(count, MAX_MERGED)
     is_sorted = is_nominal and count > size
     if is_sorted:
         level_keys(job.sums, first, first + count, groups.axis[index], keys)
@@ -240,23 +240,23 @@ def place_entries(job: Job, is_nominal: bool, groups: Groups, index: int) -> int
     return size + (first + count < job.run.end)
 
 
-def judge_pool(recipe: Recipe, pool: Pool, n_levels: int) -> tuple[float, float, int]:
+def judge_pool(params: TreeParams, pool: Pool, n_levels: int) -> tuple[float, float, int]:
     """The score, adjusted log p-value and number of the groups, which it leaves staged."""
     end = stage_all(pool, pool.size)
     n_groups = end - pool.stage
     if n_groups < 2:
         return NO_SPLIT, 0.0, n_groups
     log_p = table_log_p(pool.work, pool.stage, end, pool.scale)
-    if recipe.bonferroni:
+    if params.bonferroni:
         log_p += log_bonferroni(
             n_levels,
             n_groups,
             pool.is_nominal,
             pool.floating >= 0,
-            recipe.exhaustive,
+            params.exhaustive,
             pool.likeness,
         )
-    score = judge_table(recipe.statistic, pool.work, pool.stage, end, pool.scale)
+    score = judge_table(params.statistic, pool.work, pool.stage, end, pool.scale)
     return score, min(log_p, 0.0), n_groups
 
 
@@ -272,7 +272,7 @@ def group_by_merging(
 
     CHAID lets features compete before that second step, as SPSS does, and other trees after it.
     """
-    recipe = search.recipe
+    params = search.params
     base = groups.start[index]
     job = job_in(search, histograms, index)
     run = job.run
@@ -300,16 +300,16 @@ def group_by_merging(
         floating=floating,
     )
     n_wanted = 2
-    for _pass in range(1 + recipe.exhaustive):  # the second pass stops at the first's best stage
+    for _pass in range(1 + params.exhaustive):  # the second pass stops at the first's best stage
         fill_pool(pool, histograms.sums, run.first, run.end, home)
-        n_wanted = merge_known(recipe, pool, n_wanted)
+        n_wanted = merge_known(params, pool, n_wanted)
     if floating >= 0:
         settle_floating(pool)
     for is_final in range(2):
         while is_final and absorb_smallest(pool, job):
             pass
-        score, log_p, n_groups = judge_pool(recipe, pool, n_levels)
-        if not is_final or not recipe.by_significance:
+        score, log_p, n_groups = judge_pool(params, pool, n_levels)
+        if not is_final or not params.by_significance:
             out.score[index] = score
             out.log_p[index] = log_p
     end = pool.stage + n_groups

@@ -19,8 +19,8 @@ def group_singly(
         if not is_big_enough(job.sums, entry, job.limits):
             return
         groups.branch[groups.start[index] + entry - first] = entry - first
-    score = judge_table(search.recipe.statistic, job.sums, first, end, job.scale)
-    log_p = table_log_p(job.sums, first, end, job.scale) if search.recipe.reports_p else math.nan
+    score = judge_table(search.params.statistic, job.sums, first, end, job.scale)
+    log_p = table_log_p(job.sums, first, end, job.scale) if search.params.reports_p else math.nan
     out.score[index] = groups.score[index] = score
     out.log_p[index] = groups.log_p[index] = log_p
     out.gain[index] = judge_table(GAIN, job.sums, first, end, job.scale)

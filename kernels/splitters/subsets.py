@@ -30,7 +30,7 @@ def group_subsets(
 
     One thread per job. It tries all subsets of a few levels, and else the cuts of one order.
     """
-    recipe = search.recipe
+    params = search.params
     job = job_in(search, histograms, index)
     first, end = job.run.first, job.run.end
     n_levels = end - first
@@ -40,11 +40,11 @@ def group_subsets(
     base = groups.start[index]
     branch = groups.branch[base:]
     order = groups.index[base:]
-    enumerates = n_levels <= recipe.most_enumerated
+    enumerates = n_levels <= params.max_enumerated
     if not enumerates:
         level_keys(job.sums, first, end, groups.axis[index], groups.key[base:])
         sort_by_key(groups.key[base:], n_levels, order)
-    whole = undivided(recipe.statistic, job.sums, first, end, job.scale)
+    whole = undivided(params.statistic, job.sums, first, end, job.scale)
     pair = Run(base, base + 2, base + 2)  # the two sides, as two entries
     cut = candidate_of(base + 1, 0)
     best = NO_SPLIT
@@ -69,10 +69,10 @@ def group_subsets(
                     n_steps = step
     if best < 0.0:
         return
-    found = completed(recipe, work, pair, cut, job.scale, best)
+    found = completed(params, work, pair, cut, job.scale, best)
     lead = 2.0 * weight_between(work, base, base + 1) - whole.weight
     missing_left = 1 - branch[n_levels - 1]
-    out.fallback[index] = fallback_of(recipe.missing, end > job.run.known_end, missing_left, lead)
+    out.fallback[index] = fallback_of(params.missing, end > job.run.known_end, missing_left, lead)
     out.score[index] = groups.score[index] = best
     out.log_p[index] = groups.log_p[index] = found.log_p
     out.gain[index] = found.gain

@@ -128,12 +128,12 @@ def list_with_tails(column: Sorted, known: int, ends: Array) -> int:
     total = weight_before(column, known)
     n_alone = (n_bins + 1) // 16
     growth = WIDENING / n_bins
-    most_tail = n_alone + n_bins // 5 * (n_alone > 0)
+    max_tail = n_alone + n_bins // 5 * (n_alone > 0)
     first = 0
     end = known
     n_low = 0
     n_high = 0  # the high tail's ends go to the back of `ends`
-    for step in range(most_tail):
+    for step in range(max_tail):
         quantile = weight_within(column, first, end) / (n_bins - n_low - n_high)
         width = product(growth, weight_before(column, first)) if step >= n_alone else 0.0
         if width < quantile and first < end:

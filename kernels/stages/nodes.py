@@ -5,7 +5,7 @@ import numpy as np
 from ..common.primitives import LANES, add_to, lane, team_count, team_kernel, team_sum, team_tally
 from ..common.samples import label_of, pack_sample, weight_of
 from ..common.tiles import tile_range
-from ..layout import ROWS, WEIGHT, Array, Recipe, Samples, Search, Span
+from ..layout import ROWS, WEIGHT, Array, Samples, Search, Span, TreeParams
 from ..objectives.interface import objective
 
 FEW_COLUMNS = 33
@@ -104,12 +104,12 @@ def scale_nodes(tile: int, search: Search) -> None:
     objective.fill_amounts(search, Span(first, end), layer.bounds[node], layer.totals[node])
 
 
-def may_split(recipe: Recipe, rows: int, weight: float, risk: float, tree_risk: float) -> bool:
-    if rows < recipe.min_rows_split or weight < recipe.min_weight_split:
+def may_split(params: TreeParams, rows: int, weight: float, risk: float, tree_risk: float) -> bool:
+    if rows < params.min_rows_split or weight < params.min_weight_split:
         return False
-    if recipe.max_purity < 1.0 and (weight - risk) / weight >= recipe.max_purity:
+    if params.max_purity < 1.0 and (weight - risk) / weight >= params.max_purity:
         return False
-    return risk > recipe.min_risk_share * tree_risk
+    return risk > params.min_risk_share * tree_risk
 
 
 def describe_nodes(node: int, search: Search, depth: int, values: Array, risks: Array) -> None:
@@ -120,15 +120,15 @@ def describe_nodes(node: int, search: Search, depth: int, values: Array, risks: 
 
     At depth 0 it also fills the batch's weights and risks.
     """
-    recipe = search.recipe
+    params = search.params
     batch = search.batch
     totals = search.layer.totals[node]
     tree = search.layer.tree[node]
     weight, risk = objective.describe(
-        recipe, totals, search.layer.bounds[bounds_row(node)], values[node]
+        params, totals, search.layer.bounds[bounds_row(node)], values[node]
     )
     if depth == 0:
         batch.weight[tree] = weight
         batch.risk[tree] = risk
-    is_open = may_split(recipe, totals[ROWS], weight, risk, batch.risk[tree])
-    risks[node] = risk if is_open and depth < recipe.max_depth else 0.0
+    is_open = may_split(params, totals[ROWS], weight, risk, batch.risk[tree])
+    risks[node] = risk if is_open and depth < params.max_depth else 0.0

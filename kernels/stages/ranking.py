@@ -17,7 +17,7 @@ from ..common.samples import label_of, weight_of
 from ..common.tiles import tile_range
 from ..layout import (
     AMOUNT,
-    MOST_RANKS,
+    MAX_RANKS,
     ROWS,
     WEIGHT,
     Array,
@@ -33,7 +33,7 @@ FOLD_BITS = 2
 N_FOLDS = 1 << FOLD_BITS
 ALL_FOLDS = N_FOLDS  # in place of the fold that a key leaves out
 PRIOR_ROWS = 10.0  # how far a level's mean is shrunk toward the overall mean
-MIDDLE_CODE = MOST_RANKS // 2
+MIDDLE_CODE = MAX_RANKS // 2
 
 
 class Ranking(NamedTuple):
@@ -151,7 +151,7 @@ def code_levels(
             for fold in range(N_FOLDS):
                 keys[fold, level] = keys[ALL_FOLDS, level]
     team_sync()
-    if ranked.is_cross_fitted[index] or end - first > MOST_RANKS:
+    if ranked.is_cross_fitted[index] or end - first > MAX_RANKS:
         code_by_key(keys, codes)
     else:
         code_by_rank(keys, codes)

@@ -4,7 +4,7 @@ import math
 from typing import NamedTuple
 
 from ..common.maths import log
-from ..layout import NOMINAL, Array, Candidates, Jobs, Recipe, Search, Splits
+from ..layout import NOMINAL, Array, Candidates, Jobs, Search, Splits, TreeParams
 from ..objectives.interface import objective
 from ..objectives.scoring import in_user_units, node_weight
 from ..splitters.competition import Contest
@@ -23,21 +23,21 @@ class Round(NamedTuple):
     is_barren: Array  # (these nodes,) bool, out: true where no job has a candidate
 
 
-def groups_levels(recipe: Recipe, kind: Array, groups_numbers: bool) -> Array:
+def groups_levels(params: TreeParams, kind: Array, groups_numbers: bool) -> Array:
     """Whether features of this kind are split by grouping their codes, not by a cut."""
-    return (kind == NOMINAL) & (not recipe.ranks_levels) | groups_numbers
+    return (kind == NOMINAL) & (not params.ranks_levels) | groups_numbers
 
 
-def gains_enough(recipe: Recipe, gain: float, per_amount: float, tree_weight: float) -> bool:
-    share = objective.in_user_units(gain, tree_weight / recipe.unit, per_amount)
-    return gain >= 0.0 and share >= recipe.min_gain - EPSILON
+def gains_enough(params: TreeParams, gain: float, per_amount: float, tree_weight: float) -> bool:
+    share = objective.in_user_units(gain, tree_weight / params.unit, per_amount)
+    return gain >= 0.0 and share >= params.min_gain - EPSILON
 
 
 def choose_splits(
     index: int, search: Search, jobs: Jobs, found: Candidates, own: Round, splits: Splits
 ) -> None:
     """One thread per node."""
-    recipe = search.recipe
+    params = search.params
     first = index * own.n_slots
     node = jobs.node[first]
     weight = node_weight(search.layer.totals[node])
@@ -45,14 +45,14 @@ def choose_splits(
     contest = Contest(first, first + own.n_slots, own.takes_first, weight, tree_weight)
     job = splitter.best_job(search, jobs.feature, found, contest)
     own.is_barren[index] = job < 0
-    if job < 0 or (recipe.reports_p and found.log_p[job] > log(recipe.alpha_split)):
+    if job < 0 or (params.reports_p and found.log_p[job] > log(params.alpha_split)):
         return
     per_amount = objective.target_per_amount(search.layer.bounds[bounds_row(node)], weight)
-    if not gains_enough(recipe, found.gain[job], per_amount, tree_weight):
+    if not gains_enough(params, found.gain[job], per_amount, tree_weight):
         return
-    score = in_user_units(recipe.statistic, found.score[job], weight, per_amount)
-    least_score = recipe.min_gain_share * own.risks[node]
-    if recipe.min_gain_share and score * weight * recipe.unit <= least_score:
+    score = in_user_units(params.statistic, found.score[job], weight, per_amount)
+    min_score = params.min_gain_share * own.risks[node]
+    if params.min_gain_share and score * weight * params.unit <= min_score:
         return
     feature = jobs.feature[job]
     splits.feature[node] = feature
@@ -61,7 +61,7 @@ def choose_splits(
     splits.log_p[node] = found.log_p[job]
     splits.fallback[node] = found.fallback[job]
     splits.threshold[node] = math.nan
-    if not groups_levels(recipe, search.codes.kind[feature], splitter.groups_numbers):
+    if not groups_levels(params, search.codes.kind[feature], splitter.groups_numbers):
         low, high = found.low[job], found.high[job]
         splits.low[node] = low
         splits.threshold[node] = splitter.place_threshold(
@@ -74,4 +74,4 @@ def report_scores(index: int, search: Search, nodes: Array, scores: Array) -> No
     node = nodes[index]
     weight = node_weight(search.layer.totals[node])
     per_amount = objective.target_per_amount(search.layer.bounds[bounds_row(node)], weight)
-    scores[index] = in_user_units(search.recipe.statistic, scores[index], weight, per_amount)
+    scores[index] = in_user_units(search.params.statistic, scores[index], weight, per_amount)

@@ -10,15 +10,15 @@ from ...data.table import Data, Encoded
 from ...data.weights import to_fixed
 from ...kernels.backend import Backend
 from ...kernels.boosting.layout import GROUP, Columns
-from ...kernels.layout import MOST_RANKS, NUMERIC, ORDINAL, Array, Recipe
+from ...kernels.layout import MAX_RANKS, NUMERIC, ORDINAL, Array, TreeParams
 from ...kernels.objectives.criteria import with_criterion
+from ..config import FitConfig
 from ..fitting import encode_data
-from ..members import Draw, Offer, member_keys
-from ..plan import Plan
-from ..roots import coprime_strides, plant
+from ..members import FeatureSubset, MemberSample, member_keys
+from ..roots import coprime_strides, init_roots
 
 WELL_FILLED = 20  # rows a level
-RANKING = with_criterion(Recipe(ranks_levels=True, shuffles=True), "squared_error")
+RANKING = with_criterion(TreeParams(ranks_levels=True, shuffles=True), "squared_error")
 
 
 class Arranged(NamedTuple):
@@ -30,14 +30,14 @@ def encode_once(backend: Backend, data: Data, max_bins: int, directions: Array) 
     """Every code fits a byte: very many ordered levels are binned as their numbers."""
     features = tuple(
         replace(own, kind=NUMERIC, levels=())
-        if own.kind == ORDINAL and len(own.levels) > MOST_RANKS
+        if own.kind == ORDINAL and len(own.levels) > MAX_RANKS
         else own
         for own in data.schema.features
     )
     data = replace(data, schema=replace(data.schema, features=features))
     directions = np.zeros(len(features), np.int8) if directions is None else directions
-    plan = Plan(RANKING, Binning(max_bins, well_filled=WELL_FILLED), directions=directions)
-    return encode_data(backend, data, plan, 0)
+    config = FitConfig(RANKING, Binning(max_bins, well_filled=WELL_FILLED), directions=directions)
+    return encode_data(backend, data, config, 0)
 
 
 def rank_outputs(
@@ -49,10 +49,12 @@ def rank_outputs(
     """
     xp = backend.xp
     n_features = len(encoded.codes.kind)
-    draw = Draw(member_keys(seed, range(1)), to_fixed(weights)[None], Offer(n_features, n_features))
+    draw = MemberSample(
+        member_keys(seed, range(1)), to_fixed(weights)[None], FeatureSubset(n_features, n_features)
+    )
     labels = xp.zeros(len(weights), np.int32)
     batches = [
-        plant(
+        init_roots(
             backend, encoded._replace(labels=labels, target=own.astype(np.float64)), RANKING, draw
         ).batch
         for own in targets

@@ -14,9 +14,9 @@ from ...kernels.common.maths import log
 from ...kernels.layout import Array
 from ...model.combiners import ExpOfSum, SoftmaxOfSums, Sum
 
-MOST_OVERSHOOT = 256.0  # times the target's range: a slope beyond that is cut off
-MOST_LOG_STEP = 3.0  # where curvature vanishes, Newton's step has no bound of its own
-LEAST_SHARE = 1e-15  # the start of a class that has no weight
+MAX_OVERSHOOT = 256.0  # times the target's range: a gradient beyond that is cut off
+MAX_LOG_STEP = 3.0  # where the hessian vanishes, Newton's step has no bound of its own
+MIN_SHARE = 1e-15  # the start of a class that has no weight
 RARE_RATE = 0.01  # below this mean, counts are so small that L2 would stop all learning
 
 
@@ -27,14 +27,14 @@ class Loss(NamedTuple):
     factor: float = 1.0  # on the kernels' loss, to report it
 
     @property
-    def most_step(self) -> float:
-        return math.inf if self.combiner.link == "identity" else MOST_LOG_STEP
+    def max_step(self) -> float:
+        return math.inf if self.combiner.link == "identity" else MAX_LOG_STEP
 
-    def most_slope(self, target: Array) -> float:
+    def max_gradient(self, target: Array) -> float:
         if self.kind not in (SQUARED, POISSON):
             return 1.0
         least = float(target.min()) if self.kind == SQUARED else 0.0
-        return MOST_OVERSHOOT * (float(target.max()) - least) or 1.0
+        return MAX_OVERSHOOT * (float(target.max()) - least) or 1.0
 
     def l2_share(self, target: Array, weights: Array) -> float:
         is_rate = self.kind == POISSON
@@ -46,7 +46,7 @@ class Loss(NamedTuple):
         if self.kind == SQUARED:
             return np.array([mean_of(target, weights)])
         if self.kind == POISSON:
-            return np.array([log(mean_of(target, weights) or LEAST_SHARE)])
+            return np.array([log(mean_of(target, weights) or MIN_SHARE)])
         fixed = to_fixed(weights)
         if self.kind == QUANTILE:
             order = xp.argsort(target)
@@ -54,7 +54,7 @@ class Loss(NamedTuple):
             return np.array([quantile_of(values, running, 0, len(values), self.quantile)])
         totals = xp.zeros(self.combiner.width, np.int64)
         xp.add.at(totals, target.astype(np.int64), fixed)
-        shares = np.maximum(to_host(totals) / int(totals.sum()), LEAST_SHARE)
+        shares = np.maximum(to_host(totals) / int(totals.sum()), MIN_SHARE)
         logs = np.array([log(own) for own in shares.tolist()])
         return logs[1:] - logs[0] if self.kind == LOGISTIC else logs
 

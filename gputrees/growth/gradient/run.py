@@ -16,11 +16,17 @@ from ...kernels.boosting.layout import (
     SUM_BITS,
     Nodes,
     Round,
-    Rows,
     Settings,
+    TrainingRows,
 )
-from ...kernels.boosting.leaves import Residuals, Store, refit_leaves, store_trees, weigh_leaves
-from ...kernels.boosting.losses import LOSSES_A_SUM, find_slopes, sum_losses
+from ...kernels.boosting.leaves import (
+    Residuals,
+    RoundStore,
+    refit_leaves,
+    store_trees,
+    weigh_leaves,
+)
+from ...kernels.boosting.losses import LOSSES_A_SUM, find_gradients, sum_losses
 from ...kernels.boosting.splits import open_roots
 from ...kernels.common.maths import power_of_two_above
 from ...kernels.layout import Array, Trees
@@ -31,7 +37,7 @@ from .columns import Arranged
 from .losses import Loss
 
 ROUNDS_AT_ONCE = 10
-MOST_STORED_NODES = 1 << 21
+MAX_STORED_NODES = 1 << 21
 NODE_TYPES = Nodes(
     key=np.uint64,
     rows=np.int64,
@@ -70,16 +76,16 @@ class Sample(NamedTuple):
     scores: Array = None  # (outputs, rows), of the rounds that a warm start keeps
 
 
-def settings_for(options: Options, rows: Rows, encoded: Encoded) -> Settings:
+def settings_for(options: Options, rows: TrainingRows, encoded: Encoded) -> Settings:
     loss = options.loss
     n_rows = len(rows.target)
-    most_slope = power_of_two_above(max(loss.most_slope(rows.target), 1e-100))
+    max_gradient = power_of_two_above(max(loss.max_gradient(rows.target), 1e-100))
     return Settings(
         loss=loss.kind,
         quantile=loss.quantile,
         learning_rate=options.learning_rate,
         l2=options.l2 * loss.l2_share(rows.target, rows.weights),
-        most_step=loss.most_step,
+        max_step=loss.max_step,
         subsample=options.subsample,
         max_depth=max(1, min(options.max_depth, n_rows // options.min_rows - 1)),
         min_rows=options.min_rows,
@@ -87,13 +93,13 @@ def settings_for(options: Options, rows: Rows, encoded: Encoded) -> Settings:
         is_monotone=bool(encoded.directions.any()),
         seed=options.seed,
         row_bits=n_rows.bit_length(),
-        most_gradient=float(most_slope),
-        most_curvature=float(most_slope) if loss.kind == POISSON else 2.0,
-        slope_scale=2.0 ** (SUM_BITS - n_rows.bit_length()),
+        max_gradient=float(max_gradient),
+        max_hessian=float(max_gradient) if loss.kind == POISSON else 2.0,
+        gradient_scale=2.0 ** (SUM_BITS - n_rows.bit_length()),
     )
 
 
-def rows_of(backend: Backend, sample: Sample, first_scores: Array) -> Rows:
+def rows_of(backend: Backend, sample: Sample, first_scores: Array) -> TrainingRows:
     xp = backend.xp
     n_rows = len(sample.target)
     weights = xp.ones(n_rows)
@@ -102,7 +108,7 @@ def rows_of(backend: Backend, sample: Sample, first_scores: Array) -> Rows:
         weights = weights / (exact_sum(weights) / n_rows)
     scores = xp.empty((len(first_scores), n_rows))
     scores[:] = xp.asarray(first_scores)[:, None] if sample.scores is None else sample.scores
-    return Rows(sample.target, weights, scores, xp.zeros(scores.shape, np.int32))
+    return TrainingRows(sample.target, weights, scores, xp.zeros(scores.shape, np.int32))
 
 
 def with_inner_values(forest: Forest, unit: float) -> Forest:
@@ -119,7 +125,7 @@ def with_inner_values(forest: Forest, unit: float) -> Forest:
     return forest
 
 
-class Run:
+class BoostingRun:
     def __init__(
         self, backend: Backend, options: Options, table: tuple[Encoded, Arranged], sample: Sample
     ) -> None:
@@ -136,16 +142,16 @@ class Run:
             self.rows.scores[:] = xp.asarray(self.first_scores)[:, None]
         self.starts = xp.asarray(self.first_scores.copy())
         settings = settings_for(options, self.rows, encoded)
-        most_leaves = max(1, min(1 << min(settings.max_depth, 32), n_rows // options.min_rows))
-        shape = self.n_outputs, 2 * most_leaves - 1
+        max_leaves = max(1, min(1 << min(settings.max_depth, 32), n_rows // options.min_rows))
+        shape = self.n_outputs, 2 * max_leaves - 1
         n_blocks = -(-n_rows // BLOCK)
         self.state = Round(
             settings=settings,
             codes=encoded.codes,
             columns=columns,
             nodes=Nodes._make(xp.zeros(shape, own) for own in NODE_TYPES),
-            slopes=xp.empty((self.n_outputs, 2 * n_rows), np.int64),
-            curvatures=xp.empty((self.n_outputs, n_blocks), np.int64),
+            gradients=xp.empty((self.n_outputs, 2 * n_rows), np.int64),
+            hessians=xp.empty((self.n_outputs, n_blocks), np.int64),
             shifts=xp.empty(self.n_outputs, np.int64),
             leaves=self.rows.leaves,
         )
@@ -154,7 +160,7 @@ class Run:
         self.weigh(sample.weights)
         self.make_store(ranks)
         self.parts: list[Trees] = []
-        self.held: tuple[Array, Rows] | None = None
+        self.held: tuple[Array, TrainingRows] | None = None
 
     def weigh(self, weights: Array) -> None:
         """Nodes report their weights in the user's units."""
@@ -166,16 +172,18 @@ class Run:
         xp = self.backend.xp
         nodes = self.state.nodes
         codes = self.state.codes
-        most_nodes = nodes.child.shape[1]
-        self.n_rounds = max(1, min(ROUNDS_AT_ONCE, MOST_STORED_NODES // nodes.child.size))
+        max_nodes = nodes.child.shape[1]
+        self.n_rounds = max(1, min(ROUNDS_AT_ONCE, MAX_STORED_NODES // nodes.child.size))
         n_trees = self.n_rounds * self.n_outputs
         trees = plain_trees(
-            xp, codes.rank_start, codes.kind, ranks, n_trees * (most_nodes + 1), xp.zeros((0, 3))
+            xp, codes.rank_start, codes.kind, ranks, n_trees * (max_nodes + 1), xp.zeros((0, 3))
         )
-        starts = xp.arange(n_trees + 1) * (most_nodes + 1)
+        starts = xp.arange(n_trees + 1) * (max_nodes + 1)
         trees = trees._replace(node_start=starts, slot_start=starts // 2)
         weights = nodes.rows if self.fixed_weights is None else xp.empty_like(nodes.rows)
-        self.store = Store(trees, xp.zeros(n_trees, np.int64), xp.empty_like(nodes.child), weights)
+        self.store = RoundStore(
+            trees, xp.zeros(n_trees, np.int64), xp.empty_like(nodes.child), weights
+        )
 
     def watch(self, sample: Sample) -> float:
         """Follow the loss of these rows from now on. Returns their loss so far."""
@@ -212,7 +220,7 @@ class Run:
         order = xp.argsort(residuals)
         keys = leaves[order].astype(np.min_scalar_type(self.state.nodes.child.size))
         order = order[xp.argsort(keys, kind="stable")]
-        weights = (self.state.slopes[0, 1::2] > 0).astype(np.int64)
+        weights = (self.state.gradients[0, 1::2] > 0).astype(np.int64)
         if self.fixed_weights is not None:
             weights *= self.fixed_weights
         ordered = Residuals(leaves[order], residuals[order], starts_of(xp, weights[order]))
@@ -223,7 +231,7 @@ class Run:
         state = self.state
         n_cells = self.rows.scores.size
         arguments = state, self.rows, number, self.scratch
-        backend.run_evenly(find_slopes, len(self.scratch), *arguments, work=n_cells)
+        backend.run_evenly(find_gradients, len(self.scratch), *arguments, work=n_cells)
         backend.run(open_roots, self.n_outputs, state, number)
         self.grow()
         if self.fixed_weights is not None:

@@ -15,16 +15,16 @@ from ...model.fitted import Fitted, Query
 from ...model.forest import Forest, concatenate
 from ..members import FOLD_STREAM, hashes, member_keys, stream
 from .columns import arrange, rank_outputs
-from .run import Options, Run, Sample
+from .run import BoostingRun, Options, Sample
 
 TOLERANCE = 1e-7  # of the first loss; a smaller gain is none
 ENOUGH_HELD = 1000  # rows; with fewer, several shares are held out in turn
-MOST_SHARES = 5
+MAX_SHARES = 5
 REFIT_GROWTH = 1.1  # more rows take more rounds
 
 
 class Stopping(NamedTuple):
-    most_rounds: int
+    max_rounds: int
     patience: int
     fraction: float  # of the rows to hold out; 0 for none
     refits: bool
@@ -48,7 +48,7 @@ def held_out_shares(backend: Backend, data: Data, stopping: Stopping, seed: int)
     taken = np.minimum(np.rint(sizes * stopping.fraction), sizes - 1).clip(0).astype(np.int64)
     if not taken.any():
         return []
-    n_shares = min(MOST_SHARES, -(-ENOUGH_HELD // int(taken.sum()))) if stopping.refits else 1
+    n_shares = min(MAX_SHARES, -(-ENOUGH_HELD // int(taken.sum()))) if stopping.refits else 1
     share = np.where((taken > 0)[labels], place // np.maximum(taken, 1)[labels], -1)
     return [
         share == own for own in range(min(n_shares, int(1 / stopping.fraction), share.max() + 1))
@@ -107,7 +107,7 @@ class Booster:
         X = data.X[rows]
         return self.sample_of(data, rows)._replace(X=X, scores=self.kept_scores(X))
 
-    def start(self, is_held: Array = None) -> Run:
+    def start(self, is_held: Array = None) -> BoostingRun:
         """A run on all other rows than those."""
         xp = self.backend.xp
         data = self.data
@@ -125,9 +125,9 @@ class Booster:
         rows = slice(None) if is_held is None else xp.asarray(np.flatnonzero(~is_held))
         table = self.encoded, arrange(self.backend, self.encoded, ranked, rows)
         sample = self.sample_of(data, rows, self.scores_in_training(*ranked))
-        return Run(self.backend, self.options, table, sample)
+        return BoostingRun(self.backend, self.options, table, sample)
 
-    def batches(self, run: Run, end: int) -> Iterator[range]:
+    def batches(self, run: BoostingRun, end: int) -> Iterator[range]:
         numbers = range(self.n_kept, end)
         return (
             numbers[first : first + run.n_rounds] for first in range(0, len(numbers), run.n_rounds)
@@ -142,15 +142,15 @@ class Booster:
         return run.forest(end - self.n_kept)
 
     def follow(
-        self, runs: list[Run], first_loss: float, stopping: Stopping
+        self, runs: list[BoostingRun], first_loss: float, stopping: Stopping
     ) -> tuple[int, list[float]]:
         """Advance the runs in step. Returns the best count of new rounds, and the mean losses."""
         losses = [first_loss]
         best = 0
-        total = stopping.most_rounds - self.n_kept
+        total = stopping.max_rounds - self.n_kept
         with tqdm(total=total, unit="round", disable=not stopping.is_shown) as bar:
             for numbers in self.batches(
-                min(runs, key=lambda own: own.n_rounds), stopping.most_rounds
+                min(runs, key=lambda own: own.n_rounds), stopping.max_rounds
             ):
                 for own in zip(*(run.advance(numbers) for run in runs), strict=True):
                     losses.append(math.fsum(own) / len(own))
@@ -177,13 +177,13 @@ class Booster:
                 for own in shares
             ]
         if not runs:
-            return Boosted(self.grow_all(stopping.most_rounds, stopping.is_shown), [])
-        first_loss = math.fsum(map(Run.watch, runs, watched)) / len(runs)
+            return Boosted(self.grow_all(stopping.max_rounds, stopping.is_shown), [])
+        first_loss = math.fsum(map(BoostingRun.watch, runs, watched)) / len(runs)
         best, losses = self.follow(runs, first_loss, stopping)
         best = max(best, not self.kept)
         if stopping.refits and not validation:
             runs.clear()
-            end = min(stopping.most_rounds, round(best * REFIT_GROWTH))
+            end = min(stopping.max_rounds, round(best * REFIT_GROWTH))
             return Boosted(self.grow_all(end, stopping.is_shown), losses)
         return Boosted(runs[0].forest(best) if best else None, losses)
 

@@ -12,7 +12,7 @@ from ...stages.nodes import may_split
 from ..primitives import LANES, int32, int64, team_claim, uint32
 from ..toolkit import cuda
 from .layout import (
-    LEAST_TEAM_BITS,
+    MIN_TEAM_BITS,
     N_BLOCKS,
     N_COUNTS,
     N_PIECES,
@@ -59,33 +59,33 @@ def child(parents: Agenda, place: Any) -> Node:
 
 def settle(search: Search, depth: int, node: Node, values: Array) -> bool:
     """Write the node's values, and tell whether it may split."""
-    recipe = search.recipe
+    params = search.params
     batch = search.batch
-    weight, risk = objective.describe(recipe, node.totals, node.bounds, values)
+    weight, risk = objective.describe(params, node.totals, node.bounds, values)
     if depth == 0:
         batch.weight[node.tree] = weight
         batch.risk[node.tree] = risk
     n_rows = int64(node.end - node.first)
-    return depth < recipe.max_depth and may_split(
-        recipe, n_rows, weight, risk, batch.risk[node.tree]
+    return depth < params.max_depth and may_split(
+        params, n_rows, weight, risk, batch.risk[node.tree]
     )
 
 
 def write_task(search: Search, node: Node, agenda: Agenda, number: Any) -> None:
     """All but its node and tables. This also empties the places for its results."""
-    recipe = search.recipe
+    params = search.params
     task = agenda.tasks[number]
     weight = node_weight(node.totals)
-    least_weight = limits_of(recipe, search.batch.weight[node.tree]).weight
+    min_weight = limits_of(params, search.batch.weight[node.tree]).weight
     task.key = node.key
     task.tree = node.tree
     task.first = node.first
     task.end = node.end
     task.weight = weight
-    task.least_weight = math.ceil(least_weight)
+    task.min_weight = math.ceil(min_weight)
     task.terms, task.purity = terms_and_purity(node.totals, weight)
     task.per_amount = objective.target_per_amount(node.bounds, weight)
-    task.walk_start, task.walk_stride = feature_walk(recipe, search.batch, node.key)
+    task.walk_start, task.walk_stride = feature_walk(params, search.batch, node.key)
     agenda.n_moved[number] = 0
     for own in (uint32(2 * number), uint32(2 * number + 1)):
         for column in range(len(node.totals)):
@@ -106,7 +106,7 @@ def list_spans(agenda: Agenda, count: int, spans: Array, number: Any, rows: Any)
 
 def size_class(n_rows: Any) -> Any:
     """Of the smallest team with a lane for each row."""
-    return int32(max(32 - cuda.clz(int32(n_rows - 1)), LEAST_TEAM_BITS) - LEAST_TEAM_BITS)
+    return int32(max(32 - cuda.clz(int32(n_rows - 1)), MIN_TEAM_BITS) - MIN_TEAM_BITS)
 
 
 def open_nodes(search: Search, layer: Layer, parents: Agenda, agenda: Agenda, draft: Draft) -> None:
@@ -141,7 +141,7 @@ def open_nodes(search: Search, layer: Layer, parents: Agenda, agenda: Agenda, dr
     if not is_open:
         return
     write_task(search, node, agenda, number)
-    subtracts = not has_amounts() and search.recipe.n_drawn == search.batch.features.shape[1]
+    subtracts = not has_amounts() and search.params.n_drawn == search.batch.features.shape[1]
     subtracts &= sibling_table != NO_TABLE and n_rows + (place & 1) > sibling_rows
     task = agenda.tasks[number]
     task.node = drafted

@@ -4,10 +4,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ...layout import LEARNED_SIDE, NARROW_CODES, NO_SPLIT, WEIGHT, Array, Recipe, Search
+from ...layout import LEARNED_SIDE, NARROW_CODES, NO_SPLIT, WEIGHT, Array, Search, TreeParams
 from ...objectives.interface import objective
+from ...runtime.cuda_compiler import LARGEST_BLOCK
 from ...splitters.limits import both_reach, fallback_of, sends_missing_left
-from ..compiler import LARGEST_BLOCK
 from ..primitives import ALL_LANES, LANES, bits_of, float32, float_of, int32, uint32
 from ..toolkit import cuda, libdevice
 from .cuts import NO_ORDER, beats, is_worth_making, low_of, order_of, record_split
@@ -38,7 +38,7 @@ from .terms import (
 )
 
 LAST_CODE = NARROW_CODES - 1
-MOST_WARPS = LARGEST_BLOCK // LANES
+MAX_WARPS = LARGEST_BLOCK // LANES
 STATIC_BYTES = 128  # of shared memory, beside the histograms
 
 
@@ -81,24 +81,26 @@ def has_gaps(start: Any, line: Any, last_known: Any) -> bool:
     return sum_through(start, line, last_known) != sum_through(start, line, LAST_CODE)
 
 
-def prepare(recipe: Recipe, task: Any, start: Any, missing: Any) -> Histogram:
+def prepare(params: TreeParams, task: Any, start: Any, missing: Any) -> Histogram:
     """Accumulate the lines that the task needs."""
     lines = uint32(task.terms | has_amounts())
     while lines:
         accumulate(start, first_term(lines))
         lines = later_terms(lines)
-    if counts_rows(recipe):
-        accumulate(start, uint32(n_lines(recipe) - 1))
+    if counts_rows(params):
+        accumulate(start, uint32(n_lines(params) - 1))
     cuda.syncwarp(ALL_LANES)
     last_known = uint32(max(uint32(missing), uint32(1)) - 1)
     missing_weight = Cell(0)
-    line = min(own_lane(), uint32(n_weight_columns(recipe) - 1))
+    line = min(own_lane(), uint32(n_weight_columns(params) - 1))
     if any_lane(has_gaps(start, line, last_known)):
         missing_weight = Cell(task.weight - weight_through(task, start, last_known))
     return Histogram(start, last_known, missing_weight)
 
 
-def screen(recipe: Recipe, task: Any, histogram: Histogram, missing_left: Any) -> tuple[Any, Any]:
+def screen(
+    params: TreeParams, task: Any, histogram: Histogram, missing_left: Any
+) -> tuple[Any, Any]:
     """The best screened purity of the cuts after this lane's codes, and as bits those near it.
 
     A cut after an absent code repeats the one before, and loses the tie to it.
@@ -127,7 +129,7 @@ def screen(recipe: Recipe, task: Any, histogram: Histogram, missing_left: Any) -
     purities = left_terms
     best = float32(NO_SPLIT)
     whole = Cell(task.weight)
-    least = Cell(task.least_weight)
+    least = Cell(task.min_weight)
     for code in range(OWN_CODES):
         left, right = weights[code], Cell(whole - weights[code])
         purity = objective.screened_purity(left_terms[code], left) + objective.screened_purity(
@@ -135,9 +137,9 @@ def screen(recipe: Recipe, task: Any, histogram: Histogram, missing_left: Any) -
         )
         is_new = code == 0 or left != weights[max(code - 1, 0)]
         purities[code] = purity if is_new & both_reach(left, right, least) else float32(NO_SPLIT)
-    if counts_rows(recipe):
-        line = uint32(n_lines(recipe) - 1)
-        fewest = Cell(recipe.min_rows_leaf)
+    if counts_rows(params):
+        line = uint32(n_lines(params) - 1)
+        fewest = Cell(params.min_rows_leaf)
         missing = missing_sum(histogram, line, missing_left)
         n_rows = Cell(task.end - task.first)
         for code in range(OWN_CODES):
@@ -229,17 +231,17 @@ def search_blocks(
     """
     number = agenda.block_tasks[uint32(cuda.blockIdx.x)]
     task = agenda.tasks[number]
-    recipe = search.recipe
+    params = search.params
     warp = own_warp()
     lane = own_lane()
     leader = cuda.shared.array(1, np.int32)  # the best screened purity as bits, or a warp's claim
-    gains = cuda.shared.array(MOST_WARPS, np.int64)
-    orders = cuda.shared.array(MOST_WARPS, np.uint32)
+    gains = cuda.shared.array(MAX_WARPS, np.int64)
+    orders = cuda.shared.array(MAX_WARPS, np.uint32)
     if cuda.threadIdx.x == 0:
         leader[0] = -1
-    n_drawn = uint32(recipe.n_drawn)
+    n_drawn = uint32(params.n_drawn)
     n_offered = uint32(search.batch.features.shape[1])
-    start = uint32(warp * histogram_size(recipe))
+    start = uint32(warp * histogram_size(params))
     tried = uint32(0)
     has_cut = False
     best = Cut(bits_of(NO_SPLIT), uint32(NO_ORDER), uint32(0), uint32(0), uint32(0))
@@ -260,14 +262,14 @@ def search_blocks(
         purity = float32(NO_SPLIT)
         near = uint32(0)
         if warp < n_features:
-            histogram = prepare(recipe, task, start, search.codes.n_values[feature])
-            purity, near = screen(recipe, task, histogram, False)
+            histogram = prepare(params, task, start, search.codes.n_values[feature])
+            purity, near = screen(params, task, histogram, False)
             if histogram.missing_weight:
-                own_purity, own_near = screen(recipe, task, histogram, True)
+                own_purity, own_near = screen(params, task, histogram, True)
                 purity = max(purity, own_purity)
                 near = uint32(near | own_near << OWN_CODES)
         top = warp_max(purity)
-        claim = libdevice.float_as_int(top) if is_drawn else int32(MOST_WARPS - warp)
+        claim = libdevice.float_as_int(top) if is_drawn else int32(MAX_WARPS - warp)
         if lane == 0 and top >= float32(0.0):
             cuda.atomic.max(leader, 0, claim)
         cuda.syncthreads()
@@ -280,7 +282,7 @@ def search_blocks(
             gain, order = best_exactly(task, histogram, tried + warp, near)
             if gain > best.gain:
                 best = complete(task, histogram, feature, gain, order)
-                if lane < n_weight_columns(recipe):
+                if lane < n_weight_columns(params):
                     left = left_sum(histogram, lane, order)
                     total = sum_through(start, lane, LAST_CODE)
         cuda.syncwarp(ALL_LANES)
@@ -297,6 +299,6 @@ def search_blocks(
         return
     if lane == 0:
         record_split(draft, layer, number, task, best)
-    if lane < n_weight_columns(recipe):
+    if lane < n_weight_columns(params):
         agenda.totals[uint32(2 * number), uint32(WEIGHT + lane)] = left
         agenda.totals[uint32(2 * number + 1), uint32(WEIGHT + lane)] = total - left

@@ -33,10 +33,10 @@ def beats(gain: Any, order: Any, other_gain: Any, other_order: Any) -> bool:
 
 
 def is_worth_making(search: Search, task: Any, gain: float) -> bool:
-    recipe = search.recipe
-    if recipe.min_gain == 0.0:
+    params = search.params
+    if params.min_gain == 0.0:
         return True
-    return gains_enough(recipe, gain, task.per_amount, search.batch.weight[task.tree])
+    return gains_enough(params, gain, task.per_amount, search.batch.weight[task.tree])
 
 
 def record_split(draft: Draft, layer: Layer, number: Any, task: Any, cut: Cut) -> None:

@@ -7,19 +7,19 @@ import numpy as np
 
 from ...backend import starts_of
 from ...blank import plain_trees
-from ...layout import MOST_SAMPLES, Array, Recipe, Search, Trees
+from ...layout import MAX_SAMPLES, Array, Search, TreeParams, Trees
 from ...objectives.criteria import objective_of
-from ...parts import parts_for
+from ...runtime.cuda_arguments import Flat, Records
+from ...runtime.cuda_compiler import BLOCK, LARGEST_BLOCK, SHARED_BYTES, Grid, launch_grid
+from ...runtime.parts import parts_for
 from ...splitters.choices import splitter_of
-from ..arguments import Flat, Records
-from ..compiler import BLOCK, LARGEST_BLOCK, SHARED_BYTES, Grid, launch_grid
 from ..primitives import LANES
 from ..toolkit import cupy
 from .agenda import open_nodes
-from .block_search import MOST_WARPS, STATIC_BYTES, search_blocks
+from .block_search import MAX_WARPS, STATIC_BYTES, search_blocks
 from .histograms import LINE, fill_tables, lines_for
 from .layout import (
-    MOST_CLASSES,
+    MAX_CLASSES,
     N_BLOCKS,
     N_COUNTS,
     N_PIECES,
@@ -40,8 +40,8 @@ from .partition import move_samples, scale_children
 from .team_search import search_teams
 from .teams import warps_for
 
-LEAST_TILE_ROWS = 4096
-MOST_TILE_ROWS = 32_768
+MIN_TILE_ROWS = 4096
+MAX_TILE_ROWS = 32_768
 BUSY_TILES = 1024
 TABLE_BYTES_PER_ROW = 16  # at most, of the rows in a tile
 FIRST_ROOM = 65_536  # tasks or nodes: the first layers then need no new buffers
@@ -52,21 +52,21 @@ def cell_type(values: Array) -> Any:
     return np.int32 if values.dtype == np.float32 else np.int64
 
 
-def histogram_cells(recipe: Recipe) -> int:
-    return lines_for(recipe, objective_of(recipe).n_amounts > 0) * LINE
+def histogram_cells(params: TreeParams) -> int:
+    return lines_for(params, objective_of(params).n_amounts > 0) * LINE
 
 
-def histogram_bytes(recipe: Recipe, values: Array) -> int:
-    return histogram_cells(recipe) * np.dtype(cell_type(values)).itemsize
+def histogram_bytes(params: TreeParams, values: Array) -> int:
+    return histogram_cells(params) * np.dtype(cell_type(values)).itemsize
 
 
 def can_grow(search: Search, values: Array) -> bool:
-    """Given that the recipe has only plain cuts."""
-    recipe = search.recipe
-    fits = histogram_bytes(recipe, values) <= SHARED_BYTES - STATIC_BYTES
-    is_narrow = len(search.codes.wide) == 0 and len(search.samples.row) <= MOST_SAMPLES
-    is_usual = not splitter_of(recipe).draws_cut and len(search.samples.amounts) <= 2
-    return fits and is_narrow and is_usual and recipe.n_classes <= MOST_CLASSES
+    """Given that the params has only plain cuts."""
+    params = search.params
+    fits = histogram_bytes(params, values) <= SHARED_BYTES - STATIC_BYTES
+    is_narrow = len(search.codes.wide) == 0 and len(search.samples.row) <= MAX_SAMPLES
+    is_usual = not splitter_of(params).draws_cut and len(search.samples.amounts) <= 2
+    return fits and is_narrow and is_usual and params.n_classes <= MAX_CLASSES
 
 
 def thread_grid(n_threads: int) -> Grid:
@@ -77,7 +77,7 @@ class Growth:
     """One batch of trees on their way. The roots in `search` are summed up."""
 
     def __init__(self, search: Search, values: Array) -> None:
-        recipe = search.recipe
+        params = search.params
         samples = search.samples
         n_samples = len(search.samples.row)
         self.search = search
@@ -88,13 +88,13 @@ class Growth:
         self.has_amounts = len(samples.amounts) > 0
 
         # Features go through a block in groups of equal size.
-        each = histogram_bytes(recipe, values)
-        most_warps = min(MOST_WARPS, (SHARED_BYTES - STATIC_BYTES) // each)
-        self.n_groups = -(-recipe.n_drawn // most_warps)
-        n_warps = -(-recipe.n_drawn // self.n_groups)
+        each = histogram_bytes(params, values)
+        max_warps = min(MAX_WARPS, (SHARED_BYTES - STATIC_BYTES) // each)
+        self.n_groups = -(-params.n_drawn // max_warps)
+        n_warps = -(-params.n_drawn // self.n_groups)
         self.block = n_warps * LANES, n_warps * each
-        tile_rows = min(max(n_samples // BUSY_TILES, LEAST_TILE_ROWS), MOST_TILE_ROWS)
-        self.tile_rows = max(tile_rows, recipe.n_drawn * each // TABLE_BYTES_PER_ROW)
+        tile_rows = min(max(n_samples // BUSY_TILES, MIN_TILE_ROWS), MAX_TILE_ROWS)
+        self.tile_rows = max(tile_rows, params.n_drawn * each // TABLE_BYTES_PER_ROW)
         # Each of these pairs takes turns from one layer to the next.
         spare = samples._replace(
             row=cupy.empty_like(samples.row), packed=cupy.empty_like(samples.packed)
@@ -108,8 +108,8 @@ class Growth:
         self.draft = self.new_draft(room, cupy.zeros(self.n_trees, np.int32))
 
     def new_tables(self, n_tables: int) -> Flat:
-        recipe = self.search.recipe
-        return Flat(cupy.zeros((n_tables, recipe.n_drawn, histogram_cells(recipe)), self.cell))
+        params = self.search.params
+        return Flat(cupy.zeros((n_tables, params.n_drawn, histogram_cells(params)), self.cell))
 
     def new_agenda(self, n_tasks: int) -> Flat:
         n_samples = len(self.search.samples.row)
@@ -134,7 +134,7 @@ class Growth:
 
     def make_room(self, layer: Layer) -> None:
         """Buffers at least double, so few layers allocate."""
-        is_last = layer.depth == self.search.recipe.max_depth
+        is_last = layer.depth == self.search.params.max_depth
         if layer.n_nodes > len(self.agendas[0].value.tasks) and not is_last:
             self.agendas[0] = self.agendas[1]  # frees the old one first
             self.agendas[0] = self.new_agenda(2 * layer.n_nodes)
@@ -164,9 +164,9 @@ class Growth:
         )
         n_warps = sum(warps_for(counts[size], size) for size in range(N_TEAM_SIZES))
         self.launch(search_teams, thread_grid(n_warps * LANES), search, own_layer, agenda, draft)
-        recipe = self.search.recipe
+        params = self.search.params
         moved = self.samples[1]
-        if not self.has_amounts and layer.depth + 1 == recipe.max_depth:
+        if not self.has_amounts and layer.depth + 1 == params.max_depth:
             return  # the leaves' weights are known already
         teams = thread_grid((n_warps + counts[N_PIECES]) * LANES)
         self.launch(move_samples, teams, search, agenda, draft, moved)
@@ -189,7 +189,7 @@ class Growth:
                 agenda,
                 self.draft,
             )
-            if depth == self.search.recipe.max_depth:
+            if depth == self.search.params.max_depth:
                 return
             counts = agenda.value.counts.get().tolist()
             if not counts[N_TASKS]:

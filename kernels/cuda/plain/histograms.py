@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from ...common.columns import narrow_code, tree_column
-from ...layout import NARROW_CODES, Array, Recipe, Search
+from ...layout import NARROW_CODES, Array, Search, TreeParams
 from ..histogram import add_to_halves
 from ..primitives import ALL_LANES, LANES, uint32
 from ..toolkit import cuda
@@ -23,16 +23,16 @@ LINE = LANES * (OWN_CODES + 1)
 AHEAD = 4  # rows that a thread fetches before it adds any
 
 
-def counts_rows(recipe: Recipe) -> bool:
-    return recipe.min_rows_leaf > 1
+def counts_rows(params: TreeParams) -> bool:
+    return params.min_rows_leaf > 1
 
 
-def lines_for(recipe: Recipe, with_amount: bool) -> int:
-    return (2 if with_amount else recipe.n_classes) + counts_rows(recipe)
+def lines_for(params: TreeParams, with_amount: bool) -> int:
+    return (2 if with_amount else params.n_classes) + counts_rows(params)
 
 
-def n_lines(recipe: Recipe) -> int:
-    return lines_for(recipe, has_amounts())
+def n_lines(params: TreeParams) -> int:
+    return lines_for(params, has_amounts())
 
 
 def own_warp() -> Any:
@@ -43,8 +43,8 @@ def n_warps() -> Any:
     return uint32(cuda.blockDim.x >> 5)
 
 
-def histogram_size(recipe: Recipe) -> Any:
-    return uint32(uint32(n_lines(recipe)) * LINE)
+def histogram_size(params: TreeParams) -> Any:
+    return uint32(uint32(n_lines(params)) * LINE)
 
 
 def cell_of(histogram: Any, line: Any, code: Any) -> Any:
@@ -75,8 +75,8 @@ def add_sample(search: Search, histogram: Any, code: Any, i: Any) -> None:
     add_cell(cell_of(histogram, term, code), value)
     if has_amounts():
         add_cell(cell_of(histogram, 0, code), weight)
-    if counts_rows(search.recipe):
-        add_cell(cell_of(histogram, n_lines(search.recipe) - 1, code), Cell(1))
+    if counts_rows(search.params):
+        add_cell(cell_of(histogram, n_lines(search.params) - 1, code), Cell(1))
 
 
 def clear(histogram: Any, size: Any) -> None:
@@ -92,7 +92,7 @@ def clear(histogram: Any, size: Any) -> None:
 def group_feature(search: Search, task: Any, tried: Any) -> tuple[Any, Any]:
     """In lane w: warp w's feature, once the block has tried `tried`, and its place in a table."""
     place = walk_place(search, task, tried + own_lane())
-    draws_all = search.recipe.n_drawn == search.batch.features.shape[1]
+    draws_all = search.params.n_drawn == search.batch.features.shape[1]
     feature = search.batch.features[task.tree, place]
     return feature, np.int32(place if draws_all else uint32(tried + own_lane()))
 
@@ -103,7 +103,7 @@ def fill(search: Search, task: Any, features: Any, n_features: Any, first: Any, 
     Neighbouring threads take the features of one row, so its codes are fetched together, and
     their atomics go to different histograms. `features` is from `group_feature`.
     """
-    size = histogram_size(search.recipe)
+    size = histogram_size(search.params)
     thread = uint32(cuda.threadIdx.x)
     clear(uint32(own_warp() * size), size)
     offset = uint32(thread // n_warps())
@@ -163,7 +163,7 @@ def fill_tables(search: Search, layer: Layer, agenda: Agenda, tables: Array) -> 
     A block takes a tile and as many features as it has warps; a tile's blocks are neighbours, so
     its rows come from memory once.
     """
-    n_drawn = uint32(search.recipe.n_drawn)
+    n_drawn = uint32(search.params.n_drawn)
     block = uint32(cuda.blockIdx.x)
     n_groups = uint32(uint32(n_drawn + n_warps() - 1) // n_warps())
     tile = agenda.tiles[uint32(block // n_groups)]
@@ -179,7 +179,7 @@ def fill_tables(search: Search, layer: Layer, agenda: Agenda, tables: Array) -> 
     cells = cuda.shared.array(0, Cell)
     own = tables[uint32(task.table), place]
     cell = own_lane()
-    size = histogram_size(search.recipe)
+    size = histogram_size(search.params)
     while cell < size:
         value = cells[uint32(own_warp() * size + cell)]
         if value:

@@ -8,10 +8,10 @@ from ...layout import Array
 
 # A node of at most 4, 8, 16 or 32 rows is searched by a team of as many lanes, and a bigger one by
 # a block. Beyond `Layer.tile_rows`, many blocks fill its histograms first.
-LEAST_TEAM_BITS = 2
+MIN_TEAM_BITS = 2
 N_TEAM_SIZES = 4
 PIECE_ROWS = 512  # what one warp moves: each lane keeps its rows' sides as the bits of a word
-MOST_CLASSES = 32  # a bit, and a lane, for each
+MAX_CLASSES = 32  # a bit, and a lane, for each
 
 # An agenda's counts begin with those of its teams, by size.
 N_PIECES, N_BLOCKS, N_TILES, N_TABLES, N_TASKS, N_COUNTS = range(N_TEAM_SIZES, N_TEAM_SIZES + 6)
@@ -22,7 +22,7 @@ TASK = np.dtype(
     [
         ("key", np.uint64),
         ("weight", np.int64),
-        ("least_weight", np.int64),  # in a child
+        ("min_weight", np.int64),  # in a child
         ("purity", np.float64),
         ("per_amount", np.float64),
         ("node", np.uint32),  # in the draft

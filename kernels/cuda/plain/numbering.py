@@ -5,20 +5,20 @@ from typing import Any
 import numpy as np
 
 from ...layout import Array, Search, Trees
+from ...runtime.cuda_compiler import LARGEST_BLOCK
 from ...splitters.thresholds import threshold_between
-from ..compiler import LARGEST_BLOCK
 from ..primitives import ALL_LANES, LANES, int64, uint32
 from ..toolkit import cuda
 from .histograms import n_warps, own_warp
 from .layout import Draft
 from .teams import count_before, own_lane
 
-MOST_WARPS = LARGEST_BLOCK // LANES
+MAX_WARPS = LARGEST_BLOCK // LANES
 
 
 def count_in_block(vote: bool) -> tuple[Any, Any]:
     """The votes of the threads before this one, and of all. A barrier must follow."""
-    counts = cuda.shared.array(MOST_WARPS, np.uint32)
+    counts = cuda.shared.array(MAX_WARPS, np.uint32)
     votes = uint32(cuda.ballot_sync(ALL_LANES, vote))
     if own_lane() == 0:
         counts[own_warp()] = cuda.popc(votes)
@@ -60,7 +60,7 @@ def number_nodes(search: Search, draft: Draft, queue: Array, out: Trees) -> None
             queue[uint32(base + child)] = split.child
             queue[uint32(base + child + 1)] = split.child + 1
             slot = uint32(slots + (child >> 1))
-            placement = search.recipe.placement
+            placement = search.params.placement
             out.feature[slot] = split.feature
             out.fallback[slot] = split.fallback
             out.threshold[slot] = threshold_between(

@@ -81,7 +81,7 @@ def try_feature(
     column = tree_column(search, task.tree, feature)
     n_rows = uint32(team.end - team.first)
     has_row = team.rank < n_rows
-    least_rows = uint32(search.recipe.min_rows_leaf)
+    min_rows = uint32(search.params.min_rows_leaf)
     code = narrow_code(column, row.number)
     is_missing = has_row & (code == uint32(column.missing))
     saw_missing = team_ballot(team, is_missing) != 0
@@ -102,8 +102,8 @@ def try_feature(
         right = Cell(task.weight - left)
         n_left = uint32(team.rank + 1)
         is_cut = (low >= 0) & (low != high) & (saw_missing | (missing_left == 0))
-        is_cut &= (n_left >= least_rows) & (uint32(n_left + least_rows) <= n_rows)
-        is_cut &= both_reach(left, right, Cell(task.least_weight))
+        is_cut &= (n_left >= min_rows) & (uint32(n_left + min_rows) <= n_rows)
+        is_cut &= both_reach(left, right, Cell(task.min_weight))
         order = order_of(tried, uint32(low), missing_left)
         if is_cut and beats(bits_of(gain), order, best.gain, best.order):
             fallback = fallback_of(LEARNED_SIDE, saw_missing, missing_left, left > right)
@@ -130,7 +130,7 @@ def best_cut(search: Search, team: Team, task: Any, row: Row) -> Best:
     """Once the drawn features have failed, a team goes on to the first that can split."""
     features = search.batch.features
     n_features = uint32(features.shape[1])
-    n_drawn = uint32(search.recipe.n_drawn)
+    n_drawn = uint32(search.params.n_drawn)
     best = Best(bits_of(NO_SPLIT), uint32(NO_ORDER), uint32(0))
     tried = uint32(0)
     place = task.walk_start

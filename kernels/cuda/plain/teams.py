@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 from ..primitives import ALL_LANES, LANES, int32, uint32
 from ..toolkit import cuda
-from .layout import LEAST_TEAM_BITS, N_PIECES, N_TEAM_SIZES, PIECE_ROWS, Agenda
+from .layout import MIN_TEAM_BITS, N_PIECES, N_TEAM_SIZES, PIECE_ROWS, Agenda
 
 
 class Team(NamedTuple):
@@ -26,7 +26,7 @@ def warp_number() -> Any:
 
 
 def warps_for(n_teams: int, size_class: int) -> int:
-    return ((n_teams << LEAST_TEAM_BITS + size_class) + LANES - 1) >> 5
+    return ((n_teams << MIN_TEAM_BITS + size_class) + LANES - 1) >> 5
 
 
 def own_team(agenda: Agenda, takes_pieces: bool) -> Team:
@@ -36,7 +36,7 @@ def own_team(agenda: Agenda, takes_pieces: bool) -> Team:
     nothing = uint32(0)
     for size_class in range(N_TEAM_SIZES):
         count = uint32(agenda.counts[size_class])
-        bits = LEAST_TEAM_BITS + size_class
+        bits = MIN_TEAM_BITS + size_class
         n_warps = uint32(warps_for(count, size_class))
         size = uint32(1 << bits)
         if warp < n_warps:

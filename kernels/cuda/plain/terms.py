@@ -2,10 +2,10 @@
 
 from typing import Any
 
-from ...binding import Slot
 from ...common.samples import label_of, weight_of
-from ...layout import AMOUNT, WEIGHT, Array, Recipe, Samples
+from ...layout import AMOUNT, WEIGHT, Array, Samples, TreeParams
 from ...objectives.interface import objective
+from ...runtime.binding import Slot
 from ..primitives import uint32
 from ..toolkit import cuda
 
@@ -16,9 +16,9 @@ def has_amounts() -> bool:
     return objective.n_amounts > 0
 
 
-def n_weight_columns(recipe: Recipe) -> Any:
+def n_weight_columns(params: TreeParams) -> Any:
     """A node's weight is the sum of this many columns from WEIGHT."""
-    return uint32(objective.weight_end(WEIGHT + recipe.n_classes) - WEIGHT)
+    return uint32(objective.weight_end(WEIGHT + params.n_classes) - WEIGHT)
 
 
 def terms_and_purity(totals: Array, weight: float) -> tuple[Any, float]:

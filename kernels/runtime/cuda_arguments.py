@@ -12,8 +12,8 @@ from typing import Any
 import numpy as np
 from numba import from_dtype, types
 
+from ..cuda.toolkit import cupy
 from ..layout import Array
-from .toolkit import cupy
 
 SCALARS = {bool: types.boolean, int: types.int64, float: types.float64}
 

@@ -17,6 +17,7 @@ from typing import Any, NamedTuple
 from numba import config
 
 Function = Callable[..., Any]
+KERNELS = __name__.rsplit(".", 2)[0]
 
 
 class Slot:
@@ -40,15 +41,15 @@ NO_PARTS = Parts()
 
 @cache
 def source_hash() -> str:
-    sources = [path.read_bytes() for path in sorted(Path(__file__).parent.rglob("*.py"))]
+    sources = [path.read_bytes() for path in sorted(Path(__file__).parents[1].rglob("*.py"))]
     return hashlib.sha256(b"".join(sources)).hexdigest()
 
 
 def is_ours(value: Any) -> bool:
     """Whether it is a plain function or a module of this package."""
     if isinstance(value, ModuleType):
-        return value.__name__.startswith(__package__)
-    return isinstance(value, FunctionType) and value.__module__.startswith(__package__)
+        return value.__name__.startswith(KERNELS)
+    return isinstance(value, FunctionType) and value.__module__.startswith(KERNELS)
 
 
 @cache
@@ -168,7 +169,7 @@ class Compiler:
             if is_part:
                 value = getattr(parts, value.name)
                 if value is None:
-                    raise TypeError(f"{function.__name__} needs a recipe to fill in its {name}.")
+                    raise TypeError(f"{function.__name__} needs TreeParams to fill in its {name}.")
             if is_dataclass(value) or (isinstance(value, ModuleType) and is_ours(value)):
                 value = getattr(value, attribute)
             else:

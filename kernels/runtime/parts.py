@@ -3,12 +3,12 @@
 from dataclasses import replace
 from typing import Any
 
+from ..common.columns import Store, dense_code, narrow_code, sparse_code
+from ..cpu import narrow_search, sparse, wide_search
+from ..layout import Codes, Search, TreeParams
+from ..objectives.criteria import objective_of
+from ..splitters.choices import splitter_of
 from .binding import NO_PARTS, Parts
-from .common.columns import Store, dense_code, narrow_code, sparse_code
-from .cpu import narrow_search, sparse, wide_search
-from .layout import Codes, Recipe, Search
-from .objectives.criteria import objective_of
-from .splitters.choices import splitter_of
 
 WIDE = Store(
     is_sparse=False,
@@ -37,8 +37,8 @@ def store_of(codes: Codes) -> Store:
 
 def parts_for(arguments: tuple[Any, ...]) -> Parts:
     for argument in arguments:
-        recipe = argument.recipe if type(argument) is Search else argument
-        if type(recipe) is Recipe:
-            store = WIDE if recipe is argument else store_of(argument.codes)
-            return Parts(objective_of(recipe), splitter_of(recipe), store=store)
+        params = argument.params if type(argument) is Search else argument
+        if type(params) is TreeParams:
+            store = WIDE if params is argument else store_of(argument.codes)
+            return Parts(objective_of(params), splitter_of(params), store=store)
     return NO_PARTS

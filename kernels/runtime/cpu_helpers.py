@@ -19,7 +19,7 @@ from numba.core.ir_utils import build_definitions, get_definition, guard
 from numba.core.registry import cpu_target
 from numba.extending import intrinsic
 
-from ..binding import Function
+from .binding import Function
 
 
 class UnfinishedLibrary(JITCodeLibrary):

@@ -4,12 +4,12 @@ from typing import Any
 
 from numba import config, njit
 
-from ..binding import Compiler, Function
 from ..common.primitives import LANES, TILE
-from ..parts import parts_for
-from ..references import by_reference
 from . import interpreted
-from .helpers import as_helper
+from .binding import Compiler, Function
+from .cpu_helpers import as_helper
+from .parts import parts_for
+from .references import by_reference
 
 # Nothing compiled here allocates, so reference counting is off: it is slow to run and to compile.
 OPTIONS: dict[str, Any] = {

@@ -4,10 +4,10 @@ from typing import Any
 
 import numpy as np
 
-from ..binding import Function
+from ..cpu import intrinsics
 from ..layout import Array
-from ..references import by_reference
-from . import intrinsics
+from .binding import Function
+from .references import by_reference
 
 
 def as_compiled(value: Any) -> Any:

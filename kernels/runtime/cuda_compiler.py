@@ -5,14 +5,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..binding import NO_PARTS, Compiler, Function, Parts, is_ours
 from ..common import primitives as common
-from ..parts import parts_for
-from ..references import by_reference
-from . import primitives
-from .arguments import flatten, numba_type
-from .primitives import LANES
-from .toolkit import cuda, cupy, driver
+from ..cuda import primitives
+from ..cuda.primitives import LANES
+from ..cuda.toolkit import cuda, cupy, driver
+from .binding import NO_PARTS, Compiler, Function, Parts, is_ours
+from .cuda_arguments import flatten, numba_type
+from .parts import parts_for
+from .references import by_reference
 
 BLOCK = 128  # threads
 LARGEST_BLOCK = 256
@@ -70,8 +70,8 @@ COMPILER = Compiler(jit, as_helper, gpu_primitives())
 @cache
 def loaded(kernel: Function, loop: Function, parts: Parts, key: Any, _gpu: int) -> Any:
     """The driver's handle of a kernel for arguments of one type, on the current GPU."""
-    most_threads = LARGEST_BLOCK if loop is whole_grid else BLOCK
-    dispatcher = COMPILER.entry(kernel, loop, parts, launch_bounds=most_threads)
+    max_threads = LARGEST_BLOCK if loop is whole_grid else BLOCK
+    dispatcher = COMPILER.entry(kernel, loop, parts, launch_bounds=max_threads)
     compiled = dispatcher.compile(tuple(numba_type(key)))
     return driver.CUfunction(int(compiled.library.get_cufunc().handle))
 

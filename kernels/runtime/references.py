@@ -14,7 +14,7 @@ from numba.core import cgutils
 from numba.core.typing.templates import AttributeTemplate
 from numba.extending import infer_getattr, intrinsic, lower_getattr_generic, models, register_model
 
-LEAST_FIELDS = 4  # smaller bundles are cheap, and functions build some of their own
+MIN_FIELDS = 4  # smaller bundles are cheap, and functions build some of their own
 
 
 class Reference(types.Type):
@@ -25,7 +25,7 @@ class Reference(types.Type):
 
 
 def passed_as(kind: Any) -> Any:
-    is_big = isinstance(kind, types.BaseNamedTuple) and len(kind) >= LEAST_FIELDS
+    is_big = isinstance(kind, types.BaseNamedTuple) and len(kind) >= MIN_FIELDS
     return Reference(kind) if is_big else kind
 
 

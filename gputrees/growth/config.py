@@ -7,10 +7,10 @@ from typing import Any, NamedTuple, Protocol
 from ..data.binning import Binning
 from ..data.table import Encoded
 from ..kernels.backend import Backend
-from ..kernels.layout import FRACTIONS, Array, Recipe, Trees, WeightedSums
+from ..kernels.layout import FRACTIONS, Array, TreeParams, Trees, WeightedSums
 from .class_weights import ClassWeights
 from .costs import Priors
-from .members import Draw, Offer, Weighing
+from .members import FeatureSubset, MemberSample, Weighing
 
 
 class Context(NamedTuple):
@@ -18,9 +18,9 @@ class Context(NamedTuple):
 
     backend: Backend
     encoded: Encoded
-    recipe: Recipe
-    draw: Draw
-    grow: Callable[[Recipe, Draw], Trees]  # unpruned, on the host
+    params: TreeParams
+    sample: MemberSample
+    grow: Callable[[TreeParams, MemberSample], Trees]  # unpruned, on the host
     notes: list[Any]  # it may append a report on each member
 
 
@@ -48,8 +48,8 @@ class Pruning(Protocol):
 
 
 @dataclass(frozen=True)
-class Plan:
-    recipe: Recipe
+class FitConfig:
+    params: TreeParams
     binning: Binning = field(default_factory=Binning)
     pruning: Pruning | None = None
     class_weights: ClassWeights | Priors | None = None  # that the rows' weights do not include
@@ -57,13 +57,13 @@ class Plan:
     directions: Array = None  # as in `Batch`, on the host
     obliques: Obliques | None = None
 
-    def offer(self, n_columns: int, n_taken: int = 0, replaces: bool = False) -> Offer:
+    def subset(self, n_columns: int, n_taken: int = 0, replaces: bool = False) -> FeatureSubset:
         sizes = (self.obliques.pool, self.obliques.n_offered) if self.obliques else (0, 0)
-        return Offer(n_columns, n_taken or n_columns, replaces, *sizes)
+        return FeatureSubset(n_columns, n_taken or n_columns, replaces, *sizes)
 
     def weighing(self, balanced_classes: int = 0) -> Weighing:
-        n_copies = self.recipe.n_targets if self.recipe.n_classes else 1
-        return Weighing(self.recipe.missing == FRACTIONS, balanced_classes, n_copies)
+        n_copies = self.params.n_targets if self.params.n_classes else 1
+        return Weighing(self.params.missing == FRACTIONS, balanced_classes, n_copies)
 
 
-NO_PLAN = Plan(Recipe())  # for a member from another library
+NO_CONFIG = FitConfig(TreeParams())  # for a member from another library

@@ -1,0 +1,1 @@
+"""The plumbing that compiles plain functions for either device, caches them and launches them."""
