@@ -49,8 +49,8 @@ def run(options: Namespace) -> None:
     for name, (module, *_) in MODELS.items():
         is_wanted = not base or module == "gputrees" or not options.no_peers
         if is_wanted and importlib.util.find_spec(module.partition(".")[0]):
-            losses, times = zip(*(measure(name, own, options) for own in loaded), strict=True)
+            losses, times = zip(*(measure(name, table, options) for table in loaded), strict=True)
             base = base or losses
-            ratios = [own / other for own, other in zip(losses, base, strict=True)]
-            cells = (f"{own:.2f}" for own in ratios)
+            ratios = [loss / other for loss, other in zip(losses, base, strict=True)]
+            cells = (f"{ratio:.2f}" for ratio in ratios)
             print_row(name, f"{statistics.geometric_mean(ratios):.3f}", f"{sum(times):.1f}", *cells)

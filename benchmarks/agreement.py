@@ -33,11 +33,13 @@ def agrees(name: str, table: pd.DataFrame, options: Namespace) -> bool:
     table = table.iloc[:: round(1 / (options.scale or 1))]
     X, y = table.iloc[:, :-1], table.iloc[:, -1]
     kind = gt.RandomForestRegressor if y.dtype.kind == "f" else gt.RandomForestClassifier
-    models = [kind(options.trees or 100, device=own, random_state=0) for own in ("cpu", "cuda")]
-    times = [seconds(lambda own=own: own.fit(X, y), own.device) for own in models]
+    models = [
+        kind(options.trees or 100, device=device, random_state=0) for device in ("cpu", "cuda")
+    ]
+    times = [seconds(lambda model=model: model.fit(X, y), model.device) for model in models]
     cpu, gpu = (
-        [*named_arrays(own._fitted.forest.trees).values(), own._votes(own._query(X))]
-        for own in models
+        [*named_arrays(model._fitted.forest.trees).values(), model._votes(model._query(X))]
+        for model in models
     )
     is_same = all(np.array_equal(a, b, equal_nan=True) for a, b in zip(cpu, gpu, strict=True))
     print_row(name, len(X), *times, "same" if is_same else "DIFFERENT")

@@ -37,8 +37,10 @@ def make_model(library: str, name: str, device: str) -> Any:
     module, start, settings = LIBRARIES[library]
     kind = "Classifier" if workloads.WORKLOADS[name].classes else "Regressor"
     model = getattr(importlib.import_module(module), start + kind)(**COMMON, **settings)
-    own = {"n_jobs": joblib.cpu_count(), "device": device, "random_state": 0}
-    return model.set_params(**{key: own[key] for key in own.keys() & model.get_params().keys()})
+    shared = {"n_jobs": joblib.cpu_count(), "device": device, "random_state": 0}
+    return model.set_params(
+        **{key: shared[key] for key in shared.keys() & model.get_params().keys()}
+    )
 
 
 def measure(library: str, name: str, options: Namespace) -> tuple[float, float, float]:

@@ -81,6 +81,6 @@ def run(options: Namespace) -> None:
     base = costs_at(BASE, options)
     grown = [costs_at(BASE | {name: 10 * count}, options) for name, count in BASE.items()]
     print_header("task", "ms", "MB", *(f"tenfold {name}: time / memory" for name in BASE))
-    for name, own in base.items():
-        ratios = ("{:.1f} / {:.1f}".format(*(other[name] / own)) for other in grown)
-        print_row(name, f"{1e3 * own[0]:.0f}", f"{own[1] / 1e6:.1f}", *ratios)
+    for name, cost in base.items():
+        ratios = ("{:.1f} / {:.1f}".format(*(other[name] / cost)) for other in grown)
+        print_row(name, f"{1e3 * cost[0]:.0f}", f"{cost[1] / 1e6:.1f}", *ratios)

@@ -31,24 +31,24 @@ def run(options: Namespace) -> None:
     print_header("task", "gputrees, s", "scikit-learn, s", "ratio", "score", "scikit-learn's")
     for name, (ours, theirs) in PAIRS.items():
         clone(ours.set_params(device=options.device, random_state=0)).fit(X[:20_000], y[:20_000])
-        own = median_seconds(partial(ours.fit, X, y), options.repeats, options.device)
+        our_time = median_seconds(partial(ours.fit, X, y), options.repeats, options.device)
         other = median_seconds(partial(theirs.set_params(random_state=0).fit, X, y), 1)
         print_row(
             name,
-            own,
+            our_time,
             other,
-            f"{other / own:.1f}",
+            f"{other / our_time:.1f}",
             ours.score(X_test, y_test),
             theirs.score(X_test, y_test),
         )
-    own, other = (
+    our_time, other = (
         median_seconds(partial(model.predict_proba, X_test[:1]), 200) for model in (ours, theirs)
     )
-    print_row("that forest, one row", own, other, f"{other / own:.1f}", "", "")
+    print_row("that forest, one row", our_time, other, f"{other / our_time:.1f}", "", "")
     rng = np.random.default_rng(0)
     truth = rng.integers(0, 2, 10**7)
     scores = truth + rng.normal(size=10**7)
-    own, other = (
+    our_time, other = (
         median_seconds(partial(library.roc_curve, truth, scores), 1) for library in (gt, metrics)
     )
-    print_row("ROC of ten million", own, other, f"{other / own:.1f}", "", "")
+    print_row("ROC of ten million", our_time, other, f"{other / our_time:.1f}", "", "")

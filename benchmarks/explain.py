@@ -28,13 +28,15 @@ def run_shap(options: Namespace) -> None:
         ours = gt.RandomForestRegressor(n_trees, device=options.device, **settings).fit(X, y)
         theirs = RandomForestRegressor(n_trees, **settings).fit(X, y)
         other = seconds(partial(shap.TreeExplainer(theirs).shap_values, X_test[:n_rows]))
-        cells = [sum(tree.get_n_leaves() for tree in own.estimators_) for own in (ours, theirs)]
+        cells = [
+            sum(tree.get_n_leaves() for tree in forest.estimators_) for forest in (ours, theirs)
+        ]
         cells.append(other)
         for n_jobs in (1, None):
             explain = partial(gt.shap_values, ours.set_params(n_jobs=n_jobs), X_test[:n_rows])
             explain()
-            own = median_seconds(explain, options.repeats, options.device)
-            cells += [own, f"{other / own:.1f}"]
+            our_time = median_seconds(explain, options.repeats, options.device)
+            cells += [our_time, f"{other / our_time:.1f}"]
         print_row(depth or "any", *cells)
 
 

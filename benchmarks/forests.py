@@ -100,9 +100,11 @@ def run(options: Namespace) -> None:
     )
     speedups = {}
     for name in options.workloads or DEFAULT_WORKLOADS:
-        results = {own: in_fresh_process(measure, own, name, options) for own in libraries}
+        results = {
+            library: in_fresh_process(measure, library, name, options) for library in libraries
+        }
         base_fit, base_predict = results[libraries[0]][:2]
-        speedups[name] = {own: base_fit / result[0] for own, result in results.items()}
+        speedups[name] = {library: base_fit / result[0] for library, result in results.items()}
         for library, (fit, predict, score, peak) in results.items():
             ratios = f"{base_fit / fit:.1f}", f"{base_predict / predict:.1f}"
             print_row(name, library, fit, ratios[0], predict, ratios[1], score, round(peak))

@@ -36,13 +36,13 @@ def profile(name: str, options: Namespace) -> None:
         whole = seconds(lambda: model.fit(X, y).predict(X_test), "cuda")
     times["CuPy, copies and the host"] = whole - times.total()
     print_header(f"{name}: fit and predict", "launches", "ms", "share")
-    for kernel, own in times.max_common():
-        print_row(kernel, launches[kernel] or "", 1000 * own, f"{own / whole:.0%}")
+    for kernel, spent in times.most_common():
+        print_row(kernel, launches[kernel] or "", 1000 * spent, f"{spent / whole:.0%}")
 
 
 def count_boosting(n_rounds: int) -> np.ndarray:
     """Launches, waits and seconds, on so few rows that the time is the host's."""
-    X, y, *_ = (cupy.asarray(own[:FEW_ROWS]) for own in workloads.make("tall", 0.01))
+    X, y, *_ = (cupy.asarray(array[:FEW_ROWS]) for array in workloads.make("tall", 0.01))
     model = boosting.make_model("gputrees", "tall", "cuda").set_params(n_estimators=n_rounds)
     fit = partial(model.fit, X, y)
     with (

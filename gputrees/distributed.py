@@ -19,6 +19,7 @@ from .growth.engine import grow
 from .growth.members import Members
 from .kernels.backend import Backend
 from .kernels.layout import Trees
+from .kernels.tree.methods import choose_methods
 from .model.forest import join_trees
 
 __all__ = ["fit"]
@@ -53,8 +54,14 @@ def _grow_range(parcel: _Parcel, first: int, end: int) -> tuple[Trees, str]:
         device = f"cuda:{require('distributed', 'dask').get_worker().name % n_local_gpus}"
     work = len(encoded.labels) * config.params.n_drawn * (end - first)
     with choose_backend(device, 1, work, None) as backend:
-        own = replace(members, numbers=range(first, end))
-        return join_trees(grow(backend, backend.upload(encoded), config, own)).trees, backend.name
+        complete = encoded.complete
+        encoded = backend.upload(encoded)
+        if backend.is_gpu:  # the client chose for a CPU, or sorted more lists than one needs
+            n_rows = len(encoded.labels)
+            methods = choose_methods(backend, encoded.codes, config.params, complete, n_rows)
+            encoded = encoded._replace(methods=methods)
+        members = replace(members, numbers=range(first, end))
+        return join_trees(grow(backend, encoded, config, members)).trees, backend.name
 
 
 def _grow_on(client: Any, job: _Job, devices: set[str]) -> Iterator[Trees]:
@@ -121,8 +128,8 @@ def fit(
         here = clone(estimator).set_params(device="cpu" if estimator.device == "cpu" else "auto")
         vars(here).update(
             {
-                name: own
-                for name, own in vars(estimator).items()
+                name: value
+                for name, value in vars(estimator).items()
                 if name not in vars(here) or name == "random_state"
             }
         )

@@ -1,15 +1,17 @@
-"""What the engine asks of a device."""
+"""What the host asks of a device."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator
-from itertools import pairwise
-from typing import Any, Self, TypeVar
+from typing import TYPE_CHECKING, Any, Self, TypeVar
 
 import numpy as np
 
 from .boosting.layout import Round
-from .layout import NO_SPLIT, Array, Candidates, Codes, Histograms, Jobs, Search, Trees
-from .stages.nodes import count_nodes, scale_nodes
+from .layout import Array, Codes, Search, Trees
+from .stages.roots import scale_roots, weigh_roots
+
+if TYPE_CHECKING:
+    from .tree.methods import Methods
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -78,22 +80,12 @@ class Backend(ABC):
         """Fill in the codes of raw values."""
 
     @abstractmethod
-    def tabulate(self, search: Search, jobs: Jobs) -> Histograms: ...
-
-    @abstractmethod
-    def find_cuts(self, search: Search, jobs: Jobs) -> Candidates: ...
-
-    @abstractmethod
     def find_nodes(self, trees: Trees, X: Array, first_tree: int, nodes: Array) -> None:
         """Take rows down trees. nodes (some trees, rows) int32 starts at 0, or at ABSTAINS."""
 
     @abstractmethod
-    def can_grow_plain(self, search: Search, values: Array) -> bool:
-        """Whether `grow_plain` suits these roots, given that their params has only plain cuts."""
-
-    @abstractmethod
-    def grow_plain(self, search: Search, values: Array) -> Trees:
-        """Whole trees of plain cuts from the roots in `search`. `values` is as in `plain_trees`."""
+    def grow(self, search: Search, methods: "Methods", dtype: Any) -> Trees:
+        """Whole trees from the roots in `search`, with values of that type."""
 
     @abstractmethod
     def round_grower(self, state: Round) -> Callable[[], None]:
@@ -112,35 +104,31 @@ class Backend(ABC):
     def check_stop(self) -> None:  # noqa: B027
         """End a task whose result is no longer wanted."""
 
-    def sum_nodes(self, search: Search) -> None:
-        """Fill in the layer's totals and bounds, and the samples' amounts."""
-        size = len(search.layer.tree), len(search.samples.row)
-        self.run_tiles(count_nodes, *size, search)
+    def run_teams(self, kernel: Kernel, n_items: int, *arguments: Any, work: int) -> None:
+        """`run`, for a team kernel that a GPU may give a whole block if its items are heavy."""
+        self.run(kernel, n_items, *arguments, work=work)
+
+    def records(self, dtype: np.dtype, *shape: int) -> Array:
+        return np.empty(shape, dtype)
+
+    def upload_records(self, records: Array) -> Array:
+        return records
+
+    def download_records(self, records: Array) -> Array:
+        return records
+
+    def enlarged(self, array: Array, length: int) -> Array:
+        bigger = self.xp.empty((length, *array.shape[1:]), array.dtype)
+        if len(array):
+            bigger[: len(array)] = array
+        return bigger
+
+    def sum_roots(self, search: Search) -> None:
+        """Fill in their totals and bounds, and the samples' amounts."""
+        roots = search.roots
+        roots.totals.fill(0)
+        roots.bounds[:] = self.xp.asarray(np.resize([np.inf, -np.inf], roots.bounds.shape[1]))
+        size = len(roots.key), len(search.samples.row) // 2
+        self.run_tiles(weigh_roots, *size, search)
         if len(search.samples.amounts):
-            self.run_tiles(scale_nodes, *size, search)
-
-    def no_candidates(self, count: int) -> Candidates:
-        xp = self.xp
-        others = (np.float64, np.float64, np.int32, np.int32, np.int8)
-        return Candidates(xp.full(count, NO_SPLIT), *(xp.zeros(count, kind) for kind in others))
-
-    def job_sizes(self, search: Search, jobs: Jobs) -> tuple[Array, Array]:
-        """Each job's rows and codes."""
-        start = search.layer.start
-        return start[jobs.node + 1] - start[jobs.node], search.codes.n_values[jobs.feature] + 1
-
-    def histogram_chunks(self, search: Search, jobs: Jobs) -> Iterator[tuple[slice, Jobs]]:
-        """Divide jobs so that the tables of each part fit in memory."""
-        xp = self.xp
-        n_jobs = len(jobs.node)
-        rows, n_codes = self.job_sizes(search, jobs)
-        entry_bytes = 32 * search.layer.totals.shape[1] + 48
-        sort_bytes = 24 * rows * (n_codes > rows)
-        used = xp.cumsum((xp.minimum(n_codes, 2 * rows) + 4) * entry_bytes + sort_bytes)
-        room = self.room()
-        edges = [0, n_jobs]
-        total = int(used[-1]) if n_jobs else 0
-        if total > room:
-            edges += self.download(xp.searchsorted(used, xp.arange(room, total, room))).tolist()
-        for first, end in pairwise(sorted(set(edges))):
-            yield slice(first, end), Jobs(jobs.node[first:end], jobs.feature[first:end])
+            self.run_tiles(scale_roots, *size, search)

@@ -4,7 +4,9 @@ from typing import Any
 
 import numpy as np
 
-from .layout import MAX_TERMS, Array, Lookups, Trees, WeightedSums
+from .layout import MAX_TERMS, Array, Lookups, Search, Trees, WeightedSums
+
+BY_SLOT = ("feature", "threshold", "fallback", "n_branches", "score", "log_p")
 
 
 def no_lookups(xp: Any, n_starts: int = 1) -> Lookups:
@@ -45,4 +47,23 @@ def plain_trees(
         kind=kind,
         sums=no_sums(xp),
         is_detailed=False,
+    )
+
+
+def blank_trees(
+    xp: Any, search: Search, values: Array, n_nodes: int, n_slots: int, lookups: Any
+) -> Trees:
+    """Room for a batch's trees. Detailed ones have a pair of `lookups`: their count and entries."""
+    codes = search.codes
+    trees = plain_trees(xp, codes.rank_start, codes.kind, search.batch.ranks, n_nodes, values)
+    if lookups is None:
+        names = "feature", "threshold", "fallback"
+        return trees._replace(**{name: getattr(trees, name)[:n_slots] for name in names})
+    n_lookups, n_entries = lookups
+    sizes = n_slots + 1, n_lookups, n_lookups, n_lookups, n_lookups + 1, n_entries, n_entries
+    return trees._replace(
+        parent=xp.empty(n_nodes, np.int32),
+        lookups=Lookups(*map(xp.zeros, sizes, (like.dtype for like in trees.lookups))),
+        is_detailed=True,
+        **{name: xp.zeros(n_slots, getattr(trees, name).dtype) for name in BY_SLOT},
     )

@@ -1,4 +1,4 @@
-"""The constants and array bundles that pass between the engine and the kernels."""
+"""The constants and array bundles that pass between the host and the kernels."""
 
 from typing import Any, NamedTuple, TypeAlias
 
@@ -13,6 +13,8 @@ GAIN, GAIN_RATIO, CHI2, TSCHUPROW, F_TEST = range(5)
 LEARNED_SIDE, SURROGATES, FRACTIONS, FLOATING = range(4)
 # Where a threshold lies between two neighbouring values.
 MIDPOINT, BELOW_MIDPOINT, DATA_VALUE, BIN_END = range(4)
+# How a feature with no sorted list is searched: with other byte columns, or by a table of its own.
+BY_BYTES, BY_TABLE = -2, -1
 # A row that no branch takes stops at the node, or is spread over all branches.
 STOP = -1
 SPREAD = -2
@@ -108,6 +110,7 @@ class TreeParams(NamedTuple):
     bonferroni: bool = False
     exhaustive: bool = False
     max_surrogates: int = 0
+    defers_surrogates: bool = False  # a node finds them only if one of its own rows needs one
     unit: float = 1.0  # the weight of one fixed-point step
 
 
@@ -124,42 +127,37 @@ class Batch(NamedTuple):
     directions: Array  # (features,) int8, in which the prediction must go; empty unless monotone
     unaltered: Array  # (trees, rows) int64 weights, for surrogates under priors; else no columns
     complete: Array  # (trees, features) bool, where a tree will never meet a gap; or no columns
+    # Trees to grow again, with their roots first: each node's first child, or 0, and its feature.
+    guide_child: Array  # int64; empty if there are none
+    guide_feature: Array  # int32
 
 
 class Samples(NamedTuple):
-    """The rows in the nodes of one layer, grouped by node."""
+    """The rows of growing nodes, grouped by node. They move between two halves of these arrays."""
 
     row: Array  # uint32
     packed: Array  # int64; see `common/samples.py`
     amounts: Array  # (the objective's amounts, samples) int64
 
 
-class Layer(NamedTuple):
-    """The nodes at one depth, of all trees in the batch."""
-
-    start: Array  # (nodes + 1,) int64; node i owns samples start[i]:start[i + 1]
-    tree: Array  # (nodes,) int64
-    key: Array  # (nodes,) uint64, a hash of the path from the root
-    totals: Array  # (nodes, columns) int64
-    bounds: Array  # (nodes, 2 * targets) float64: least and greatest; one row without amounts
+class Roots(NamedTuple):
+    start: Array  # (trees + 1,) int64; tree t owns samples start[t]:start[t + 1]
+    key: Array  # (trees,) uint64
+    totals: Array  # (trees, columns) int64
+    bounds: Array  # (trees, 2 * targets) float64: each target's least and greatest
 
 
 class Search(NamedTuple):
-    """All that the search for a layer's splits reads."""
+    """All that a batch of trees grows from."""
 
     codes: Codes
     params: TreeParams
     batch: Batch
-    layer: Layer
+    roots: Roots
     samples: Samples
     target: Array  # (rows * targets,) float64; empty for classes
-
-
-class Jobs(NamedTuple):
-    """Pairs of a node and a feature to try there."""
-
-    node: Array  # int64
-    feature: Array  # int32
+    method: Array  # (features,) int32: BY_BYTES, BY_TABLE, or the number of its sorted list
+    is_plain: bool  # every feature is searched BY_BYTES, and thresholds say all about a split
 
 
 class Sums(NamedTuple):
@@ -170,48 +168,11 @@ class Sums(NamedTuple):
     n_columns: int
 
 
-class Histograms(NamedTuple):
-    """For each job, one entry per code that occurs in the node, ascending."""
-
-    jobs: Jobs
-    sums: Sums
-    code: Array  # (entries,) int32
-    first: Array  # (jobs,) int64
-    end: Array  # (jobs,) int64
-
-
-class Candidates(NamedTuple):
-    """The best split of each job."""
-
-    score: Array  # float64, comparable within a node; NO_SPLIT if there is none
-    gain: Array  # float64, the drop in impurity on the node's fixed-point scale
-    log_p: Array  # float64
-    low: Array  # int32, the codes on either side of a cut
-    high: Array  # int32
-    fallback: Array  # int8, as in `Splits`
-
-
-class Groups(NamedTuple):
-    """Each job's entries assigned to branches, and room to work that out."""
-
-    start: Array  # (jobs,) int64; a job of n entries owns 2n + 4 places from here
-    branch: Array  # (places,) int32; negative for an entry that takes none
-    n_branches: Array  # (jobs,) int32
-    default: Array  # (jobs,) int32, as in `Lookups`
-    score: Array  # (jobs,) float64, of the grouping as it finally stands
-    log_p: Array  # (jobs,) float64
-    sums: Sums  # scratch, by place
-    key: Array  # (places,) float64 scratch
-    index: Array  # (places,) int32 scratch
-    axis: Array  # (jobs, 2, columns) float64 scratch
-
-
 class Splits(NamedTuple):
-    """How each node of a layer divides its rows."""
+    """How each node divides its rows."""
 
     feature: Array  # int32
     n_branches: Array  # int32, 0 for a leaf
-    low: Array  # int32, the greatest code on the first branch of a cut
     threshold: Array  # float64; NaN if the split is its first lookup instead
     fallback: Array  # int8, for a row that nothing else routes: a branch, STOP or SPREAD
     score: Array  # float64

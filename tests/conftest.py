@@ -64,10 +64,12 @@ def seeded():
 
 
 @pytest.fixture
-def gpu():
+def gpu(monkeypatch):
     """The CuPy module."""
     if gpu_kind() not in ("real", "emulated"):
         pytest.skip(gpu_kind())
+    if gpu_kind() == "emulated":  # each size of team compiles anew; test_node_step.py has them all
+        monkeypatch.setattr("gputrees.kernels.cuda.growth.MIN_SMALL_JOBS", 10**9)
     return importlib.import_module("cupy")
 
 

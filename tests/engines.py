@@ -78,7 +78,7 @@ def serving(setup, server, client, user):
         if user:
             shutil.chown(folder, user)
         setup, server, client = (
-            [word.format(folder=folder) for word in own] for own in (setup, server, client)
+            [word.format(folder=folder) for word in command] for command in (setup, server, client)
         )
         options = {"user": user, "cwd": folder, "stdout": subprocess.DEVNULL}
         subprocess.run(setup, check=True, stderr=subprocess.DEVNULL, **options)

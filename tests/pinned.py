@@ -153,12 +153,12 @@ def digest_of_model(model):
     return digest([*arrays_of(model).values(), *reports])
 
 
-def digest_of_fit(name, device="cpu"):
+def digest_of_fit(name, device="cpu", n_jobs=None):
     model, kind, n_classes, weights, n_targets = CASES[name]
     X, y = table(kind, n_classes)
     if n_targets > 1:
         y = np.stack([np.roll(y, target) for target in range(n_targets)], axis=1)
-    model = clone(model).set_params(random_state=7, device=device)
+    model = clone(model).set_params(random_state=7, device=device, n_jobs=n_jobs)
     with warnings.catch_warnings(action="ignore"):
         return digest_of_model(model.fit(X, y, weights_of(weights, len(y))))
 

@@ -53,8 +53,8 @@ def grow(X, y, weights, classifies, max_depth=None, min_samples_leaf=1):
 def nested(tree, node=0, nodes=None):
     """A fitted tree in the same form."""
     nodes = tree.nodes_ if nodes is None else nodes
-    own = nodes[node]
-    if own["is_leaf"]:
-        return own["weight"]
+    record = nodes[node]
+    if record["is_leaf"]:
+        return record["weight"]
     children = (nested(tree, child, nodes) for child in np.flatnonzero(nodes["parent"] == node))
-    return int(own["feature"][1:]), own["threshold"], *children
+    return int(record["feature"][1:]), record["threshold"], *children

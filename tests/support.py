@@ -9,6 +9,8 @@ import pytest
 from sklearn.base import clone
 
 import gputrees as gt
+from gputrees.growth import fitting
+from gputrees.kernels.tree import methods
 from gputrees.model.forest import named_arrays
 
 ORACLES = Path(__file__).parents[2] / "shared" / "oracles"
@@ -86,6 +88,16 @@ def random_table(seed, n_rows=300, n_classes=3, gaps=0.1, levels=(2, 5, 20)):
     X = X.mask(rng.random(X.shape) < gaps)
     y = pd.qcut(signal, n_classes, labels=False) if n_classes else signal
     return X, y.to_numpy()
+
+
+def search_by(search, monkeypatch):
+    """Give every feature a table of its own: from sorted lists as usual, or from "sorted nodes"."""
+    monkeypatch.setattr(methods, "MAX_UNDRAWN", 0 if search == "sorted nodes" else 8)
+    monkeypatch.setattr(methods, "cuts_by_gain", lambda _: False)
+    choose = methods.choose_methods
+    monkeypatch.setattr(
+        fitting, "choose_methods", lambda *given: choose(*given)._replace(is_detailed=False)
+    )
 
 
 def arrays_of(model):

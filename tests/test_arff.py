@@ -41,18 +41,20 @@ def random_column(rng, n_rows):
         return (
             f"date {java}",
             values,
-            [written(rng, own) for own in values.dt.strftime(DATES[java])],
+            [written(rng, value) for value in values.dt.strftime(DATES[java])],
         )
     if kind in ("{", "string"):
         levels = rng.permutation(WORDS)[:5].tolist()
         values = pd.Series(
             rng.choice(levels, n_rows), dtype=pd.CategoricalDtype(levels) if kind == "{" else None
         )
-        texts = [None if kind == "{" and own == levels[0] else written(rng, own) for own in values]
-        listed = rng.choice([",", ", ", " "]).join(written(rng, own) for own in levels)
+        texts = [
+            None if kind == "{" and value == levels[0] else written(rng, value) for value in values
+        ]
+        listed = rng.choice([",", ", ", " "]).join(written(rng, value) for value in levels)
         return kind if kind == "string" else f"{{ {listed}}}", values, texts
     values = pd.Series(rng.normal(size=n_rows) * rng.integers(0, 2, n_rows))
-    return kind, values, [repr(own) if own else None for own in values]
+    return kind, values, [repr(value) if value else None for value in values]
 
 
 @pytest.mark.parametrize("seed", range(60))
@@ -75,9 +77,11 @@ def test_a_random_file_is_read_exactly(seed):
     lines.append("@data")
     weights = rng.choice([1.0, 1.0, 2.5], n_rows)
     for row, weight in zip(zip(*cells, strict=True), weights, strict=True):
-        text = rng.choice([",", ", ", "\t", " "]).join(own or "" for own in row)
+        text = rng.choice([",", ", ", "\t", " "]).join(cell or "" for cell in row)
         if None in row or rng.random() < 0.2:
-            text = "{" + ", ".join(f"{place} {own}" for place, own in enumerate(row) if own) + "}"
+            text = (
+                "{" + ", ".join(f"{place} {cell}" for place, cell in enumerate(row) if cell) + "}"
+            )
         lines.append(text + f", {{{weight}}}" * int(weight != 1))
     ends = rng.choice(["\n", "\r\n", " % it's a note\n", "\n\n% {\n"], len(lines))
     frame = parse_arff("".join(line + end for line, end in zip(lines, ends, strict=True)))

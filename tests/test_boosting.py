@@ -34,12 +34,15 @@ class Scripted(ClassifierMixin, BaseEstimator):
 def test_the_lectures_three_rounds(device):
     lecture = oracle("worked-examples.json")["ensemble_lecture"]
     points, rounds = pd.DataFrame(lecture["points"]["rows"]), lecture["adaboost"]["rounds"]
-    Scripted.rules[:], Scripted.weights[:] = [own["class_X_if"] for own in rounds] + ["x1 < 4"], []
+    Scripted.rules[:], Scripted.weights[:] = (
+        [step["class_X_if"] for step in rounds] + ["x1 < 4"],
+        [],
+    )
     model = gt.AdaBoostClassifier(Scripted(), n_estimators=4, algorithm="M1", device=device)
     model.fit(points[["x1", "x2"]], points["label"])
-    np.testing.assert_allclose(model.estimator_errors_[:3], [own["error"] for own in rounds])
-    np.testing.assert_allclose(model.estimator_weights_[:3], [own["vote_ln"] for own in rounds])
-    np.testing.assert_allclose(Scripted.weights[1:], [own["weights"] for own in rounds])
+    np.testing.assert_allclose(model.estimator_errors_[:3], [step["error"] for step in rounds])
+    np.testing.assert_allclose(model.estimator_weights_[:3], [step["vote_ln"] for step in rounds])
+    np.testing.assert_allclose(Scripted.weights[1:], [step["weights"] for step in rounds])
     point, final = (
         pd.DataFrame([lecture["points"]["P"]], columns=["x1", "x2"]),
         lecture["adaboost"]["final"],
@@ -65,8 +68,8 @@ def test_samme_matches_scikit_learn_round_by_round(n_classes, learning_rate):
     X, y = random_table(0, 500, n_classes, gaps=0, levels=())
     X = (X + np.random.default_rng(0).normal(0, 0.1, X.shape)).to_numpy(np.float32)
     ours, theirs = (
-        own.AdaBoostClassifier(n_estimators=40, learning_rate=learning_rate).fit(X, y)
-        for own in (gt, ensemble)
+        library.AdaBoostClassifier(n_estimators=40, learning_rate=learning_rate).fit(X, y)
+        for library in (gt, ensemble)
     )
     for name in ("estimator_errors_", "estimator_weights_", "feature_importances_"):
         np.testing.assert_allclose(getattr(ours, name), getattr(theirs, name), rtol=1e-9)
@@ -79,8 +82,8 @@ def test_samme_matches_scikit_learn_round_by_round(n_classes, learning_rate):
 def test_r2_is_as_good_as_scikit_learns(loss):
     X, y = make_friedman1(1500, noise=1, random_state=0)
     ours, theirs = (
-        own.AdaBoostRegressor(loss=loss, random_state=0).fit(X[:700], y[:700])
-        for own in (gt, ensemble)
+        library.AdaBoostRegressor(loss=loss, random_state=0).fit(X[:700], y[:700])
+        for library in (gt, ensemble)
     )
     assert ours.score(X[700:], y[700:]) > theirs.score(X[700:], y[700:]) - 0.02
     np.testing.assert_array_equal(list(ours.staged_predict(X))[-1], ours.predict(X))

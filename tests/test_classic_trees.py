@@ -55,7 +55,10 @@ def test_the_lectures_tables_score_as_worked_out():
 
 
 def test_the_lectures_printed_numbers():
-    scores = [gt.score_table([[3, 0], [1, 4]], own) for own in ("tschuprow", "gain_ratio", "gini")]
+    scores = [
+        gt.score_table([[3, 0], [1, 4]], criterion)
+        for criterion in ("tschuprow", "gain_ratio", "gini")
+    ]
     assert scores == pytest.approx([0.7746, 0.5750, 0.3], abs=5e-5)
     pair = gt.CHAIDClassifier(alpha_split=1.0, min_samples_split=2, min_samples_leaf=1)
     root = pair.fit(*rows_of([[5, 1, 8], [16, 8, 31]], "ab")).nodes_[0]
@@ -70,7 +73,9 @@ def test_the_lectures_milk_table(device):
         "score", ascending=False
     )
     expected = milk["cart"]["binary_splits_of_the_241_rows_best_first"]
-    np.testing.assert_allclose(splits["score"], [own["gini_gain"] for own in expected], rtol=1e-9)
+    np.testing.assert_allclose(
+        splits["score"], [split["gini_gain"] for split in expected], rtol=1e-9
+    )
     assert splits["split"].iloc[0] == "x = SKIM"
     for run in milk["chaid"]["runs"]:
         model = gt.CHAIDClassifier(
@@ -118,7 +123,7 @@ def test_any_criterion_goes_with_any_branching(criterion, branching, gpu, forbid
     if criterion in CRITERIA:
         assert root["score"] == pytest.approx(gt.score_table(pd.crosstab(branches, y), criterion))
     elif criterion == "f_test":
-        groups = (y[branches == own] for own in set(branches))
+        groups = (y[branches == branch] for branch in set(branches))
         assert root["score"] == pytest.approx(stats.f_oneway(*groups)[0])
     assert_devices_agree(kind(max_depth=3, **options), X, y, forbid_cpu, allowed=ON_HOST)
     np.testing.assert_equal(gt.score_splits(X, y, device="cuda", **options), splits)
@@ -188,7 +193,7 @@ def test_chaid_tests_means_not_variances(device):
 def test_purity_and_the_chi_square_test_stop_growth():
     X, y = random_table(3, 500, 2)
     nodes = gt.DecisionTreeClassifier(max_purity=0.8).fit(X, y).nodes_
-    purity = np.array([max(own) / sum(own) for own in nodes["counts"]])
+    purity = np.array([max(counts) / sum(counts) for counts in nodes["counts"]])
     assert (nodes["is_leaf"] == (purity >= 0.8)).all()
     nodes = gt.DecisionTreeClassifier(alpha_split=0.001).fit(X, y).nodes_
     assert 1 < len(nodes) < 60 and np.nanmax(nodes["p_value"]) <= 0.001
@@ -197,10 +202,10 @@ def test_purity_and_the_chi_square_test_stop_growth():
 def test_pruning_rules_order_the_trees_by_size():
     X, y = random_table(4, 1500, 2)
     fits = {
-        own: gt.CARTClassifier(cp=0.001, pruning=own, random_state=0).fit(X, y)
-        for own in ("1se", "min", "holdout", None)
+        pruning: gt.CARTClassifier(cp=0.001, pruning=pruning, random_state=0).fit(X, y)
+        for pruning in ("1se", "min", "holdout", None)
     }
-    sizes = {own: fit.get_n_leaves() for own, fit in fits.items()}
+    sizes = {pruning: fit.get_n_leaves() for pruning, fit in fits.items()}
     assert 1 < sizes["1se"] <= sizes["min"] < sizes[None]
     table = fits["holdout"].cp_table_
     assert sizes["holdout"] == table["nsplit"][table["xerror"].argmin()] + 1
@@ -214,7 +219,10 @@ def test_a_senseless_combination_is_refused_by_name():
 
 def test_a_lower_confidence_prunes_harder():
     X, y = random_table(20, 600)
-    sizes = [gt.C45Classifier(confidence=own).fit(X, y).get_n_leaves() for own in (1e-4, 0.1, 0.5)]
+    sizes = [
+        gt.C45Classifier(confidence=confidence).fit(X, y).get_n_leaves()
+        for confidence in (1e-4, 0.1, 0.5)
+    ]
     assert sizes[0] < sizes[1] < sizes[2]
 
 
@@ -251,7 +259,9 @@ def test_pruning_at_a_price_gives_that_row_of_the_table(n_classes):
 
 def test_chaids_costs_change_only_its_labels():
     X, y = random_table(24, 600, 2)
-    plain, costly = (gt.CHAIDClassifier(costs=own).fit(X, y) for own in (None, [[0, 1], [4, 0]]))
+    plain, costly = (
+        gt.CHAIDClassifier(costs=costs).fit(X, y) for costs in (None, [[0, 1], [4, 0]])
+    )
     shares = plain.predict_proba(X)
     np.testing.assert_array_equal(costly.predict_proba(X), shares)
     np.testing.assert_array_equal(costly.predict(X), 4 * shares[:, 1] > shares[:, 0])
@@ -271,5 +281,7 @@ def test_folds_lose_nothing_by_the_surrogates_they_skip(monkeypatch, priors):
     X.loc[rng.random(600) < 0.2, "x2"] = np.nan
     model = gt.CARTClassifier(cp=0.001, min_samples_split=6, priors=priors, random_state=0)
     table = model.fit(X, y).cp_table_
-    monkeypatch.setattr(Schema, "complete_columns", lambda own: np.zeros(len(own.features), bool))
+    monkeypatch.setattr(
+        Schema, "complete_columns", lambda schema: np.zeros(len(schema.features), bool)
+    )
     np.testing.assert_array_equal(clone(model).fit(X, y).cp_table_, table)

@@ -143,7 +143,7 @@ def test_flags_overrule_the_guesses(run):
     )
     model = gt.load("model.gtrees")
     assert (type(model), model.estimator.cv) == (gt.BaggingRegressor, 2)
-    assert [own.levels for own in model._fitted.schema.features] == [(), ("1", "2", "3")]
+    assert [feature.levels for feature in model._fitted.schema.features] == [(), ("1", "2", "3")]
 
 
 def test_labels_do_not_run_in_a_spreadsheet(run):
@@ -218,7 +218,7 @@ def test_arff_files_give_j48s_tree(name, target, run):
 
 
 def features_of(path="model.gtrees"):
-    return {own.name: own for own in gt.load(path)._fitted.schema.features}
+    return {feature.name: feature for feature in gt.load(path)._fitted.schema.features}
 
 
 @pytest.mark.parametrize("columns", [["normal", "few", "label"], ["text5", "text2", "label"]])
@@ -311,7 +311,7 @@ def test_every_parquet_type_is_taken_as_what_it_is(is_arrow, run):
     )
     assert run("fit t.parquet --target y --text code --model tree")[0] == 0
     features = features_of()
-    assert [own.measure for own in features.values()][:5] == [
+    assert [feature.measure for feature in features.values()][:5] == [
         "dates with a time zone",
         "numbers",
         "dates",

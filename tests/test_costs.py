@@ -7,10 +7,11 @@ import tracemalloc
 import numpy as np
 import pandas as pd
 import pytest
-from support import assert_same_model
+from sklearn.base import clone
+from support import assert_same_model, search_by
 
 import gputrees as gt
-from gputrees.kernels.cpu import tabulate
+from gputrees.kernels.cpu import growth
 from gputrees.kernels.prediction.exponentials import exponentiate
 from gputrees.kernels.runtime import cpu_compiler as compiler
 
@@ -46,19 +47,20 @@ def test_an_exact_stump_of_many_classes_needs_no_whole_table():
 
 
 @pytest.mark.parametrize(("n_jobs", "leaf"), [(1, 1), (1, 30), (2, 1)])
-def test_a_streamed_table_gives_the_whole_tables_tree(n_jobs, leaf):
+def test_windows_of_a_table_give_the_whole_tables_tree(n_jobs, leaf, monkeypatch):
     X = np.where(RNG.random((45_000, 5)) < 0.1, np.nan, RNG.normal(size=(45_000, 5)).round(4))
     y = (np.nan_to_num(X[:, :2]).sum(axis=1) * 9).astype(int) % 40
     model = gt.DecisionTreeClassifier(max_depth=3, min_samples_leaf=leaf, n_jobs=n_jobs)
-    whole = gt.DecisionTreeClassifier(max_depth=3, min_samples_leaf=leaf, alpha_split=1.0).fit(X, y)
-    assert tabulate.is_too_big(len(np.unique(X[:, 0])), 41)
-    np.testing.assert_array_equal(model.fit(X, y).nodes_["threshold"], whole.nodes_["threshold"])
+    in_windows = clone(model).fit(X, y)
+    search_by("sorted nodes", monkeypatch)
+    monkeypatch.setattr(growth, "FEW_COLUMNS", 50)  # so that histograms are whole
+    assert_same_model(in_windows, model.fit(X, y))
 
 
 def levels_table(n_levels):
     rng = np.random.default_rng(0)
     code = rng.integers(0, n_levels, 10 * n_levels)
-    X = pd.DataFrame({"c": [f"L{own:04}" for own in code], "x": rng.normal(size=len(code))})
+    X = pd.DataFrame({"c": [f"L{level:04}" for level in code], "x": rng.normal(size=len(code))})
     return X, rng.normal(size=n_levels)[code] + X["x"] > 0
 
 
@@ -123,7 +125,7 @@ def test_the_main_thread_only_waits_for_a_lone_tree(monkeypatch):
 
     monkeypatch.setattr(compiler, "compiled", watched)
     gt.DecisionTreeRegressor(n_jobs=1).fit(RNG.normal(size=(2000, 1)), RNG.normal(size=2000))
-    assert threads["grow_trees"] is not threading.main_thread()
+    assert threads["take_steps"] is not threading.main_thread()
 
 
 @pytest.mark.skipif(not hasattr(os, "mkfifo"), reason="needs named pipes")

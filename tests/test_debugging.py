@@ -8,8 +8,10 @@ from pathlib import Path
 import numpy as np
 
 import gputrees as gt
-from gputrees.kernels.common.primitives import lane as own_place
+from gputrees.kernels.common.primitives import lane as renamed_lane
 from gputrees.kernels.common.primitives import team_kernel
+from gputrees.kernels.runtime import binding
+from gputrees.kernels.stages.binning import choose_quantiles
 
 PLANTED_OVERRUN = """
 import numpy as np
@@ -51,7 +53,7 @@ def test_kernels_run_as_plain_python_to_the_same_models(capsys):
 
 @team_kernel
 def note_lanes(_, places):
-    places[own_place()] = own_place()
+    places[renamed_lane()] = renamed_lane()
 
 
 def test_a_primitive_under_another_name_is_the_gpus(gpu):
@@ -61,3 +63,14 @@ def test_a_primitive_under_another_name_is_the_gpus(gpu):
     places = gpu.zeros(32, np.int64)
     compiler.launch(note_lanes, 1, (places,))
     assert places.get().tolist() == list(range(32))
+
+
+def test_a_kernels_cache_key_covers_only_the_modules_that_it_reaches(monkeypatch):
+    def key_after_editing(module):
+        monkeypatch.setattr(binding, "module_hash", lambda name: f"{name}{name.endswith(module)}")
+        compiler = binding.Compiler(lambda function, **_: function, lambda helper, _: helper, {})
+        return compiler._helper(choose_quantiles, binding.NO_PARTS).__qualname__
+
+    untouched = key_after_editing("none")
+    assert key_after_editing("splitters.merging") == untouched
+    assert untouched not in (key_after_editing("stages.binning"), key_after_editing("common.maths"))

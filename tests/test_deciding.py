@@ -85,7 +85,9 @@ def test_weighted_roc_and_its_best_threshold():
     theirs = metrics.roc_curve(truth, scores, sample_weight=weights, drop_intermediate=False)
     np.testing.assert_allclose(list(curve), theirs, atol=1e-9)
     assert curve.auc == pytest.approx(metrics.roc_auc_score(truth, scores, sample_weight=weights))
-    costs = [weights @ np.where(scores >= own, ~truth, 9 * truth) for own in curve.thresholds]
+    costs = [
+        weights @ np.where(scores >= threshold, ~truth, 9 * truth) for threshold in curve.thresholds
+    ]
     assert curve.best_threshold(cost_fn=9) == curve.thresholds[np.argmin(costs)]
     even = gt.roc_curve(truth, scores, sample_weight=np.full(1500, 0.3))
     assert even.auc_interval() == pytest.approx(gt.roc_curve(truth, scores).auc_interval())
@@ -108,7 +110,7 @@ def test_gains_by_leaf_and_by_decile(forest):
 def test_tied_scores_gain_nothing_from_the_order_of_rows():
     y = np.sort(Y)
     blind = gt.RandomForestClassifier(2).fit(X[["constant"]].fillna(1), y)
-    assert [own["lift"] for own in gt.gains_table(blind, X, y)] == pytest.approx([1] * 10)
+    assert [group["lift"] for group in gt.gains_table(blind, X, y)] == pytest.approx([1] * 10)
 
 
 @pytest.mark.parametrize("column", ["normal", zoo.TEXT, "grade", "day"])
@@ -118,7 +120,7 @@ def test_dependence_is_the_mean_with_the_column_set(column, device):
     result = gt.partial_dependence(model, rows, column, grid_resolution=6)
     assert pd.isna(result.grid).tolist() == [False] * (len(result.grid) - 1) + [True]
     expected = [
-        model.predict_proba(rows.assign(**{column: own})).mean(axis=0) for own in result.grid
+        model.predict_proba(rows.assign(**{column: value})).mean(axis=0) for value in result.grid
     ]
     np.testing.assert_allclose(result.average, expected)
 
@@ -163,7 +165,7 @@ def test_scikit_learns_options_are_taken(tmp_path):
     names = {"feature_names": ["age"], "class_names": ["no", "yes"]}
     assert "| 2) age > 0.5: yes" in gt.export_text(tree, spacing=1, show_weights=True, **names)
     dot = gt.export_graphviz(tree, filled=True, rounded=True, **names)
-    assert all(own in dot for own in ("node 2, n=3", "yes: 66.7%", "no: 33.3%", 'fillcolor="#'))
+    assert all(text in dot for text in ("node 2, n=3", "yes: 66.7%", "no: 33.3%", 'fillcolor="#'))
     assert gt.export_graphviz(tree, file := io.StringIO(), filled=True, **names) is None
     gt.export_graphviz(tree, out_file=tmp_path / "tree.dot", filled=True, **names)
     assert file.getvalue() == (tmp_path / "tree.dot").read_text("utf-8") == dot

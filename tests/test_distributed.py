@@ -64,7 +64,9 @@ def test_boosting_is_refused_by_name():
         gt.distributed.fit(gt.AdaBoostClassifier(), [[0], [1]], [0, 1])
 
 
-@pytest.mark.parametrize("as_given", [lambda own: own.cluster, lambda own: own.scheduler.address])
+@pytest.mark.parametrize(
+    "as_given", [lambda client: client.cluster, lambda client: client.scheduler.address]
+)
 def test_a_cluster_or_an_address_will_do(as_given, client):
     assert_grows_alike(gt.RandomForestClassifier(20), as_given(client))
 

@@ -43,11 +43,17 @@ def test_scikit_learns_checks_pass(kind):
     if "n_estimators" in model.get_params():
         model.set_params(n_estimators=40 if "early_stopping" in model.get_params() else 8)
     results = check_estimator(model, on_fail=None)
-    failures = {own["check_name"]: own["exception"] for own in results if own["status"] == "failed"}
+    failures = {
+        result["check_name"]: result["exception"]
+        for result in results
+        if result["status"] == "failed"
+    }
     expected = WEIGHTS_ARE_NO_REPEATS & {kind.__name__}
-    equivalences = {f"check_sample_weight_equivalence_on_{own}_data" for own in ("dense", "sparse")}
+    equivalences = {
+        f"check_sample_weight_equivalence_on_{kind}_data" for kind in ("dense", "sparse")
+    }
     assert set(failures) == (equivalences if expected else set()), failures
-    assert all("Not equal to tolerance" in str(own) for own in failures.values())
+    assert all("Not equal to tolerance" in str(error) for error in failures.values())
 
 
 @pytest.mark.parametrize("kind", ESTIMATORS)
@@ -70,8 +76,8 @@ def test_votes_in_and_out_of_bag_are_the_members(member, voting):
     bag = gt.BaggingClassifier(member, 25, voting=voting, oob_score=True, random_state=0).fit(X, y)
     votes = np.array(
         [
-            own.predict_proba(X) if voting == "soft" else np.eye(3)[own.predict(X)]
-            for own in bag.estimators_
+            member.predict_proba(X) if voting == "soft" else np.eye(3)[member.predict(X)]
+            for member in bag.estimators_
         ]
     )
     np.testing.assert_allclose(bag.predict_proba(X), votes.mean(axis=0))
@@ -184,8 +190,8 @@ def test_a_sampler_gives_one_member_for_each_training_set():
     X, y = random_table(8, 90, 0, gaps=0, levels=())
     for member in (None, KNeighborsRegressor()):
         bag = gt.BaggingRegressor(member, sampler=KFold(3), oob_score=True).fit(X, y)
-        assert [own.tolist() for own in bag.estimators_samples_] == [
-            own.tolist() for own, _ in KFold(3).split(X)
+        assert [rows.tolist() for rows in bag.estimators_samples_] == [
+            rows.tolist() for rows, _ in KFold(3).split(X)
         ]
         np.testing.assert_allclose(bag.oob_prediction_[:30], bag.estimators_[0].predict(X[:30]))
         np.testing.assert_array_equal(bag.predict(X.iloc[:, ::-1]), bag.predict(X))
@@ -200,11 +206,15 @@ def test_the_lectures_committee(example):
         lecture[example]["cases"],
     )
     bag = gt.BaggingClassifier(
-        KNeighborsClassifier(1), sampler=[np.array(own["kept"]) - 1 for own in cases], voting="hard"
+        KNeighborsClassifier(1),
+        sampler=[np.array(case["kept"]) - 1 for case in cases],
+        voting="hard",
     )
     bag.fit(points[["x1", "x2"]].to_numpy(), points["label"])
     point, votes = [lecture["points"]["P"]], lecture[example]["votes"]
-    assert [own.predict(point)[0] for own in bag.estimators_] == [own["computed"] for own in cases]
+    assert [member.predict(point)[0] for member in bag.estimators_] == [
+        case["computed"] for case in cases
+    ]
     np.testing.assert_allclose(9 * bag.predict_proba(point), [[votes["O"], votes["X"]]])
 
 

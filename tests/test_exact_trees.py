@@ -73,7 +73,9 @@ def test_limits_mean_what_they_do_in_scikit_learn(criterion, options):
     kind = "DecisionTreeRegressor" if criterion == "squared_error" else "DecisionTreeClassifier"
     y = y if criterion == "squared_error" else np.digitize(y, [-0.5, 0.5])
     options = {"criterion": criterion, "min_samples_leaf": 12} | options  # small nodes have ties
-    ours, theirs = (getattr(own, kind)(**options).fit(X, y, weights) for own in (gt, sklearn_tree))
+    ours, theirs = (
+        getattr(library, kind)(**options).fit(X, y, weights) for library in (gt, sklearn_tree)
+    )
     assert (ours.get_n_leaves(), ours.get_depth()) == (theirs.get_n_leaves(), theirs.get_depth())
     np.testing.assert_allclose(ours.predict(X), theirs.predict(X), rtol=1e-9)
     np.testing.assert_allclose(ours.feature_importances_, theirs.feature_importances_, atol=1e-9)
@@ -85,7 +87,7 @@ def test_a_stump_finds_the_best_subset_of_levels(n_classes, device):
     rng = np.random.default_rng(n_classes)
     codes, y, ones = rng.integers(0, 7, 150), rng.integers(0, n_classes, 150), np.ones(150, object)
     subsets = (
-        np.isin(codes, own) for k in (1, 2, 3) for own in itertools.combinations(range(7), k)
+        np.isin(codes, subset) for k in (1, 2, 3) for subset in itertools.combinations(range(7), k)
     )
 
     def loss(left):

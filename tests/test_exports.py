@@ -52,12 +52,12 @@ def by_onnx(model, X):
     if isinstance(X, np.ndarray):
         return session.run(None, {"X": X})
     feeds = {
-        own.name: (
-            X[own.name].astype(object).fillna("").to_numpy()
-            if "string" in own.type
-            else as_numbers(X[own.name])
+        field.name: (
+            X[field.name].astype(object).fillna("").to_numpy()
+            if "string" in field.type
+            else as_numbers(X[field.name])
         )[:, None]
-        for own in session.get_inputs()
+        for field in session.get_inputs()
     }
     return session.run(None, feeds)
 
@@ -66,7 +66,7 @@ def by_treelite(model, X):
     exported = gt.to_treelite(model)
     if not isinstance(X, np.ndarray):
         codes = {
-            name: X[name].astype(object).map({own: i for i, own in enumerate(levels)})
+            name: X[name].astype(object).map({level: i for i, level in enumerate(levels)})
             for name, levels in exported.attributes["levels"].items()
         }
         X = np.column_stack([as_numbers(codes.get(name, X[name])) for name in X.columns])
@@ -188,7 +188,7 @@ def test_graphviz_shows_users_text_as_it_is():
 def test_plots_show_their_figures():
     (X, y), (_, axes) = zoo.table(True), plt.subplots(1, 4)
     gt.plot_roc([0, 0, 1, 1], {"_good": [1, 2, 3, 4], "fair": [1, 3, 2, 4]}, ax=axes[0])
-    assert [own.get_text()[:11] for own in axes[0].get_legend().texts] == [
+    assert [label.get_text()[:11] for label in axes[0].get_legend().texts] == [
         "_good: 1.00",
         "fair: 0.750",
     ]
@@ -213,7 +213,10 @@ def test_plots_show_their_figures():
 
 def test_onnx_names_its_outputs_as_promised():
     numbers = gt.DecisionTreeClassifier().fit(pd.DataFrame({"label": [0.0, 1.0]}), [0, 1])
-    assert [own.name for own in gt.to_onnx(numbers).graph.output] == ["label", "probabilities"]
+    assert [output.name for output in gt.to_onnx(numbers).graph.output] == [
+        "label",
+        "probabilities",
+    ]
     with pytest.raises(ValueError, match="input and an output 'label'"):
         gt.to_onnx(gt.DecisionTreeClassifier().fit(pd.DataFrame({"label": ["a", "b"]}), [0, 1]))
 
@@ -224,7 +227,7 @@ def test_onnxs_own_evaluator_agrees_on_levels(kind, n_levels):
     from onnx.reference import ReferenceEvaluator
 
     codes = np.arange(300) % n_levels
-    X = pd.DataFrame({"v": [f"L{own}" for own in codes]})
+    X = pd.DataFrame({"v": [f"L{code}" for code in codes]})
     model = kind(max_depth=3, random_state=0).fit(X, codes % 3 == 0)
     X.iloc[0] = "unseen"
     labels = ReferenceEvaluator(gt.to_onnx(model)).run(None, {"v": X[:40].to_numpy(object)})[0]

@@ -5,11 +5,10 @@ import pandas as pd
 import pytest
 from sklearn import tree as their
 from sklearn.base import clone
-from support import assert_devices_agree, assert_same_model, random_table
+from support import assert_devices_agree, assert_same_model, random_table, search_by
 
 import gputrees as gt
 from gputrees.growth import impurity_pruning
-from gputrees.kernels.cpu import backend
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*no out-of-bag prediction")
 
@@ -28,10 +27,9 @@ def test_both_searches_draw_the_same_cuts(seed, monkeypatch):
     model = kind(
         2, max_bins=[None, 30][seed // 4], min_samples_leaf=1 + seed % 3, random_state=seed
     )
-    depth_first = clone(model).fit(X, y)
-    monkeypatch.setattr(backend.CpuBackend, "can_grow_plain", lambda *_: False)
-    monkeypatch.setattr(backend, "scores_plainly", lambda _: False)
-    assert_same_model(depth_first, model.fit(X, y))
+    usual = clone(model).fit(X, y)
+    search_by("tables", monkeypatch)
+    assert_same_model(usual, model.fit(X, y))
 
 
 def test_one_oblique_split_finds_a_sum_at_any_scale():
@@ -63,9 +61,9 @@ def test_monotone_predictions_never_turn(order, splitter):
     model.fit(X, pd.Series(pd.Categorical(y, order)) if order else y)
     predict = (lambda rows: model.predict_proba(rows)[:, 1]) if order else model.predict
     for column, direction in model.monotonic_cst.items():
-        path = [predict(X.assign(**{column: own})) for own in np.linspace(-3, 6, 25)]
+        path = [predict(X.assign(**{column: value})) for value in np.linspace(-3, 6, 25)]
         assert (direction * np.diff(path, axis=0)).min() >= -1e-15
-    assert np.ptp([predict(X.assign(normal=own)).mean() for own in (-3, 3)]) > 0.1
+    assert np.ptp([predict(X.assign(normal=value)).mean() for value in (-3, 3)]) > 0.1
 
 
 def several_targets(classifies):
@@ -83,12 +81,12 @@ def test_a_tree_of_several_targets_is_scikit_learns(criterion, limit):
     # Sums of these are exact. With others, scikit-learn's rounding may split a pure node.
     weights = np.random.default_rng(1).integers(1, 2**16, 300) / 2**16
     options = {"criterion": criterion, "min_samples_leaf": 8, **limit}
-    ours, theirs = (getattr(own, name)(**options).fit(X, Y, weights) for own in (gt, their))
+    ours, theirs = (getattr(library, name)(**options).fit(X, Y, weights) for library in (gt, their))
     np.testing.assert_allclose(ours.predict(X), theirs.predict(X))
     np.testing.assert_allclose(ours.feature_importances_, theirs.feature_importances_)
     np.testing.assert_allclose(ours.for_target(2).predict(X), theirs.predict(X)[:, 2])
     for targets in (Y, Y[:, 1]):
-        a, b = (own.cost_complexity_pruning_path(X, targets, weights) for own in (ours, theirs))
+        a, b = (tree.cost_complexity_pruning_path(X, targets, weights) for tree in (ours, theirs))
         np.testing.assert_allclose(
             [a.ccp_alphas, a.impurities], [b.ccp_alphas, b.impurities], atol=1e-9
         )

@@ -1,4 +1,4 @@
-"""The GPU's own way to grow plain cuts, held to the CPU's trees in each of its cases."""
+"""The GPU's search of byte columns, held to the CPU's trees in each of its cases."""
 
 import numpy as np
 import pytest
@@ -12,10 +12,10 @@ pytestmark = pytest.mark.filterwarnings("ignore:.*no out-of-bag prediction")
 @pytest.fixture
 def small_tiles(gpu, monkeypatch):
     """Make a node of 70 rows count as big."""
-    from gputrees.kernels.cuda.plain import growth
+    from gputrees.kernels.cuda.bytes import search
 
-    monkeypatch.setattr(growth, "MIN_TILE_ROWS", 64)
-    monkeypatch.setattr(growth, "TABLE_BYTES_PER_ROW", 10**9)
+    monkeypatch.setattr(search, "MIN_TILE_ROWS", 64)
+    monkeypatch.setattr(search, "TABLE_BYTES_PER_ROW", 10**9)
 
 
 def awkward_table(rng, n_rows, n_columns, n_classes):
@@ -23,8 +23,10 @@ def awkward_table(rng, n_rows, n_columns, n_classes):
     X = rng.normal(size=(n_rows, n_columns))
     signal = X[:, 0] + X[:, -1] + rng.normal(size=n_rows)
     for column in range(1, n_columns):
-        own = X[:, column]
-        X[:, column] = rng.choice([own, own.round(), 0 * own, own > 2, np.nan * own, X[:, 0]])
+        values = X[:, column]
+        X[:, column] = rng.choice(
+            [values, values.round(), 0 * values, values > 2, np.nan * values, X[:, 0]]
+        )
     X[rng.random(X.shape) < rng.choice([0.0, 0.2])] = np.nan
     if not n_classes:
         return X, rng.choice([signal, signal.round(), 1e9 + signal, np.exp(6 * signal)])
@@ -63,15 +65,15 @@ def test_cuts_that_float32_cannot_tell_apart_agree(criterion, gpu, forbid_cpu):
 
 
 def test_the_bigger_sibling_is_not_tabulated(small_tiles, monkeypatch):
-    from gputrees.kernels.cuda.plain import growth, layout
+    from gputrees.kernels.cuda.bytes import layout, search
 
-    split_tasks, tiles = growth.Growth.split_tasks, []
+    search_agenda, tiles = search.ByteSearch.search_agenda, []
 
-    def watched(self, layer, counts):
+    def watched(self, agenda, counts, verdicts):
         tiles.append(counts[layout.N_TILES])
-        split_tasks(self, layer, counts)
+        search_agenda(self, agenda, counts, verdicts)
 
-    monkeypatch.setattr(growth.Growth, "split_tasks", watched)
+    monkeypatch.setattr(search.ByteSearch, "search_agenda", watched)
     x = np.arange(640.0)
     y = (x >= 128) ^ (x % 10 == 0)
     gt.DecisionTreeClassifier(max_depth=2, max_bins=255, device="cuda").fit(x[:, None], y)

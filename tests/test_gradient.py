@@ -42,19 +42,21 @@ def slopes(loss, scores, y):
 def plain_leaves(X, gradient, curvature, rows, depth):
     """Each leaf's rows, by trying every cut with the gaps on either side."""
 
-    def purity(own):
-        return gradient[own].sum() ** 2 / (curvature[own].sum() + 1.0)
+    def purity(chosen):
+        return gradient[chosen].sum() ** 2 / (curvature[chosen].sum() + 1.0)
 
     best, sides = purity(rows), None
     for values in X[rows].T if depth else ():
         for cut in np.unique(values[~np.isnan(values)]):
             for left in (values <= cut, ~(values > cut)):
-                own = purity(rows[left]) + purity(rows[~left])
-                if min(left.sum(), (~left).sum()) >= 5 and own > best + 1e-9:
-                    best, sides = own, (rows[left], rows[~left])
+                score = purity(rows[left]) + purity(rows[~left])
+                if min(left.sum(), (~left).sum()) >= 5 and score > best + 1e-9:
+                    best, sides = score, (rows[left], rows[~left])
     if sides is None:
         return [rows]
-    return [own for side in sides for own in plain_leaves(X, gradient, curvature, side, depth - 1)]
+    return [
+        leaf for side in sides for leaf in plain_leaves(X, gradient, curvature, side, depth - 1)
+    ]
 
 
 @pytest.mark.parametrize("loss", list(LOSSES)[:4])
@@ -69,7 +71,7 @@ def test_rounds_equal_a_plain_reference(loss):
         start = np.diff(start) if len(start) == 2 else start
     scores = np.tile(np.log(start) if loss == "poisson" else start, (len(y), 1))
     for _ in range(4):
-        gradients, curvatures = (own * weights[:, None] for own in slopes(loss, scores, y))
+        gradients, curvatures = (array * weights[:, None] for array in slopes(loss, scores, y))
         for score, gradient, curvature in zip(scores.T, gradients.T, curvatures.T, strict=True):
             for rows in plain_leaves(X.to_numpy(), gradient, curvature, np.arange(len(y)), 3):
                 score[rows] -= 0.3 * gradient[rows].sum() / (curvature[rows].sum() + 1.0)
@@ -130,14 +132,14 @@ def test_a_round_takes_four_launches_a_layer(launches):
 
 @pytest.mark.parametrize("loss", LOSSES)
 def test_threads_do_not_matter(loss, monkeypatch):
-    monkeypatch.setattr(backend, "MIN_CREW_CELLS", 1)
+    monkeypatch.setattr(backend, "MIN_GROUP_CELLS", 1)
     model, X, y = case(loss, 6, 9000)
     one, *others = (
         clone(model).set_params(n_estimators=4, n_jobs=n, device="cpu").fit(X, y) for n in (1, 2, 5)
     )
-    for own in others:
-        assert_same_model(one, own)
-        np.testing.assert_array_equal(one.validation_score_, own.validation_score_)
+    for other in others:
+        assert_same_model(one, other)
+        np.testing.assert_array_equal(one.validation_score_, other.validation_score_)
 
 
 @pytest.mark.parametrize("loss", LOSSES)
@@ -147,7 +149,7 @@ def test_a_warm_start_continues_the_same_model(loss):
     grown = clone(model).set_params(n_estimators=4, warm_start=True).fit(X, y)
     grown.set_params(n_estimators=9).fit(X, y)
     method = "predict_proba" if hasattr(model, "predict_proba") else "predict"
-    np.testing.assert_allclose(*(getattr(own, method)(X) for own in (grown, model.fit(X, y))))
+    np.testing.assert_allclose(*(getattr(fitted, method)(X) for fitted in (grown, model.fit(X, y))))
 
 
 def test_stopping_keeps_the_best_round_on_given_rows(capsys):
@@ -156,7 +158,7 @@ def test_stopping_keeps_the_best_round_on_given_rows(capsys):
     model.fit(X[:400], y[:400], X_val=X[400:], y_val=y[400:])
     assert len(model.validation_score_) == 1 + model.n_estimators_ + 7
     assert model.validation_score_.argmax() == model.n_estimators_
-    losses = [np.mean((own - y[400:]) ** 2) / 2 for own in model.staged_predict(X[400:])]
+    losses = [np.mean((stage - y[400:]) ** 2) / 2 for stage in model.staged_predict(X[400:])]
     np.testing.assert_allclose(-model.validation_score_[1:-7], losses)
     assert "validation loss" in capsys.readouterr().err
 
@@ -170,9 +172,10 @@ def test_a_refit_takes_a_tenth_more_rounds():
 @pytest.mark.parametrize("loss", ["two classes", "four classes", "squared_error"])
 def test_an_identifier_is_not_learned_by_heart(loss):
     model, X, y = case(loss, 10, 3000, levels=(5,))
-    named = X.assign(name=[f"row {own}" for own in range(len(y))])
+    named = X.assign(name=[f"row {row}" for row in range(len(y))])
     plain, with_name = (
-        clone(model).fit(own[:1500], y[:1500]).score(own[1500:], y[1500:]) for own in (X, named)
+        clone(model).fit(table[:1500], y[:1500]).score(table[1500:], y[1500:])
+        for table in (X, named)
     )
     assert with_name > plain - 0.02
 
@@ -183,9 +186,9 @@ def test_monotone_predictions_never_turn(loss):
     model.set_params(n_estimators=30, monotonic_cst={"normal": 1, "skewed": -1}).fit(X, y)
     predict = getattr(model, "decision_function", model.predict)
     for column, direction in model.monotonic_cst.items():
-        path = [predict(X.assign(**{column: own})) for own in np.linspace(-3, 6, 25)]
+        path = [predict(X.assign(**{column: value})) for value in np.linspace(-3, 6, 25)]
         assert (direction * np.diff(path, axis=0)).min() >= 0
-    assert np.ptp([predict(X.assign(normal=own)).mean() for own in (-3, 3)]) > 0.1
+    assert np.ptp([predict(X.assign(normal=value)).mean() for value in (-3, 3)]) > 0.1
 
 
 @pytest.mark.parametrize("loss", LOSSES)
@@ -193,7 +196,8 @@ def test_the_scale_of_the_weights_does_not_matter(loss):
     model, X, y = case(loss, 12)
     weights = np.arange(len(y)) % 4
     small, big = (
-        clone(model).set_params(n_estimators=5).fit(X, y, weights * own) for own in (2**-40, 2**40)
+        clone(model).set_params(n_estimators=5).fit(X, y, weights * factor)
+        for factor in (2**-40, 2**40)
     )
     np.testing.assert_array_equal(small.apply(X), big.apply(X))
     np.testing.assert_array_equal(small.predict(X), big.predict(X))

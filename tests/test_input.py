@@ -25,7 +25,9 @@ COLUMNS = {
     "day": [datetime.date(2024, 2, 1 + i % 9) for i in range(N)],
 }
 COLUMNS = {
-    name: [None if gap else own for own, gap in zip(values, np.roll(GAP, len(name)), strict=True)]
+    name: [
+        None if gap else value for value, gap in zip(values, np.roll(GAP, len(name)), strict=True)
+    ]
     for name, values in COLUMNS.items()
 }
 Y = np.random.default_rng(0).integers(0, 3, N)
@@ -43,7 +45,7 @@ def forest():
         pd.DataFrame(COLUMNS, dtype=object, index=range(N, 0, -1)),
         pd.DataFrame(COLUMNS).astype({"text": "category", "number": "float32"}),
         pd.DataFrame(COLUMNS).assign(
-            moment=lambda own: own["moment"].dt.tz_localize("UTC").dt.tz_convert("Asia/Tokyo")
+            moment=lambda frame: frame["moment"].dt.tz_localize("UTC").dt.tz_convert("Asia/Tokyo")
         ),
         pl.DataFrame(COLUMNS),
         pl.DataFrame(COLUMNS).cast({"text": pl.Categorical, "whole": pl.UInt8}),
@@ -146,7 +148,7 @@ def test_bad_data_is_refused_and_the_old_model_kept(arguments, message):
 def test_too_many_levels_and_extreme_targets_are_refused(monkeypatch):
     monkeypatch.setattr(columns, "MAX_LEVELS", 3)
     with pytest.raises(ValueError, match="4 levels in column 'x0', over the limit"):
-        forest().fit([[own] for own in "abcd"], Y4)
+        forest().fit([[letter] for letter in "abcd"], Y4)
     for y, message in (
         ([0, 1e60, 0, 0], "beyond 1e"),
         ([0, 1e-60, 0, 0], "Rescale"),

@@ -16,9 +16,9 @@ STEPS = np.random.default_rng(0).permutation(200)
 START = pd.Timestamp("2024-01-01")
 MINUTES = pd.to_timedelta(STEPS, "min")
 TIMES = {
-    "timedelta objects": pd.Series([own.to_pytimedelta() for own in MINUTES], dtype=object),
+    "timedelta objects": pd.Series([value.to_pytimedelta() for value in MINUTES], dtype=object),
     "NumPy durations as objects": pd.Series(
-        [np.timedelta64(own, "m") for own in STEPS], dtype=object
+        [np.timedelta64(value, "m") for value in STEPS], dtype=object
     ),
     "times of day": pd.Series((START + MINUTES).time),
     "periods": pd.Series(pd.period_range("2000-01", periods=200, freq="M")[STEPS]),
@@ -26,7 +26,7 @@ TIMES = {
     "Arrow dates": pd.Series((START + 1440 * MINUTES).date, dtype=pd.ArrowDtype(pa.date32())),
     "Arrow durations": pd.Series(MINUTES, dtype=pd.ArrowDtype(pa.duration("s"))),
     "Arrow decimals": pd.Series(
-        [Decimal(int(own)) / 4 for own in STEPS], dtype=pd.ArrowDtype(pa.decimal128(9, 2))
+        [Decimal(int(value)) / 4 for value in STEPS], dtype=pd.ArrowDtype(pa.decimal128(9, 2))
     ),
 }
 KINDS = {
@@ -93,10 +93,10 @@ def test_numerals_and_dates_held_as_text_get_a_warning(texts, recwarn):
     [
         LONG[:, None],
         LONG[:, None].astype(np.uint64) + np.uint64(2**63),
-        [[int(own), 0.5] for own in LONG],
-        [[int(own) * 10**6 + int(own % 2)] for own in LONG],
+        [[int(value), 0.5] for value in LONG],
+        [[int(value) * 10**6 + int(value % 2)] for value in LONG],
         pd.DataFrame({"x": pd.array([*LONG[:-1], None], "Int64")}),
-        pd.DataFrame({"x": [Decimal(int(own)) for own in LONG]}),
+        pd.DataFrame({"x": [Decimal(int(value)) for value in LONG]}),
     ],
     ids=["int64", "uint64", "list", "huge", "gaps", "decimals"],
 )
@@ -116,19 +116,20 @@ def test_an_arrow_dictionary_is_a_category(is_ordered):
     plain = pd.Series(pd.Categorical(["z", "a", None, "m"] * 5, ["z", "m", "a"], is_ordered))
     arrow = pd.Series(pd.arrays.ArrowExtensionArray(pa.array(plain)))
     schemas = [
-        tree().fit(own.to_frame("x"), np.arange(20) % 4)._fitted.schema for own in (plain, arrow)
+        tree().fit(column.to_frame("x"), np.arange(20) % 4)._fitted.schema
+        for column in (plain, arrow)
     ]
     assert schemas[0] == schemas[1] and schemas[0].features[0].levels == ("z", "m", "a")
 
 
 @pytest.mark.parametrize("levels", [["low", "mid", "high"], [3, 2, 1]])
 def test_an_ordered_rating_is_a_score(levels):
-    rating = pd.Series(pd.Categorical([levels[own] for own in (0, 0, 1, 2)], levels, True))
+    rating = pd.Series(pd.Categorical([levels[code] for code in (0, 0, 1, 2)], levels, True))
     assert gt.roc_curve([0, 0, 1, 1], rating).auc == 1
 
 
 def test_many_unknown_levels_get_a_warning(recwarn):
-    X = pd.DataFrame({"job": ["fixed", "casual"] * 50, "name": [f"n{own}" for own in range(100)]})
+    X = pd.DataFrame({"job": ["fixed", "casual"] * 50, "name": [f"n{row}" for row in range(100)]})
     model = gt.RandomForestClassifier(5, random_state=0).fit(X, X["job"] == "fixed")
     model.predict(X.assign(job=["new", *X["job"][1:]], name="someone else"))
     assert not recwarn
@@ -162,10 +163,10 @@ def test_a_label_that_fits_also_scores_saves_and_exports(name, tmp_path):
     X, y = STEPS[:, None], LABELS[name].take((STEPS >= 100) * 1)
     model = gt.RandomForestClassifier(25, oob_score=True, random_state=0).fit(X, y)
     model.save(tmp_path / "model")
-    for own in (model, gt.load(tmp_path / "model"), pickle.loads(pickle.dumps(model))):
-        assert own.score(X, y) == 1 and own.oob_score_ > 0.95
-        assert list(own.predict([[0], [199]])) == list(LABELS[name])
-        assert {rule["prediction"] for rule in gt.export_rules(own)} == set(LABELS[name])
+    for copy in (model, gt.load(tmp_path / "model"), pickle.loads(pickle.dumps(model))):
+        assert copy.score(X, y) == 1 and copy.oob_score_ > 0.95
+        assert list(copy.predict([[0], [199]])) == list(LABELS[name])
+        assert {rule["prediction"] for rule in gt.export_rules(copy)} == set(LABELS[name])
     assert gt.export_sql(model) and gt.export_graphviz(model)
     assert gt.oob_permutation_importance(model, X, y).importances_mean[0] > 0.3
     runtime = pytest.importorskip("onnxruntime")

@@ -26,7 +26,7 @@ def table(n_rows, n_levels, effect=0.0, seed=0):
     level = rng.permutation(n_rows) % n_levels
     X = pd.DataFrame(rng.normal(size=(n_rows, 2)), columns=["a", "b"])
     y = 2 * X["a"] + X["b"] + effect * rng.normal(size=n_levels)[level] + rng.normal(size=n_rows)
-    return X.assign(name=[f"n{own}" for own in level]), y.to_numpy()
+    return X.assign(name=[f"n{code}" for code in level]), y.to_numpy()
 
 
 def held_out_score(model, X, y):

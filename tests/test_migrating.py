@@ -24,14 +24,18 @@ THEIRS = {
 
 @pytest.mark.parametrize("name", THEIRS)
 def test_every_other_parameter_or_default_is_named(name):
-    ours, theirs = (inspect.signature(own).parameters for own in (getattr(gt, name), THEIRS[name]))
+    ours, theirs = (
+        inspect.signature(kind).parameters for kind in (getattr(gt, name), THEIRS[name])
+    )
     different = {
-        key for key, own in theirs.items() if key not in ours or ours[key].default != own.default
+        key
+        for key, parameter in theirs.items()
+        if key not in ours or ours[key].default != parameter.default
     }
     assert different <= NAMED
 
 
-@pytest.mark.parametrize("name", [name for name, own in THEIRS.items() if inspect.isclass(own)])
+@pytest.mark.parametrize("name", [name for name, kind in THEIRS.items() if inspect.isclass(kind)])
 @pytest.mark.filterwarnings("ignore")
 def test_every_absent_attribute_is_named(name):
     X, y = load_iris(return_X_y=True, as_frame=True)
@@ -46,4 +50,6 @@ def test_members_pickle_as_a_list():
     forest = gt.RandomForestClassifier(3).fit(X, y)
     members = pickle.loads(pickle.dumps(forest.estimators_))
     assert type(members) is list
-    assert [gt.export_text(own) for own in members] == list(map(gt.export_text, forest.estimators_))
+    assert [gt.export_text(member) for member in members] == list(
+        map(gt.export_text, forest.estimators_)
+    )

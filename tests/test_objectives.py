@@ -19,7 +19,7 @@ def test_a_poisson_tree_is_scikit_learns():
     X, y = counts(0, 600)
     y *= np.random.default_rng(0).uniform(0.5, 2, len(y))  # rates, since counts would tie
     options = {"criterion": "poisson", "max_depth": 4, "min_samples_leaf": 15}
-    ours, theirs = (own.DecisionTreeRegressor(**options).fit(X, y) for own in (gt, tree))
+    ours, theirs = (library.DecisionTreeRegressor(**options).fit(X, y) for library in (gt, tree))
     np.testing.assert_allclose(ours.predict(X), theirs.predict(X))
     np.testing.assert_allclose(ours.feature_importances_, theirs.feature_importances_, atol=1e-9)
 
@@ -30,9 +30,9 @@ def test_a_poisson_forest_has_scikit_learns_deviance():
     options = {"criterion": "poisson", "min_samples_leaf": 10, "random_state": 0}
     ours, theirs = (
         mean_poisson_deviance(
-            truth, own.RandomForestRegressor(40, **options).fit(X, y).predict(new)
+            truth, library.RandomForestRegressor(40, **options).fit(X, y).predict(new)
         )
-        for own in (gt, ensemble)
+        for library in (gt, ensemble)
     )
     assert ours == pytest.approx(theirs, rel=0.02)
 

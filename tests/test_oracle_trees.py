@@ -79,7 +79,7 @@ def left_branch(model, test, theirs):
         low = int(test.conditions[0].ranges[0][0] > -np.inf)
         is_same = test.conditions[low].ranges[0][1] == pytest.approx(theirs["threshold"], rel=1e-9)
         return (low if theirs["left_if"] == "<" else 1 - low) if is_same else None
-    sides = [{feature.levels[level] for level in own.levels} for own in test.conditions]
+    sides = [{feature.levels[level] for level in condition.levels} for condition in test.conditions]
     wanted = [set(theirs["left_levels"]), set(theirs["right_levels"])]
     return 0 if sides == wanted else 1 if sides[::-1] == wanted else None
 
@@ -105,8 +105,8 @@ def compare_with_rpart(model, expected):
             for pair in zip(ours.tests[1:], theirs["surrogates"], strict=True)
         ] == [left] * len(theirs["surrogates"])
         np.testing.assert_allclose(
-            [own.agreement for own in ours.tests[1:]],
-            [own["agree"] for own in theirs["surrogates"]],
+            [surrogate.agreement for surrogate in ours.tests[1:]],
+            [surrogate["agree"] for surrogate in theirs["surrogates"]],
         )
         waiting += [
             (ours.children[left], 2 * their_id),
@@ -168,9 +168,9 @@ def compare_with_chaidr(model, X, leaves, splits):
     assert same_partition(model.apply(X)[used], [leaves[row] for row in used])
     nodes = model.nodes_[~model.nodes_["is_leaf"]]
     ours = sorted(nodes[["weight", "feature", "score", "p_value"]].tolist())
-    for own, theirs in zip(ours, sorted(splits), strict=True):
-        assert own[:2] == theirs[:2]
-        np.testing.assert_allclose(own[2:], theirs[2:], rtol=1e-8)
+    for our_split, theirs in zip(ours, sorted(splits), strict=True):
+        assert our_split[:2] == theirs[:2]
+        np.testing.assert_allclose(our_split[2:], theirs[2:], rtol=1e-8)
 
 
 @pytest.mark.parametrize("fit", ["default", "no_min_child"])
@@ -197,8 +197,13 @@ def test_chaid_variants_grow_chaidrs_tree(number, device):
         device=device,
     )
     splits = [
-        (own["n"], own["variable"], own["statistic"], min(1, own["p"] * own["bonferroni"]))
-        for own in expected["splits"]
+        (
+            split["n"],
+            split["variable"],
+            split["statistic"],
+            min(1, split["p"] * split["bonferroni"]),
+        )
+        for split in expected["splits"]
     ]
     compare_with_chaidr(model.fit(X, y), X, expected["node"], splits)
 

@@ -75,7 +75,7 @@ def test_a_clone_without_symbolic_links_imports(tmp_path):
     for name in ("gputrees", "kernels"):
         shutil.copytree(ROOT / name, tmp_path / name, ignore=ignored)
     (tmp_path / "gputrees" / "kernels").write_text("../kernels")  # as Git on Windows leaves it
-    program = "import gputrees.kernels.layout as own; print(own.__file__)"
+    program = "import gputrees.kernels.layout as layout; print(layout.__file__)"
     found = subprocess.check_output([sys.executable, "-c", program], cwd=tmp_path, text=True)
     assert Path(found.strip()).samefile(tmp_path / "kernels" / "layout.py")
 
@@ -98,7 +98,7 @@ def test_imports_run_one_way():
         if parts[-1] != "__init__":
             graph[".".join(parts)] = set(imports_of(path, ".".join(parts[:-1])))
     for module, imported in graph.items():
-        places = [order.index(own.split(".")[1]) for own in imported & graph.keys()]
+        places = [order.index(dotted.split(".")[1]) for dotted in imported & graph.keys()]
         assert max(places, default=0) <= order.index(module.split(".")[1]), module
     assert "gputrees.kernels.cpu.backend" in graph
     TopologicalSorter(graph).prepare()  # raises on a circle
@@ -113,7 +113,7 @@ def test_a_warmed_cache_survives_a_reinstall(tmp_path):
         environment = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path / "cache"), "PYTHONPATH": ""}
         command = [sys.executable, *arguments]
         subprocess.run(command, cwd=tmp_path / "site", env=environment, check=True)
-        return {own: own.stat().st_mtime_ns for own in (tmp_path / "cache").rglob("*.nb?")}
+        return {file: file.stat().st_mtime_ns for file in (tmp_path / "cache").rglob("*.nb?")}
 
     warmed = run("-m", "gputrees", "warm", "--models", "quantile")
     program = "import gputrees as gt; gt.RandomForestRegressor().fit([[0.], [1.]], [0, 1])"

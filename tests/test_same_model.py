@@ -3,11 +3,10 @@
 import numpy as np
 import pytest
 from sklearn.base import clone
-from support import assert_devices_agree, assert_same_model, random_table
+from support import assert_devices_agree, assert_same_model, random_table, search_by
 
 import gputrees as gt
 from gputrees.growth import engine
-from gputrees.kernels.cpu import backend
 from gputrees.kernels.cpu.backend import CpuBackend
 from gputrees.model.voting import find_leaves
 
@@ -45,16 +44,14 @@ def test_forests_agree_on_random_tables(seed, gpu, forbid_cpu):
     assert_devices_agree(model, X, y, forbid_cpu, weights)
 
 
-@pytest.mark.parametrize("searches_plainly", [True, False])
+@pytest.mark.parametrize("search", ["tables", "sorted nodes"])
 @pytest.mark.parametrize("seed", range(40))
-def test_depth_first_equals_breadth_first(seed, searches_plainly, monkeypatch):
-    """Breadth first has its threads' search of plain cuts, and the one for any splitter."""
+def test_every_search_finds_the_same_cuts(seed, search, monkeypatch):
     model, X, y, weights = random_case(seed)
     model.set_params(n_estimators=1, device="cpu", n_jobs=2)
-    depth_first = clone(model).fit(X, y, weights)
-    monkeypatch.setattr(CpuBackend, "can_grow_plain", lambda *_: False)
-    monkeypatch.setattr(backend, "scores_plainly", lambda _: searches_plainly)
-    assert_same_model(depth_first, model.fit(X, y, weights))
+    usual = clone(model).fit(X, y, weights)
+    search_by(search, monkeypatch)
+    assert_same_model(usual, model.fit(X, y, weights))
 
 
 @pytest.mark.parametrize("limit", [{"ccp_alpha": 0.01}, {"max_leaf_nodes": 9}], ids=repr)
@@ -190,7 +187,7 @@ def test_packed_trees_route_as_the_trees_do(dtype, gaps):
         X[:, column] = np.where(rng.random(2000) < 0.5, cuts, near) + 0 * X[:, column]
     rows = X.astype(dtype)
     forest = model._fitted.forest
-    in_parts = [find_leaves(CpuBackend(), forest, own) for own in np.split(rows, 20)]
+    in_parts = [find_leaves(CpuBackend(), forest, part) for part in np.split(rows, 20)]
     np.testing.assert_array_equal(find_leaves(CpuBackend(), forest, rows), np.concatenate(in_parts))
     assert forest._packed[np.dtype(dtype)]
 
@@ -202,6 +199,6 @@ def test_wide_rows_go_through_packed_trees_in_spans():
     X[rng.random(X.shape) < 0.05] = np.nan
     model = gt.RandomForestRegressor(3, categorical_features=list(range(20)), device="cpu")
     forest = model.fit(X, np.nansum(X[:, 18:22], axis=1))._fitted.forest
-    in_parts = [find_leaves(CpuBackend(), forest, own) for own in np.split(X, 15)]
+    in_parts = [find_leaves(CpuBackend(), forest, part) for part in np.split(X, 15)]
     np.testing.assert_array_equal(find_leaves(CpuBackend(), forest, X), np.concatenate(in_parts))
     assert forest._packed[X.dtype]

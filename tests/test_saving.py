@@ -27,8 +27,8 @@ sys.modules["cupy"] = sys.modules["numba_cuda"] = None
 import gputrees
 for path in sys.argv[1:]:
     model, X, method, expected = pickle.load(open(path, "rb"))
-    for own in (model, gputrees.load(path + ".gtrees")):
-        assert (getattr(own, method)(X) == expected).all(), path
+    for copy in (model, gputrees.load(path + ".gtrees")):
+        assert (getattr(copy, method)(X) == expected).all(), path
 """
 
 
@@ -112,8 +112,8 @@ def test_a_first_release_model_skips_the_checks_that_it_lacks_facts_for():
 
 def test_other_libraries_members_are_pickled_whole():
     model, expected = pickle.loads((RELEASED / "1" / "foreign.pickle").read_bytes())
-    for own in (model, pickle.loads(pickle.dumps(model))):
-        np.testing.assert_array_equal(own.predict_proba(np.zeros((40, 2))), expected)
+    for copy in (model, pickle.loads(pickle.dumps(model))):
+        np.testing.assert_array_equal(copy.predict_proba(np.zeros((40, 2))), expected)
 
 
 class Subclass(gt.RandomForestClassifier):
@@ -124,8 +124,8 @@ def test_a_pickle_names_no_internal_class_and_keeps_the_rest():
     model = Subclass(9, oob_score=np.array_equal).fit(np.arange(9.0)[:, None], np.arange(9) % 2)
     model.note = "mine"
     pickled = pickle.dumps(model)
-    words = {own for _, own, _ in pickletools.genops(pickled) if isinstance(own, str)}
-    assert {own for own in words if own.startswith("gputrees")} == {"gputrees"}
+    words = {word for _, word, _ in pickletools.genops(pickled) if isinstance(word, str)}
+    assert {word for word in words if word.startswith("gputrees")} == {"gputrees"}
     copy = pickle.loads(pickled)
     assert (type(copy), copy.note, copy.oob_score) == (Subclass, "mine", np.array_equal)
     assert_same_model(copy, model)
@@ -154,7 +154,7 @@ def test_a_failed_save_leaves_the_old_file(tmp_path, monkeypatch):
     monkeypatch.setattr(archive.os, "fsync", fail)
     with pytest.raises(OSError, match="No space"):
         zoo.fitted("tree").save(path)
-    assert [own.read_bytes() for own in tmp_path.iterdir()] == [b"old"]
+    assert [file.read_bytes() for file in tmp_path.iterdir()] == [b"old"]
 
 
 def rewritten(path, change):
@@ -201,7 +201,7 @@ def test_cut_and_corrupted_files_give_clear_errors(name, tmp_path):
     whole, X = path.read_bytes(), zoo.probes(model)[::8]
 
     def overwrite_a_number(parts):
-        part = bytearray(parts[key := rng.choice([own for own in parts if parts[own]])])
+        part = bytearray(parts[key := rng.choice([name for name in parts if parts[name]])])
         part[rng.integers(len(part))] = rng.choice([0, 1, 2, 48, 57, 127, 255])
         parts[key] = bytes(part)
 

@@ -51,15 +51,15 @@ def expected_answer(nodes, node, row, known):
 
 def brute_force(nodes, row):
     features = range(len(row))
-    subsets = [own for size in range(len(row) + 1) for own in combinations(features, size)]
-    worth = {own: expected_answer(nodes, nodes[0], row, own) for own in subsets}
+    subsets = [subset for size in range(len(row) + 1) for subset in combinations(features, size)]
+    worth = {subset: expected_answer(nodes, nodes[0], row, subset) for subset in subsets}
     return [
         sum(
-            (worth[tuple(sorted((*own, feature)))] - worth[own])
+            (worth[tuple(sorted((*subset, feature)))] - worth[subset])
             / len(row)
-            / math.comb(len(row) - 1, len(own))
-            for own in subsets
-            if feature not in own
+            / math.comb(len(row) - 1, len(subset))
+            for subset in subsets
+            if feature not in subset
         )
         for feature in features
     ]
@@ -82,7 +82,9 @@ def test_values_equal_the_sum_over_coalitions(model):
     X, y = random_table(1, 150, 3 * hasattr(model, "predict_proba"), gaps=0.2)
     X = X[["normal", "few", "text5", "text20", "grade"]]
     model = clone(model).set_params(random_state=0).fit(X, y)
-    rows = X.apply(lambda own: own.sample(12, random_state=len(own.name)).reset_index(drop=True))
+    rows = X.apply(
+        lambda column: column.sample(12, random_state=len(column.name)).reset_index(drop=True)
+    )
     nodes = read_tree(model._fitted)
     expected = np.array([brute_force(nodes, row) for row in model._query(rows).X])
     values = gt.shap_values(model, rows).values

@@ -34,8 +34,8 @@ def test_a_quantile_forest_is_a_forest_and_is_kept_whole(tmp_path):
     forest = gt.RandomForestRegressor(9, random_state=0).fit(X, y, weights)
     np.testing.assert_array_equal(model.predict(X), forest.predict(X))
     model.save(tmp_path / "model")
-    for own in (gt.load(tmp_path / "model"), pickle.loads(pickle.dumps(model))):
-        np.testing.assert_array_equal(own.predict(X, LEVELS), model.predict(X, LEVELS))
+    for copy in (gt.load(tmp_path / "model"), pickle.loads(pickle.dumps(model))):
+        np.testing.assert_array_equal(copy.predict(X, LEVELS), model.predict(X, LEVELS))
     fewer = clone(model).set_params(n_estimators=4).fit(X, y, weights)
     np.testing.assert_array_equal(model.truncate(4).predict(X, 0.2), fewer.predict(X, [0.2])[:, 0])
     with pytest.raises(ValueError, match="quantiles must be numbers from 0 to 1"):
@@ -53,7 +53,7 @@ def simulated(seed, n_rows):
 def test_the_standard_error_is_the_corrected_jackknife(n_rows):
     X, y = simulated(0, n_rows)
     model = gt.RandomForestRegressor(100, random_state=0).fit(X, y)
-    counts = np.array([np.bincount(own, minlength=n_rows) for own in model.estimators_samples_])
+    counts = np.array([np.bincount(rows, minlength=n_rows) for rows in model.estimators_samples_])
     answers = model.predict_members(X)
     centred = answers - answers.mean(axis=1, keepdims=True)
     raw = ((centred @ (counts - counts.mean(axis=0)) / 100) ** 2).sum(axis=1)
@@ -66,8 +66,8 @@ def test_the_standard_error_is_the_spread_over_training_sets():
     new = simulated(99, 40)[0]
     forest = gt.RandomForestRegressor(1000, min_samples_leaf=5, random_state=0)
     models = [clone(forest).fit(*simulated(seed, 200)) for seed in range(25)]
-    spread = np.std([own.predict(new) for own in models], axis=0, ddof=1)
-    assert 0.7 < np.median([gt.prediction_std(own, new) / spread for own in models[:5]]) < 1.4
+    spread = np.std([model.predict(new) for model in models], axis=0, ddof=1)
+    assert 0.7 < np.median([gt.prediction_std(model, new) / spread for model in models[:5]]) < 1.4
 
 
 def test_too_few_members_warn_and_unsampled_ones_are_refused():

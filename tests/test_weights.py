@@ -37,8 +37,10 @@ def test_a_weight_acts_as_repeats_in_bins(seed, max_bins):
 
 def test_bins_widen_gradually_from_both_tails():
     sizes = np.diff(greatest_in_bins(np.arange(200_000)), prepend=-1)
-    for own in (sizes, sizes[::-1]):
-        assert (own[:16] == 1).all() and (own[16:] <= 0.2 * np.cumsum(own)[15:-1] + 2).all()
+    for ordered in (sizes, sizes[::-1]):
+        assert (ordered[:16] == 1).all() and (
+            ordered[16:] <= 0.2 * np.cumsum(ordered)[15:-1] + 2
+        ).all()
 
 
 def test_bins_follow_the_weights(device):
@@ -73,7 +75,7 @@ def test_the_scale_of_weights_does_not_matter(model, scale):
     rows, y = make_classification(600, 8, n_informative=5, random_state=3)
     weights, model = 1 + np.arange(600) % 3, clone(model).set_params(random_state=0)
     plain, scaled = (
-        clone(model).fit(rows, y, own).predict(rows) for own in (weights, scale * weights)
+        clone(model).fit(rows, y, given).predict(rows) for given in (weights, scale * weights)
     )
     assert len(set(plain)) > 1
     np.testing.assert_allclose(plain, scaled, atol=1e-9)
@@ -108,7 +110,7 @@ def test_frequencies_that_starve_a_fit_get_a_warning(model):
 def test_class_weights_move_labels_but_not_tests(model, class_weight):
     y, model = (X[:, 0] > 1) & COINS & (X[:, 1] > -1), clone(model).set_params(random_state=0)
     plain, weighted = (
-        clone(model).set_params(class_weight=own).fit(X, y) for own in (None, class_weight)
+        clone(model).set_params(class_weight=setting).fit(X, y) for setting in (None, class_weight)
     )
     np.testing.assert_array_equal(
         plain._fitted.forest.trees.log_p, weighted._fitted.forest.trees.log_p

@@ -24,7 +24,7 @@ class Swap:
 
     def pytest_collection_modifyitems(self, items):
         others = ("RandomTreesEmbedding", "random_trees", "random_hasher")
-        items[:] = [item for item in items if not any(own in item.name for own in others)]
+        items[:] = [item for item in items if not any(word in item.name for word in others)]
 
     def pytest_runtest_logreport(self, report):
         if not report.skipped and (report.when == "call" or report.failed):

@@ -90,9 +90,9 @@ def answers(model, X):
 
 
 if __name__ == "__main__":  # every kernel at a small size, for a checker to watch
-    for own in MODELS.values():
-        X, y = table(hasattr(own, "predict_proba"))
-        own.set_params(device="cuda", random_state=0).fit(X, y).predict(X)
+    for model in MODELS.values():
+        X, y = table(hasattr(model, "predict_proba"))
+        model.set_params(device="cuda", random_state=0).fit(X, y).predict(X)
     X = np.random.default_rng(0).normal(size=(20_000, 3))
     gt.BaggingClassifier(
         gt.DecisionTreeClassifier(max_depth=3, max_bins=255), 1, device="cuda"

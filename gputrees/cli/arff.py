@@ -52,7 +52,7 @@ def tokens_of(line: str, number: int) -> list[str]:
             tokens.append(Bare(match[4]))
         elif match.lastindex != 3:
             text = match[match.lastindex or 0]
-            tokens.append(re.sub(r"\\(.)", lambda own: ESCAPES.get(own[1], own[1]), text))
+            tokens.append(re.sub(r"\\(.)", lambda escape: ESCAPES.get(escape[1], escape[1]), text))
     return tokens
 
 
@@ -80,7 +80,7 @@ def row_of(tokens: list[str], attributes: list[Attribute], number: int) -> tuple
         tokens, weight = tokens[:-3], float(tokens[-2])
     if is_mark(tokens[0], "{"):
         pairs = tokens[1:-1]
-        places = [int(own) if own.isdecimal() else -1 for own in pairs[::2]]
+        places = [int(word) if word.isdecimal() else -1 for word in pairs[::2]]
         if len(pairs) % 2 or not all(0 <= place < len(attributes) for place in places):
             raise ValueError(f"line {number} is not pairs of an attribute's number and a value")
         tokens = [zero_of(attribute) for attribute in attributes]
@@ -99,13 +99,13 @@ def zero_of(attribute: Attribute) -> str:
 
 def date_format(java: str) -> str:
     fields = "'([^']*)'|" + "|".join(DATE_FIELDS)
-    return re.sub(fields, lambda own: DATE_FIELDS.get(own[0], own[1]), java)
+    return re.sub(fields, lambda match: DATE_FIELDS.get(match[0], match[1]), java)
 
 
 def column_of(attribute: Attribute, cells: list[str | None]) -> Any:
     try:
         if attribute.kind == "numeric":
-            return np.array([np.nan if own is None else float(own) for own in cells])
+            return np.array([np.nan if cell is None else float(cell) for cell in cells])
         if attribute.kind == "date":
             form = date_format(attribute.details[0])
             return pd.to_datetime(cells, format=form, utc="%z" in form)
@@ -138,11 +138,13 @@ def parse_arff(text: str) -> pd.DataFrame:
         elif keyword != "@relation":
             raise ValueError(f"line {number} should begin with @relation, @attribute or @data")
     rows = [row_of(tokens, attributes, number) for tokens, number in lines]
-    if not rows or len({own.name for own in attributes}) < len(attributes):
+    if not rows or len({attribute.name for attribute in attributes}) < len(attributes):
         raise ValueError("it needs attributes of distinct names, then @data and at least one row")
     cells, weights = zip(*rows, strict=True)
     columns = zip(attributes, zip(*cells, strict=True), strict=True)
-    frame = pd.DataFrame({own.name: column_of(own, list(values)) for own, values in columns})
+    frame = pd.DataFrame(
+        {attribute.name: column_of(attribute, list(values)) for attribute, values in columns}
+    )
     if set(weights) != {1.0}:
         frame.attrs["weights"] = Weights(np.array(weights))
     return frame

@@ -31,7 +31,7 @@ GAPS = frozenset(["NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NaT", "NULL", "null
 
 
 def looks_like_a_value(cell: str) -> bool:
-    return any(own.fullmatch(cell) for own in (*NUMBER.values(), DATE))
+    return any(pattern.fullmatch(cell) for pattern in (*NUMBER.values(), DATE))
 
 
 def decimal_mark(cells: Iterable[str]) -> str:
@@ -74,7 +74,7 @@ def date_formats(text: str) -> list[str]:
         form = guess_datetime_format(text) or guess_datetime_format(text, dayfirst=True)
     if form is None:
         return []
-    swapped = re.sub("%[dm]", lambda own: "%m" if own[0] == "%d" else "%d", form)
+    swapped = re.sub("%[dm]", lambda match: "%m" if match[0] == "%d" else "%d", form)
     others = [form.replace("%B", "%b"), form.replace("%b", "%B")]  # May is both
     return list(dict.fromkeys([form, *others, *[swapped] * ("%m" in form and form[:2] != "%Y")]))
 
@@ -85,10 +85,10 @@ def parse_dates(
     """The dates, in UTC if they have zones, and their format. Day or month first is not guessed."""
     example = next(filter(DATE.fullmatch, texts), texts[0] if texts else "2000-01-01")
     readings = {
-        own: pd.to_datetime(texts, format=own, utc=True, errors="coerce")
-        for own in ([form] if form else date_formats(example) or ["ISO8601"])
+        candidate: pd.to_datetime(texts, format=candidate, utc=True, errors="coerce")
+        for candidate in ([form] if form else date_formats(example) or ["ISO8601"])
     }
-    form = min(readings, key=lambda own: readings[own].isna().sum())
+    form = min(readings, key=lambda candidate: readings[candidate].isna().sum())
     dates = readings[form]
     if dates.isna().any():
         odd = texts[dates.isna().argmax()]
@@ -96,11 +96,11 @@ def parse_dates(
             f"Column {name!r} should hold dates, but has {odd!r}. Correct it, say how dates are "
             f"written, as in --date-format %d/%m/%Y, or pass --missing {odd!r}{way_out}."
         )
-    for other, own in readings.items():
-        if own.notna().all() and (own != dates).any():
+    for other, reading in readings.items():
+        if reading.notna().all() and (reading != dates).any():
             raise ValueError(
-                f"In column {name!r}, {texts[(own != dates).argmax()]!r} may have the day or the "
-                f"month first. Pass --date-format {form!r} or --date-format {other!r}."
+                f"In column {name!r}, {texts[(reading != dates).argmax()]!r} may have the day or "
+                f"the month first. Pass --date-format {form!r} or --date-format {other!r}."
             )
     are_zoned = {bool(ZONE.search(text)) for text in texts}
     if len(are_zoned) > 1:
@@ -119,7 +119,7 @@ def parse_clocks(texts: list[str], name: str, are_durations: bool | None = None)
         )
     spans = list(pd.to_timedelta([text + ":00" * (text.count(":") == 1) for text in texts]))
     if are_durations is None:
-        are_durations = any(own.days for own in spans) or any("day" in text for text in texts)
-    if are_durations or any(own.days for own in spans):
+        are_durations = any(span.days for span in spans) or any("day" in text for text in texts)
+    if are_durations or any(span.days for span in spans):
         return spans
-    return [(datetime.datetime(2000, 1, 1) + own).time() for own in spans]
+    return [(datetime.datetime(2000, 1, 1) + span).time() for span in spans]

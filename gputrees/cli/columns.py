@@ -92,12 +92,13 @@ def inferred(column: Array, name: str, options: Namespace, mark: str) -> Array:
 def as_text(column: Any) -> Any:
     """An object array, or categories of text as they are."""
     if isinstance(column.dtype, pd.CategoricalDtype) and all(
-        type(own) is str for own in column.cat.categories
+        type(level) is str for level in column.cat.categories
     ):
         return column
     codes, distinct = pd.factorize(column)
     texts = [
-        str(own).removesuffix(".0") if is_number(own) else str(own) for own in distinct.tolist()
+        str(level).removesuffix(".0") if is_number(level) else str(level)
+        for level in distinct.tolist()
     ]
     return np.array([*texts, None], object)[codes]
 
@@ -230,7 +231,7 @@ def read_as_feature(column: Any, feature: Feature, options: Namespace, mark: str
         spellings = {str(level).lower(): level for level in feature.levels[:3]}
         if spellings.keys() <= cells.BOOLEANS.keys() and len(spellings) == len(feature.levels):
             return np.array(
-                [spellings.get(str(own).lower(), own) for own in as_text(column)], object
+                [spellings.get(str(cell).lower(), cell) for cell in as_text(column)], object
             )
         return as_text(column)
     if not is_delimited(options.data) or not (feature.kind == NUMERIC or feature.levels):
@@ -253,6 +254,7 @@ def read_for_model(
     require_columns(frame, schema.names, options)
     columns = columns_of(frame, options)
     read = {
-        own.name: read_as_feature(columns[own.name], own, options, mark) for own in schema.features
+        feature.name: read_as_feature(columns[feature.name], feature, options, mark)
+        for feature in schema.features
     }
     return pd.DataFrame(read), kept

@@ -60,7 +60,9 @@ def predict(options: Namespace) -> None:
     X, columns = read_for_model(options, model._fitted.schema)
     if options.leaf:
         leaves = model.apply(X).reshape(len(X), -1).T.tolist()
-        names = ["leaf"] if len(leaves) == 1 else [f"leaf({own})" for own in range(len(leaves))]
+        names = (
+            ["leaf"] if len(leaves) == 1 else [f"leaf({member})" for member in range(len(leaves))]
+        )
         columns += zip(names, leaves, strict=True)
     if options.proba:
         names = [f"p({label})" for label in model.classes_]
@@ -84,7 +86,7 @@ def explain(options: Namespace) -> None:
         labels = as_objects(model.classes_)
         positive = labels[1] if positive is None and len(labels) == 2 else positive
         explained = predictions if positive is None else [positive] * len(X)
-        places = np.array([labels.index(own) for own in explained], np.int64)
+        places = np.array([labels.index(label) for label in explained], np.int64)
         columns.append(("class", explained))
         if values.ndim == 2:  # the margin of the second class
             values, base = values * (2 * places[:, None] - 1), base * (2 * places - 1)
@@ -154,7 +156,11 @@ def info(_: Namespace) -> None:
         "cupy-cuda12x",
         "cupy-cuda13x",
     )
-    found = {own.name: own.version for own in metadata.distributions() if own.name in wanted}
+    found = {
+        package.name: package.version
+        for package in metadata.distributions()
+        if package.name in wanted
+    }
     print(", ".join(f"{name} {found[name]}" for name in wanted if name in found))
     print(f"CPU threads: {count_threads(None)}")
     problem = gpu_problem(0)

@@ -55,16 +55,16 @@ def mean_curve(y: pd.Series, shares: list[pd.DataFrame], label: Any) -> RocCurve
 
     Each fold has a model of its own, so its scores are never ranked against another's.
     """
-    truths = ((y.iloc[own.index] == label).to_numpy(bool) for own in shares)
+    truths = ((y.iloc[share.index] == label).to_numpy(bool) for share in shares)
     curves = [
-        roc_curve(truth, own.get(label, np.zeros(len(own))))
-        for truth, own in zip(truths, shares, strict=True)
+        roc_curve(truth, scores.get(label, np.zeros(len(scores))))
+        for truth, scores in zip(truths, shares, strict=True)
         if 0 < truth.sum() < len(truth)
     ]
     if not curves:
         return None
-    tpr = np.mean([np.interp(FALSE_RATES, own.fpr, own.tpr) for own in curves], axis=0)
-    aucs = np.array([own.auc for own in curves])
+    tpr = np.mean([np.interp(FALSE_RATES, curve.fpr, curve.tpr) for curve in curves], axis=0)
+    aucs = np.array([curve.auc for curve in curves])
     variance = aucs.var(ddof=1) / len(aucs) if len(aucs) > 1 else 0.25  # no narrower than 0 to 1
     fpr = np.append(0.0, FALSE_RATES)
     tpr = np.append(0.0, tpr)
@@ -106,7 +106,7 @@ def compare(options: Namespace) -> None:
         if classifies:
             by_class = {label: mean_curve(y, shares, label) for label in y.unique()}
             curves[name] = by_class[positive]
-            aucs = [own.auc for own in by_class.values() if own]
+            aucs = [curve.auc for curve in by_class.values() if curve]
             accuracy = np.average(predicted == truth, weights=weights)
             rows[name] = {"accuracy": accuracy, "AUC": np.mean(aucs) if aucs else np.nan}
         else:

@@ -83,58 +83,76 @@ def make_parser() -> Parser:
     subparsers = parser.add_subparsers(required=True, metavar="command")
 
     def command(run: Any, meaning: str) -> ArgumentParser:
-        own = subparsers.add_parser(
+        subparser = subparsers.add_parser(
             run.__name__, help=meaning, description=meaning, allow_abbrev=False
         )
-        own.set_defaults(run=run)
-        return own
+        subparser.set_defaults(run=run)
+        return subparser
 
-    own = command(commands.fit, "fit a model to a table and save it")
-    add_training(own)
-    own.add_argument("--model", default="forest", help=f"{', '.join(MODELS)}; by default forest")
-    own.add_argument(
+    subparser = command(commands.fit, "fit a model to a table and save it")
+    add_training(subparser)
+    subparser.add_argument(
+        "--model", default="forest", help=f"{', '.join(MODELS)}; by default forest"
+    )
+    subparser.add_argument(
         "-o", "--output", type=Path, default=Path("model.gtrees"), help="by default model.gtrees"
     )
 
-    own = command(commands.predict, "write a saved model's predictions as CSV")
-    add_predicting(own)
-    own.add_argument("--proba", action="store_true", help="add each class's probability")
-    own.add_argument("--leaf", action="store_true", help="add the node that a row ends in")
-    own.add_argument(
+    subparser = command(commands.predict, "write a saved model's predictions as CSV")
+    add_predicting(subparser)
+    subparser.add_argument("--proba", action="store_true", help="add each class's probability")
+    subparser.add_argument("--leaf", action="store_true", help="add the node that a row ends in")
+    subparser.add_argument(
         "--quantile", type=float, action="append", metavar="Q", help="add it, from 0 to 1"
     )
 
-    own = command(commands.explain, "write each row's SHAP values as CSV")
-    add_predicting(own)
-    own.add_argument(
+    subparser = command(commands.explain, "write each row's SHAP values as CSV")
+    add_predicting(subparser)
+    subparser.add_argument(
         "--positive", metavar="CLASS", help="by default the second of two, or else the predicted"
     )
-    own.add_argument("--plot", type=Path, metavar="FILE", help="draw each column's mean effect")
+    subparser.add_argument(
+        "--plot", type=Path, metavar="FILE", help="draw each column's mean effect"
+    )
 
-    own = command(commands.show, "print or draw a saved model")
-    own.add_argument("model_file", type=Path)
-    own.add_argument("--format", choices=["text", "rules", "dot", "sql"], help="by default text")
-    own.add_argument("--dialect", choices=DIALECTS, default="standard", help="the engine, for sql")
-    own.add_argument("--sql-output", choices=["label", "proba", "leaf"], default="label")
-    own.add_argument("--positive", metavar="CLASS", help="for --sql-output proba")
-    own.add_argument("--show-missing", action="store_true", help="in columns with no gaps too")
-    own.add_argument("--plot", type=Path, metavar="FILE", help="draw the tree")
-    own.add_argument("--max-depth", type=count, metavar="N", help="for text, dot and the plot")
-    own.add_argument("--member", type=count, metavar="N", help="one tree of an ensemble, from 0")
+    subparser = command(commands.show, "print or draw a saved model")
+    subparser.add_argument("model_file", type=Path)
+    subparser.add_argument(
+        "--format", choices=["text", "rules", "dot", "sql"], help="by default text"
+    )
+    subparser.add_argument(
+        "--dialect", choices=DIALECTS, default="standard", help="the engine, for sql"
+    )
+    subparser.add_argument("--sql-output", choices=["label", "proba", "leaf"], default="label")
+    subparser.add_argument("--positive", metavar="CLASS", help="for --sql-output proba")
+    subparser.add_argument(
+        "--show-missing", action="store_true", help="in columns with no gaps too"
+    )
+    subparser.add_argument("--plot", type=Path, metavar="FILE", help="draw the tree")
+    subparser.add_argument(
+        "--max-depth", type=count, metavar="N", help="for text, dot and the plot"
+    )
+    subparser.add_argument(
+        "--member", type=count, metavar="N", help="one tree of an ensemble, from 0"
+    )
 
-    own = command(compare, "cross-validate several models")
-    add_training(own)
-    own.add_argument("--models", help="by default cart,c45,chaid,bagging,adaboost")
-    own.add_argument("--folds", type=count, default=10, metavar="N", help="by default 10")
-    own.add_argument("--plot", type=Path, metavar="FILE", help="draw the ROC curves")
-    own.add_argument("--positive", metavar="CLASS", help="for the curves; by default the rarest")
+    subparser = command(compare, "cross-validate several models")
+    add_training(subparser)
+    subparser.add_argument("--models", help="by default cart,c45,chaid,bagging,adaboost")
+    subparser.add_argument("--folds", type=count, default=10, metavar="N", help="by default 10")
+    subparser.add_argument("--plot", type=Path, metavar="FILE", help="draw the ROC curves")
+    subparser.add_argument(
+        "--positive", metavar="CLASS", help="for the curves; by default the rarest"
+    )
 
-    own = command(warm, "compile the kernels now, for an image or for CI")
-    own.add_argument(
+    subparser = command(warm, "compile the kernels now, for an image or for CI")
+    subparser.add_argument(
         "--models", default="forest", help="such as forest,boosting; by default forest"
     )
-    own.add_argument("--device", default="cpu", help="cpu, cuda, or like cuda:1; by default cpu")
-    add_settings(own)
+    subparser.add_argument(
+        "--device", default="cpu", help="cpu, cuda, or like cuda:1; by default cpu"
+    )
+    add_settings(subparser)
 
     command(commands.demo, "grow and score a forest on a small bundled table")
     command(commands.info, "show versions and devices")
@@ -153,7 +171,7 @@ def main(arguments: list[str] | None = None) -> int:
     try:
         for name in ("output", "plot"):
             check_destination(
-                given.get(name), *(given[own] for own in ("data", "model_file") if own in given)
+                given.get(name), *(given[key] for key in ("data", "model_file") if key in given)
             )
         with warnings.catch_warnings():
             warnings.showwarning = lambda message, *_, **__: tell(

@@ -55,13 +55,15 @@ def make_models(names: list[str], classifies: bool, settings: list[str], device:
     models = [new_model(name, classifies) for name in names]
     for model in models:
         model.set_params(device=device, random_state=0, verbose=int(sys.stderr.isatty()))
-    for setting in sorted(settings, key=lambda own: own.partition("=")[0].count("__")):
+    for setting in sorted(settings, key=lambda setting: setting.partition("=")[0].count("__")):
         name, equals, text = setting.partition("=")
         if not equals:
             raise ValueError(f"--set takes name=value, not {setting!r}.")
         takers = [model for model in models if name in model.get_params()]
         if not takers:
-            known = sorted({own for model in models for own in model.get_params()})
+            known = sorted(
+                {parameter_name for model in models for parameter_name in model.get_params()}
+            )
             hint = suggest(name, known) or f" It has {', '.join(known)}."
             raise ValueError(f"{', '.join(names)} has no parameter {name!r}.{hint}")
         for model in takers:

@@ -36,7 +36,7 @@ def exercise(name: str, classifies: bool, settings: list[str], device: str) -> f
 def warm(options: Namespace) -> None:
     jobs = []
     for name in map(str.strip, options.models.split(",")):
-        tasks = [own for own in (True, False) if name in MODELS and exists(name, own)]
+        tasks = [task for task in (True, False) if name in MODELS and exists(name, task)]
         for classifies in tasks or [True]:
             make_models([name], classifies, options.set, options.device)  # to refuse it at once
             jobs.append((name, classifies))

@@ -16,7 +16,7 @@ from ..kernels.layout import (
     TreeParams,
     WeightedSums,
 )
-from ..kernels.splitters.choices import scores_plainly
+from ..kernels.splitters.choices import cuts_by_gain
 from ..kernels.stages.binning import Bins, bound_bins, choose_quantiles, choose_shares
 from .sparse import SparseRows, distinct_by_column, list_codes
 from .sums import sum_columns
@@ -107,8 +107,8 @@ def encode_sparse(backend: Backend, data: Data, binning: Binning) -> Codes:
         return alone.gather_columns(block, np.arange(len(features)))
 
     groups = [
-        backend.download(own)
-        for own in numeric_bins(backend, data, np.flatnonzero(is_binned), gather, binning)
+        backend.download(group)
+        for group in numeric_bins(backend, data, np.flatnonzero(is_binned), gather, binning)
     ]
     counts, *edges = map(
         np.concatenate, zip(*groups, (n_values[:0], exact[:0], exact[:0]), strict=True)
@@ -141,11 +141,11 @@ def fill_codes(backend: Backend, X: Array, sums: WeightedSums, codes: Codes) -> 
     step = max(1, backend.room() // (64 * len(codes.kind)))
     for first in range(0, len(X), step):
         rows = X[first : first + step]
-        own = codes._replace(
+        chunk_codes = codes._replace(
             narrow=codes.narrow[first * codes.narrow_stride :], wide=codes.wide[first:]
         )
         backend.encode(
-            backend.xp.concatenate([rows, sum_columns(backend, rows, sums).T], axis=1), own
+            backend.xp.concatenate([rows, sum_columns(backend, rows, sums).T], axis=1), chunk_codes
         )
 
 
@@ -177,20 +177,22 @@ def encode(
         rank_start[features] = level_start[:-1]
     numeric = np.flatnonzero(kind == NUMERIC)
 
-    def gather_own(alone: Backend, features: Array) -> Array:
+    def gather_share(alone: Backend, features: Array) -> Array:
         return alone.gather_columns(X, features)
 
     def gather_sums(alone: Backend, numbers: Array) -> Array:
-        chosen = WeightedSums(*(own[numbers[0] : numbers[-1] + 1] for own in sums))
+        chosen = WeightedSums(*(terms[numbers[0] : numbers[-1] + 1] for terms in sums))
         return alone.gather_columns(sum_columns(alone, X, chosen).T, np.arange(len(numbers)))
 
-    groups = numeric_bins(backend, data, numeric[: len(numeric) - n_sums], gather_own, binning)
+    groups = numeric_bins(backend, data, numeric[: len(numeric) - n_sums], gather_share, binning)
     groups += numeric_bins(backend, data, np.arange(n_sums), gather_sums, binning)
     parts = []
     if groups:
         counts, *edges = zip(*groups, strict=True)
         n_values[numeric] = np.concatenate(counts)
-        parts = [own[0] if len(own) == 1 else xp.concatenate(own) for own in edges]
+        parts = [
+            parts_of[0] if len(parts_of) == 1 else xp.concatenate(parts_of) for parts_of in edges
+        ]
     bin_start = xp.asarray(starts_of(np, n_values))
     bounds = parts
     if len(numeric) < len(kind):
@@ -205,12 +207,12 @@ def encode(
     n_narrow = int(is_narrow.sum())
     # A row's codes lie together, padded so as not to straddle sectors of 32 bytes, unless the CPU
     # is going to tabulate them a feature at a time.
-    by_row = backend.is_gpu or scores_plainly(params)
+    by_row = backend.is_gpu or cuts_by_gain(params)
     padded = -(-n_narrow // 32) * 32 if n_narrow > 16 else 1 << (n_narrow - 1).bit_length()
     stride, step = (padded, 1) if by_row else (1, n_rows)
     offset = np.zeros(len(kind), np.int64)
-    for is_own, own_step in ((is_narrow, step), (is_wide, n_rows), (is_ranked, n_rows)):
-        offset[is_own] = np.arange(is_own.sum()) * own_step
+    for is_stored, column_step in ((is_narrow, step), (is_wide, n_rows), (is_ranked, n_rows)):
+        offset[is_stored] = np.arange(is_stored.sum()) * column_step
     codes = Codes(
         narrow=xp.zeros(n_rows * (stride if by_row else n_narrow), np.uint8),
         wide=xp.zeros(n_rows * int(is_wide.sum()), np.int32),

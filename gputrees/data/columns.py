@@ -80,7 +80,8 @@ def distinct_numbers(values: Array, is_known: Array, name: str) -> Levels:
     check_levels(len(distinct), name)
     codes = xp.where(is_known, xp.searchsorted(distinct, values), -1)
     return Levels(
-        codes, tuple(own if own % 1 != 0 else int(own) for own in to_host(distinct).tolist())
+        codes,
+        tuple(value if value % 1 != 0 else int(value) for value in to_host(distinct).tolist()),
     )
 
 

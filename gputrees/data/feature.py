@@ -77,13 +77,13 @@ class Feature:
         column = self._as_levels(column)
         given = [plain_level(level) for level in column.levels]
         kinds = {isinstance(level, str) for level in given}
-        is_other_type = kinds.isdisjoint(isinstance(own, str) for own in self.levels)
+        is_other_type = kinds.isdisjoint(isinstance(level, str) for level in self.levels)
         if is_other_type and self.levels and has_values(column):
             raise ValueError(
                 f"Column {self.name!r} had levels like {self.levels[0]!r} in training, but now has "
                 f"values like {given[0]!r}. Convert it to the type it had."
             )
-        places = np.array([self._level_places.get(own, np.nan) for own in given])
+        places = np.array([self._level_places.get(level, np.nan) for level in given])
         values = spread_levels(column, places)
         if not np.isnan(places).any():
             return values, None

@@ -28,7 +28,9 @@ def target_columns(y: Any) -> list[Any]:
 
 
 def class_starts(targets: Targets) -> list[int]:
-    return np.cumsum([0, *(len(own) if own else 1 for own in targets)]).tolist()
+    return np.cumsum(
+        [0, *(len(target_classes) if target_classes else 1 for target_classes in targets)]
+    ).tolist()
 
 
 def read_several(
@@ -36,16 +38,20 @@ def read_several(
 ) -> tuple[Targets, Classes | None, Array]:
     """Each target's classes, those of all, and (rows, targets) class numbers or values."""
     if not classifies:
-        values = [read_target(own, n_rows) for own in columns]
+        values = [read_target(column, n_rows) for column in columns]
         return (None,) * len(values), None, array_module(values[0]).stack(values, axis=1)
-    read = [read_labels(own, n_rows) for own in columns]
+    read = [read_labels(column, n_rows) for column in columns]
     if known:
-        read = [(own, number_as(own, *pair)) for own, pair in zip(known, read, strict=True) if own]
+        read = [
+            (classes, number_as(classes, *pair))
+            for classes, pair in zip(known, read, strict=True)
+            if classes
+        ]
     targets = tuple(classes for classes, _ in read)
     *starts, total = class_starts(targets)
     if total > MAX_CLASSES:
         raise ValueError(f"y has {total:,} classes in all, over the limit of {MAX_CLASSES:,}.")
-    numbers = [own + np.int32(start) for (_, own), start in zip(read, starts, strict=True)]
+    numbers = [numbers + np.int32(start) for (_, numbers), start in zip(read, starts, strict=True)]
     stacked = Classes(np.arange(total), np.arange(total), total)
     return targets, stacked, array_module(numbers[0]).stack(numbers, axis=1)
 
@@ -58,13 +64,16 @@ def shares_by_target(targets: Targets, shares: Array) -> list[Array]:
 
 def labels_by_target(targets: Targets, numbers: list[Array]) -> Array:
     """(rows, targets), from each target's own class numbers."""
-    labels = [own.labels(column) for own, column in zip(targets, numbers, strict=True) if own]
-    if len({own.dtype.kind for own in labels}) > 1:
-        labels = [to_host(own).astype(object) for own in labels]
+    labels = [
+        classes.labels(column) for classes, column in zip(targets, numbers, strict=True) if classes
+    ]
+    if len({column.dtype.kind for column in labels}) > 1:
+        labels = [to_host(column).astype(object) for column in labels]
     return array_module(labels[0]).stack(labels, axis=1)
 
 
 def predicted_labels(targets: Targets, shares: Array) -> Array:
     return labels_by_target(
-        targets, [own.argmax(axis=1) for own in shares_by_target(targets, shares)]
+        targets,
+        [target_shares.argmax(axis=1) for target_shares in shares_by_target(targets, shares)],
     )

@@ -27,7 +27,7 @@ MAX_SLOPES = 128  # of each sign, for a pair of columns
 
 def summable(schema: Schema) -> list[int]:
     features = enumerate(schema.features)
-    return [index for index, own in features if own.kind == NUMERIC and not own.is_time]
+    return [index for index, feature in features if feature.kind == NUMERIC and not feature.is_time]
 
 
 def pool_size(data: Data, is_thorough: bool) -> int:
@@ -68,7 +68,7 @@ def random_terms(key: Array, n_columns: int) -> tuple[list[int], list[float]]:
     left = list(range(n_columns))
     columns = sorted(left.pop(hashes.pop() % len(left)) for _ in range(n_terms))
     signed = (hashes.pop() % 2**20 / 2**19 - 1 for _ in columns)
-    return columns, [own + math.copysign(0.5, own) for own in signed]
+    return columns, [weight + math.copysign(0.5, weight) for weight in signed]
 
 
 def draw_sums(data: Data, n_sums: int, is_thorough: bool, seed: int) -> WeightedSums:
@@ -83,9 +83,9 @@ def draw_sums(data: Data, n_sums: int, is_thorough: bool, seed: int) -> Weighted
     sums = WeightedSums(np.full((n_sums, MAX_TERMS), -1, np.int32), np.zeros((n_sums, MAX_TERMS)))
     for number, (columns, weights) in enumerate(terms):
         scaled = np.array(
-            [weight / spreads[own] for own, weight in zip(columns, weights, strict=True)]
+            [weight / spreads[column] for column, weight in zip(columns, weights, strict=True)]
         )
-        sums.term_feature[number, : len(columns)] = [indices[own] for own in columns]
+        sums.term_feature[number, : len(columns)] = [indices[column] for column in columns]
         sums.term_weight[number, : len(columns)] = scaled / scaled[0]
     return sums
 

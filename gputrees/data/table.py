@@ -9,6 +9,7 @@ import numpy as np
 from ..device import array_module, move_to, to_host
 from ..kernels.backend import Backend
 from ..kernels.layout import Array, Codes, RankedColumns, WeightedSums
+from ..kernels.tree.methods import Methods
 from .feature import UnknownLevels
 from .schema import Schema, check_size, learn_schema
 from .several import Targets, class_starts, read_several, target_columns
@@ -136,6 +137,7 @@ class Encoded(NamedTuple):
     sums: WeightedSums
     directions: Array  # as in `Batch`
     complete: Array  # (columns,) bool, those with no gaps
+    methods: Methods
 
 
 def read_data(

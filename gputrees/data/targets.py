@@ -51,8 +51,8 @@ class Classes:
         if self.costs is None:
             return shares.argmax(axis=-1)
         expected: Array = sum(
-            shares[..., own, None] * array_module(shares).asarray(row)
-            for own, row in enumerate(self.costs)
+            shares[..., truth, None] * array_module(shares).asarray(row)
+            for truth, row in enumerate(self.costs)
         )
         least = expected.min(axis=-1, keepdims=True)
         return (expected <= least * (1 + COST_ROUNDING)).argmax(axis=-1)
@@ -64,7 +64,7 @@ class Classes:
     def numbers_of(self, labels: Array) -> Array:
         """The class number of each of some distinct labels; -1 for a stranger."""
         numbers = {label: number for number, label in enumerate(self.listed())}
-        return np.array([numbers.get(own, -1) for own in as_objects(labels)], np.int32)
+        return np.array([numbers.get(label, -1) for label in as_objects(labels)], np.int32)
 
     @property
     def has_plain_positive(self) -> bool:
@@ -132,7 +132,9 @@ def read_score(score: Any, name: str) -> Array:
 
 def finite_numbers(column: Column, name: str, largest: float = LARGEST_NUMBER) -> Array:
     if isinstance(column, Levels):
-        text = [own for own in column.levels if not (is_number(own) or isinstance(own, bool))]
+        text = [
+            level for level in column.levels if not (is_number(level) or isinstance(level, bool))
+        ]
         if text:
             advice = "use a classifier" if name == "y" else "drop those rows"
             raise ValueError(
@@ -243,10 +245,11 @@ def true_numbers(known: Classes, y: Any, n_rows: int) -> Array:
     classes, labels = read_labels(y, n_rows, most=n_rows)
     numbers = known.numbers_of(classes.sorted[classes.places])
     given = classes.listed()
-    own = known.listed()
-    if isinstance(given[0], str) != isinstance(own[0], str):
+    known_labels = known.listed()
+    if isinstance(given[0], str) != isinstance(known_labels[0], str):
         raise ValueError(
-            f"y has labels like {given[0]!r}, but the model's are like {own[0]!r}. Convert y."
+            f"y has labels like {given[0]!r}, but the model's are like {known_labels[0]!r}. "
+            "Convert y."
         )
     return numbers[to_host(labels)]
 

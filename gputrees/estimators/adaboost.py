@@ -42,6 +42,7 @@ class AdaBoost(Ensemble):
 
     def _config(self, member: Tree, data: Data) -> FitConfig:
         """Our default members rank levels as a forest's do, if some column has many."""
+        member._require_no_bag("AdaBoost")
         columns = range(data.X.shape[1])
         config = self._member_config(member, data, SampleSize(data.n_used, data.n_used))
         if self.estimator is not None:

@@ -89,11 +89,11 @@ class BaggingClassifier(Classifier, Bagging):
         source = self._query(X).source
         committee = self._fitted.members
         assert isinstance(committee, Committee)
-        if any(len(own.classes_) < len(self._classes) for own in committee.members):
+        if any(len(member.classes_) < len(self._classes) for member in committee.members):
             raise ValueError("Some member saw only some classes. Use predict_proba.")
         pairs = zip(committee.members, committee.features, strict=True)
         return sum(
-            own.decision_function(source.native(columns=columns)) for own, columns in pairs
+            member.decision_function(source.native(columns=columns)) for member, columns in pairs
         ) / len(self)
 
 

@@ -73,7 +73,11 @@ class Model(BaseEstimator):
         from ..storage.pickles import unpack
 
         parameters = inspect.signature(type(self)).parameters.values()
-        newer = {own.name: own.default for own in parameters if own.default is not own.empty}
+        newer = {
+            parameter.name: parameter.default
+            for parameter in parameters
+            if parameter.default is not parameter.empty
+        }
         super().__setstate__(newer | unpack(state))
 
     def _keep(self, arguments: dict[str, Any]) -> None:
@@ -116,7 +120,7 @@ class Model(BaseEstimator):
             self.classes_: Any = fitted.classes.sorted
             self.n_classes_: Any = len(fitted.classes)
         if fitted.classes and fitted.targets:
-            self.classes_ = [own.sorted for own in fitted.targets]
+            self.classes_ = [target_classes.sorted for target_classes in fitted.targets]
             self.n_classes_ = list(map(len, fitted.targets))
         return self
 
@@ -169,14 +173,15 @@ class Model(BaseEstimator):
         guesses = predicted.reshape(len(predicted), -1)
         if classes is None:
             truth = [
-                to_host(finite_numbers(read_column(own, "y", len(guesses)), "y")) for own in columns
+                to_host(finite_numbers(read_column(y_column, "y", len(guesses)), "y"))
+                for y_column in columns
             ]
             return float(r2_score(np.transpose(truth), guesses, sample_weight=to_host(weights)))
         are_right = [
-            true_numbers(own, column, len(guess))
-            == class_numbers(own, guess.astype(own.sorted.dtype))
-            for own, column, guess in zip(targets, columns, guesses.T, strict=True)
-            if own
+            true_numbers(target_classes, column, len(guess))
+            == class_numbers(target_classes, guess.astype(target_classes.sorted.dtype))
+            for target_classes, column, guess in zip(targets, columns, guesses.T, strict=True)
+            if target_classes
         ]
         return float(np.average(np.all(are_right, axis=0), weights=to_host(weights)))
 
@@ -192,7 +197,7 @@ class Model(BaseEstimator):
         fitted = self._fitted
         parts = shares_by_target(fitted.targets, votes) if fitted.targets else [votes]
         pairs = zip(fitted.targets or (fitted.classes,), parts, strict=True)
-        shares = [classes.in_sorted_order(own) for classes, own in pairs if classes]
+        shares = [classes.in_sorted_order(shares) for classes, shares in pairs if classes]
         return shares if fitted.targets else shares[0]
 
     def for_target(self, target: int) -> Self:
@@ -247,7 +252,7 @@ class Classifier(ClassifierMixin, Model):
         probabilities = self.predict_proba(X)
         with np.errstate(divide="ignore"):
             if isinstance(probabilities, list):
-                return [array_module(own).log(own) for own in probabilities]
+                return [array_module(shares).log(shares) for shares in probabilities]
             return array_module(probabilities).log(probabilities)
 
     @runs_beside_its_data

@@ -50,6 +50,21 @@ class BootstrapEnsemble(Ensemble):
         super()._check_parameters()
         if self.oob_score and not self.bootstrap and getattr(self, "sampler", None) is None:
             raise ValueError("oob_score needs rows that members leave out. Set bootstrap=True.")
+        member = self._given_member()
+        if isinstance(member, Tree) and not (
+            self.bootstrap and getattr(self, "sampler", None) is None
+        ):
+            member._require_no_bag("this ensemble")
+        if self.oob_score:
+            self._require_unseen_rows(member, "oob_score")
+
+    @staticmethod
+    def _require_unseen_rows(member: Any, name: str) -> None:
+        if isinstance(member, Tree) and member._prunes_out_of_bag:
+            raise ValueError(
+                f'{name} would flatter members that pruning="oob" has pruned on those same rows. '
+                'Score on held-out rows, or use pruning="1se".'
+            )
 
     def _sample(self, data: Data, seed: int) -> Sampling:
         n_rows = len(data.y)
@@ -162,7 +177,7 @@ class BootstrapEnsemble(Ensemble):
         all_bags = self._bags
 
         def rows_of(number: int) -> Array:
-            sampling = next(own.sampling for own in all_bags if number in own.members)
+            sampling = next(bags.sampling for bags in all_bags if number in bags.members)
             counts = sampling.counts(CpuBackend(), range(number, number + 1))[0]
             return np.repeat(np.arange(sampling.n_rows), counts)
 

@@ -8,7 +8,8 @@ from sklearn.utils.validation import check_is_fitted
 
 from ..data.splits import read_splits
 from ..data.table import Data
-from ..growth.cart_pruning import ROUNDING, CartPruning, pruned_at
+from ..growth.cart_path import ROUNDING, pruned_at
+from ..growth.cart_pruning import CartPruning
 from ..growth.config import FitConfig, SampleSize
 from ..growth.costs import Priors
 from ..kernels.layout import BELOW_MIDPOINT, SURROGATES, Array
@@ -21,7 +22,8 @@ from .tree import Tree
 MEANINGS = {
     "pruning": '"min" cuts the tree where the cross-validated error is least, and "1se" takes the '
     'smallest tree within one standard error of that. "holdout" grows on part of the rows and '
-    "takes the least error on the others. None applies only `cp`."
+    'takes the least error on the others. "oob", for a bagged member, takes the least error on '
+    "the rows that it did not draw. None applies only `cp`."
 }
 
 
@@ -29,7 +31,7 @@ class CART(Tree):
     _missing = SURROGATES
     _drops_empty_rows = True
     _allowed = COMMON | {
-        "pruning": one_of(["1se", "min", "holdout"]) | NONE,
+        "pruning": one_of(["1se", "min", "holdout", "oob"]) | NONE,
         "criterion": one_of(["gini", "entropy"]),
     }
 
@@ -68,6 +70,10 @@ class CART(Tree):
             priors,
         )
         return FitConfig(params, pruning=pruning, class_weights=priors, costs=costs)
+
+    @property
+    def _prunes_out_of_bag(self) -> bool:
+        return self.pruning == "oob"
 
     def _priors(self, data: Data, costs: Array) -> Priors | None:
         given = getattr(self, "priors", None)

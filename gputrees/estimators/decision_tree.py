@@ -141,10 +141,10 @@ class DecisionTree(Tree):
     def cost_complexity_pruning_path(self, X: Any, y: Any, sample_weight: Any = None) -> Bunch:
         """The `ccp_alphas` at which the whole tree loses splits, and its leaves' `impurities`."""
         fitted = clone(self).set_params(ccp_alpha=0.0).fit(X, y, sample_weight)._fitted
-        views = [fitted.for_target(own) for own in range(len(fitted.targets))] or [fitted]
+        views = [fitted.for_target(target) for target in range(len(fitted.targets))] or [fitted]
         draft = unpack(fitted.forest.trees)
         data = self._read_for(self, X, y, sample_weight)
-        root = np.mean([root_impurity(own, data, place) for place, own in enumerate(views)])
+        root = np.mean([root_impurity(view, data, place) for place, view in enumerate(views)])
         weight = fitted.objective.weights(draft.values[:1])[0]
         gain_scale = len(views) ** GAIN_SCALES.get(self.criterion, 0)
         gains = split_gains(draft, fitted.params) / (weight * gain_scale)

@@ -55,11 +55,11 @@ MEANINGS = {
 }
 
 
-def documented(**own_meanings: str) -> Callable[[Estimator], Estimator]:
+def documented(**particular: str) -> Callable[[Estimator], Estimator]:
     """Append the parameters to a class's docstring, each with what it may be and its default."""
 
     def append(estimator: Estimator) -> Estimator:
-        meanings = MEANINGS | own_meanings
+        meanings = MEANINGS | particular
         lines = [inspect.cleandoc(estimator.__doc__ or ""), "", "Parameters", "----------"]
         for name, parameter in inspect.signature(estimator).parameters.items():
             words = estimator._allowed[name].words

@@ -89,13 +89,18 @@ class Ensemble(Model):
 
     def _balances(self, member: Any) -> bool:
         """Whether each member gives its classes equal weight."""
-        own = getattr(member, "class_weight", None) if isinstance(member, Tree) else None
-        return own == "balanced" or getattr(self, "class_weight", None) == "balanced_subsample"
+        class_weight = getattr(member, "class_weight", None) if isinstance(member, Tree) else None
+        return (
+            class_weight == "balanced"
+            or getattr(self, "class_weight", None) == "balanced_subsample"
+        )
 
     def _with_class_weight_of(self, member: Any, data: Data) -> Data:
-        own = getattr(member, "class_weight", None) if isinstance(member, Tree) else None
+        class_weight = getattr(member, "class_weight", None) if isinstance(member, Tree) else None
         return (
-            data if own in (None, "balanced") else data.with_class_weight(own, member._tests_counts)
+            data
+            if class_weight in (None, "balanced")
+            else data.with_class_weight(class_weight, member._tests_counts)
         )
 
     def _member_config(self, member: Tree, data: Data, size: SampleSize) -> FitConfig:

@@ -72,7 +72,8 @@ def as_dense_rows(data: Data) -> Data:
     if data.weights is None or data.weights.all():
         return data
     X, y, weights = (
-        own[move_to(array_module(own), data.weights > 0)] for own in (data.X, data.y, data.weights)
+        array[move_to(array_module(array), data.weights > 0)]
+        for array in (data.X, data.y, data.weights)
     )
     return replace(data, X=X, y=y, weights=weights)
 
@@ -129,12 +130,14 @@ class GradientBoostedTrees(Ensemble):
 
     def _read_validation(self, data: Data, X: Any, y: Any, weights: Any) -> Data:
         try:
-            own = as_dense_rows(self._read(X, y, weights, known=(data.schema, data.classes, ())))
+            held_out = as_dense_rows(
+                self._read(X, y, weights, known=(data.schema, data.classes, ()))
+            )
         except ValueError as error:
             raise ValueError(f"In X_val or y_val: {error}") from error
-        if self.loss == "poisson" and float(own.y.min()) < 0:
+        if self.loss == "poisson" and float(held_out.y.min()) < 0:
             raise ValueError("loss='poisson' needs y_val of 0 or more. Drop the negative rows.")
-        return own
+        return held_out
 
     def _loss(self, data: Data, directions: Array, kept: Fitted | None) -> Loss:
         quantile = getattr(self, "quantile", None)

@@ -27,7 +27,7 @@ def read_directions(monotonic_cst: Any, data: Data) -> Array:
     else:
         given = list(monotonic_cst)
     if len(given) != len(names) or not all(
-        np.ndim(own) == 0 and own in (-1, 0, 1) for own in given
+        np.ndim(direction) == 0 and direction in (-1, 0, 1) for direction in given
     ):
         raise ValueError(
             f"monotonic_cst must have -1, 0 or 1 for each of the {len(names)} columns, or be a "

@@ -51,6 +51,17 @@ class Tree(Model):
         """Whether it makes statistical tests, to which class weights are not observations."""
         return False
 
+    @property
+    def _prunes_out_of_bag(self) -> bool:
+        return False
+
+    def _require_no_bag(self, owner: str) -> None:
+        if self._prunes_out_of_bag:
+            raise ValueError(
+                f'pruning="oob" needs the rows that a bootstrap leaves out, and {owner} leaves '
+                'none. Use bagging with bootstrap=True and no sampler, or pruning="1se".'
+            )
+
     def _checked_config(
         self, data: Data, n_features: int, size: SampleSize, balances: bool = False
     ) -> FitConfig:
@@ -88,6 +99,7 @@ class Tree(Model):
         return {}
 
     def _learn(self, X: Any, y: Any, sample_weight: Any) -> Attributes:
+        self._require_no_bag("a lone tree")
         data = self._read_for(self, X, y, sample_weight)
         config = self._checked_config(
             data, data.X.shape[1], SampleSize(data.n_used, data.total_weight)
@@ -100,13 +112,13 @@ class Tree(Model):
         return {"_fitted": fitted, "device_": backend.name} | self._report(notes)
 
     def _as_member(self, fitted: Fitted, number: int, device: str) -> "Tree":
-        own = replace(
+        member_fitted = replace(
             fitted.as_members(),
             members=fitted.forest.part(number, number + 1),
             combiner=MEAN,
             leaf_targets=None,
         )
-        return self._become({"_fitted": own, "device_": device})
+        return self._become({"_fitted": member_fitted, "device_": device})
 
     def get_n_leaves(self) -> int:
         check_is_fitted(self)

@@ -136,7 +136,8 @@ def mean_and_variance(placements: Array, is_positive: Array) -> tuple[float, flo
         return mean, math.nan
     pairs = (positive, negative), (negative, positive)
     return mean, sum(
-        float(own.var(ddof=1)) / (2 * len(other)) ** 2 / len(own) for own, other in pairs
+        float(placements.var(ddof=1)) / (2 * len(other)) ** 2 / len(placements)
+        for placements, other in pairs
     )
 
 
@@ -147,9 +148,9 @@ def weighted_mean_and_variance(
     placements, is_positive, weights = map(to_host, (placements, is_positive, weights))
     means = []
     variance = 0.0
-    for is_own in (is_positive, ~is_positive):
-        outranked = placements[is_own] / (2 * weights[~is_own].sum())
-        shares = weights[is_own] / weights[is_own].sum()
+    for in_class in (is_positive, ~is_positive):
+        outranked = placements[in_class] / (2 * weights[~in_class].sum())
+        shares = weights[in_class] / weights[in_class].sum()
         means.append(math.fsum(shares * outranked))
         n_rows = len(shares)
         correction = n_rows / (n_rows - 1) if n_rows > 1 else math.nan

@@ -39,7 +39,9 @@ def questions_of(fitted: Fitted, node: Node) -> tuple[list[tuple[Question, int]]
             if conditions[b].levels
         ], last
     ranges = sorted(
-        (high, branch) for branch, own in enumerate(conditions) for _, high in own.ranges
+        (high, branch)
+        for branch, condition in enumerate(conditions)
+        for _, high in condition.ranges
     )
     final = ranges.pop()[1] if any(branch == last for _, branch in ranges) else last
     return [
@@ -80,9 +82,13 @@ def binary_steps(
             targets.append((len(steps), branch))
             place = len(steps) + 1
             steps += [Step(None)] * 2
-        for own, branch in (*targets, (place, final)):
+        for target_place, branch in (*targets, (place, final)):
             waiting.append(
-                (own, node if branch == STOP else nodes[node.children[branch]], branch == STOP)
+                (
+                    target_place,
+                    node if branch == STOP else nodes[node.children[branch]],
+                    branch == STOP,
+                )
             )
     return steps
 

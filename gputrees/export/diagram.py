@@ -53,7 +53,9 @@ class Box(NamedTuple):
 
 
 def tint(colour: str, strength: float) -> str:
-    channels = (255 + (own - 255) * strength * DEEPEST_TINT for own in bytes.fromhex(colour[1:]))
+    channels = (
+        255 + (channel - 255) * strength * DEEPEST_TINT for channel in bytes.fromhex(colour[1:])
+    )
     return "#" + bytes(map(round, channels)).hex()
 
 
@@ -61,9 +63,9 @@ def share_lines(fitted: Fitted, node: Node) -> list[str]:
     """Each class's share by name, the greatest first."""
     assert fitted.classes is not None
     labels = fitted.classes.listed()
-    order = [own for own in np.argsort(-node.answer, kind="stable") if node.answer[own]]
-    names = (one_line(labels[own])[: LINE_LENGTH - 8] for own in order[:MAX_SHARES])
-    lines = [f"{name}: {node.answer[own]:.1%}" for name, own in zip(names, order, strict=False)]
+    order = [label for label in np.argsort(-node.answer, kind="stable") if node.answer[label]]
+    names = (one_line(labels[label])[: LINE_LENGTH - 8] for label in order[:MAX_SHARES])
+    lines = [f"{name}: {node.answer[label]:.1%}" for name, label in zip(names, order, strict=False)]
     return lines + [f"and {len(order) - MAX_SHARES} more"] * (len(order) > MAX_SHARES)
 
 
@@ -76,7 +78,9 @@ def box_of(
     if fitted.classes:
         details += share_lines(fitted, node)
         shares = fitted.classes.in_sorted_order(node.answer)
-        bar = [(COLOURS[place % len(COLOURS)], own) for place, own in enumerate(shares) if own]
+        bar = [
+            (COLOURS[place % len(COLOURS)], share) for place, share in enumerate(shares) if share
+        ]
         fill = tint(*max(bar, key=lambda part: part[1]))
     else:
         details.append(f"estimate {node.answer[0]:.{style.precision}g}")
@@ -97,7 +101,7 @@ def box_of(
 def graph_boxes(fitted: Fitted, max_depth: int | None, style: Style) -> list[Box]:
     """A node has many ways in, so its box tells the ways out."""
     graph = read_graph(fitted, MAX_LEVELS)
-    nodes = [own.node for own in graph]
+    nodes = [drawn.node for drawn in graph]
     boxes = []
     for node, parents, conditions in graph:
         ways = (

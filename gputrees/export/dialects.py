@@ -159,4 +159,6 @@ class MySQL(Standard):
         return f"{table} AS {name} WHERE RAND() < 2"
 
 
-DIALECTS = {own.name: own for own in (Standard(), SQLite(), DuckDB(), Postgres(), MySQL())}
+DIALECTS = {
+    dialect.name: dialect for dialect in (Standard(), SQLite(), DuckDB(), Postgres(), MySQL())
+}

@@ -46,15 +46,17 @@ class Graph:
     def add(self, operator: str, *inputs: Any, n_outputs: int = 1, **attributes: Any) -> Any:
         """An input that is not a name becomes a constant."""
         names = [
-            own if isinstance(own, str) else self.add("Constant", value=self.tensor(own))
-            for own in inputs
+            graph_input
+            if isinstance(graph_input, str)
+            else self.add("Constant", value=self.tensor(graph_input))
+            for graph_input in inputs
         ]
         outputs = [self.fresh(f"{operator}_{len(self.nodes)}") for _ in range(n_outputs)]
         self.nodes.append(self.onnx.helper.make_node(operator, names, outputs, **attributes))
         return outputs if n_outputs > 1 else outputs[0]
 
     def give(self, value: str, name: str, dtype: Any, shape: list[int | None]) -> None:
-        if name in (own.name for own in self.inputs):
+        if name in (graph_input.name for graph_input in self.inputs):
             raise ValueError(
                 f"ONNX cannot name both an input and an output {name!r}. Rename that column and "
                 "refit."
@@ -70,7 +72,7 @@ def column_input(graph: Graph, feature: Feature) -> str:
     if feature.kind == NUMERIC or not feature.levels:
         return name
     if dtype is np.int64 and not all(
-        type(own) is int and abs(own) < 2**63 for own in feature.levels
+        type(level) is int and abs(level) < 2**63 for level in feature.levels
     ):
         raise ValueError(
             f"Column {feature.name!r} has levels that fit neither int64 nor float64. Convert it to "
@@ -99,8 +101,8 @@ def add_sums(graph: Graph, fitted: Fitted, X: str) -> str:
         return X
     padded = graph.add("Pad", X, [0, 0, 0, 1])
     terms = (
-        graph.add("Mul", graph.add("Gather", padded, own.astype(np.int64), axis=1), weight)
-        for own, weight in zip(features.T, weights.T, strict=True)
+        graph.add("Mul", graph.add("Gather", padded, term.astype(np.int64), axis=1), weight)
+        for term, weight in zip(features.T, weights.T, strict=True)
     )
     return graph.add("Concat", X, reduce(partial(graph.add, "Add"), terms), axis=1)
 

@@ -24,7 +24,8 @@ def plot_roc(
     given = y if scores is None else scores
     named = given if isinstance(given, Mapping) else {"model": given}
     curves = {
-        name: own if scores is None else roc_curve(y, own, pos_label) for name, own in named.items()
+        name: scored if scores is None else roc_curve(y, scored, pos_label)
+        for name, scored in named.items()
     }
     if not all(isinstance(curve, RocCurve) for curve in curves.values()):
         raise ValueError("plot_roc needs y and scores, or results of roc_curve.")

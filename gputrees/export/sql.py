@@ -60,8 +60,8 @@ class Writer:
         if index < len(features):
             return self.dialect.operand(features[index])
         terms = (
-            f"{self.dialect.double(weight)} * {self.dialect.operand(features[own])}"
-            for own, weight in self.fitted.terms_of(index)
+            f"{self.dialect.double(weight)} * {self.dialect.operand(features[term])}"
+            for term, weight in self.fitted.terms_of(index)
         )
         return f"({' + '.join(terms)})"
 
@@ -86,13 +86,13 @@ class Writer:
                 "each in its own way. Fit on them as ordered values, or convert them to text."
             )
         if condition.levels:
-            levels = (self.dialect.literal(feature.levels[own]) for own in condition.levels)
+            levels = (self.dialect.literal(feature.levels[level]) for level in condition.levels)
             return f"{operand} IN ({', '.join(levels)})"
         for low, high in condition.ranges:
             bounds = [
-                self.comparison(condition.feature, own, side)
-                for side, own in ((1, low), (0, high))
-                if math.isfinite(own)
+                self.comparison(condition.feature, bound, side)
+                for side, bound in ((1, low), (0, high))
+                if math.isfinite(bound)
             ]
             parts.append(" AND ".join(bounds) or f"{operand} IS NOT NULL")
         return f"({' OR '.join(parts)})" if len(parts) > 1 else parts[0] if parts else "1 = 0"
@@ -108,9 +108,9 @@ class Writer:
         order = np.argsort(node.ranks, kind="stable")
         groups = np.split(order, np.flatnonzero(np.diff(node.ranks[order])) + 1)
         cases = (
-            f"WHEN {self.predicate(Condition(node.feature, levels=tuple(own.tolist())))} "
-            f"THEN {node.ranks[own[0]]}"
-            for own in groups
+            f"WHEN {self.predicate(Condition(node.feature, levels=tuple(group.tolist())))} "
+            f"THEN {node.ranks[group[0]]}"
+            for group in groups
         )
         self.flags[name] = f"CASE {' '.join(cases)} END"
         return name
@@ -123,9 +123,9 @@ class Writer:
         if len(node.tests) == 1:
             return self.predicate(node.tests[0].conditions[branch])
         cases = (
-            f"WHEN {self.predicate(own)} THEN {b}"
+            f"WHEN {self.predicate(condition)} THEN {b}"
             for test in node.tests
-            for b, own in enumerate(test.conditions)
+            for b, condition in enumerate(test.conditions)
         )
         return f"CASE {' '.join(cases)} END = {branch}"
 
@@ -135,7 +135,7 @@ class Writer:
             heaviest = max(node.children, key=lambda child: nodes[child].weight)
             for branch, child in enumerate(node.children):
                 yield [self.takes(node, branch)], nodes[child], not nodes[child].children
-            if not any(own.ranges for own in node.tests[0].conditions):
+            if not any(condition.ranges for condition in node.tests[0].conditions):
                 yield [self.is_known(node.feature)], node, True
             yield [], nodes[heaviest], not nodes[heaviest].children
             return
@@ -191,7 +191,7 @@ class Writer:
                 is_taken = self.predicate(condition)
                 factor = f"CASE WHEN {is_taken} THEN 1e0 WHEN {is_known} THEN 0e0 ELSE {share} END"
                 waiting.append(([*factors, factor], nodes[child]))
-            listed = tuple(level for own in conditions for level in own.levels)
+            listed = tuple(level for condition in conditions for level in condition.levels)
             if feature.kind != NUMERIC and len(listed) < len(feature.levels):
                 goes_on = self.predicate(Condition(node.feature, levels=listed))
                 stops = f"CASE WHEN {goes_on} THEN 0e0 WHEN {is_known} THEN 1e0 ELSE 0e0 END"
@@ -203,9 +203,9 @@ class Writer:
         return [
             balanced_sum(
                 [
-                    " * ".join([*factors, self.dialect.double(own.answer[k])])
-                    for factors, own in terms
-                    if own.answer[k]
+                    " * ".join([*factors, self.dialect.double(term.answer[k])])
+                    for factors, term in terms
+                    if term.answer[k]
                 ]
             )
             for k in range(self.fitted.width)
@@ -239,8 +239,8 @@ class Writer:
     def median(self, answers: list[str]) -> str:
         weights = self.fitted.combiner.whole_weights().tolist()
         rows = [
-            {"gt_answer": own, "gt_weight": str(weight)}
-            for own, weight in zip(answers, weights, strict=True)
+            {"gt_answer": answer, "gt_weight": str(weight)}
+            for answer, weight in zip(answers, weights, strict=True)
         ]
         is_past = f"2 * SUM(gt_weight) OVER (ORDER BY gt_answer) >= {sum(weights)}"
         return (
@@ -261,7 +261,7 @@ class Writer:
                 nodes = read_tree(self.fitted, self.member)
                 case = self.whole_row_case(nodes, nodes[0], self.step_of)
                 steps[combiner.column_of(self.member)].append(case)
-            return [(balanced_sum(own),) for own in steps]
+            return [(balanced_sum(output_steps),) for output_steps in steps]
         return list(zip(*map(self.member_votes, range(len(self.fitted.forest))), strict=True))
 
     def scaled_sum(self, votes: tuple[str, ...], divisor: float) -> str:
@@ -275,13 +275,13 @@ class Writer:
         votes = self.all_votes()
         if fitted.combiner.takes_median:
             return self.median(list(votes[0]))
-        means = [self.scaled_sum(own, len(own)) for own in votes]
+        means = [self.scaled_sum(class_votes, len(class_votes)) for class_votes in votes]
         if fitted.classes and fitted.classes.costs is not None:
             means = [
                 balanced_sum(
                     [
-                        f"{self.dialect.double(-cost)} * {own}"
-                        for cost, own in zip(costs, means, strict=True)
+                        f"{self.dialect.double(-cost)} * {mean}"
+                        for cost, mean in zip(costs, means, strict=True)
                         if cost
                     ]
                 )
@@ -297,13 +297,12 @@ class Writer:
         if combiner.link == "identity":
             return self.scaled_sum(self.all_votes()[label], divisor)
         rows = [
-            {"gt_place": str(place), "gt_vote": self.scaled_sum(own, divisor)}
-            for place, own in enumerate(self.all_votes())
+            {"gt_place": str(place), "gt_vote": self.scaled_sum(class_votes, divisor)}
+            for place, class_votes in enumerate(self.all_votes())
         ]
-        own = f"SUM(CASE WHEN gt_place = {label} THEN EXP(gt_vote) END)"
-        return (
-            f"(SELECT {own} / SUM(EXP(gt_vote)) FROM {self.dialect.table(rows, 'gputrees_votes')})"
-        )
+        of_label = f"SUM(CASE WHEN gt_place = {label} THEN EXP(gt_vote) END)"
+        votes = self.dialect.table(rows, "gputrees_votes")
+        return f"(SELECT {of_label} / SUM(EXP(gt_vote)) FROM {votes})"
 
     def leaf(self, member: int) -> str:
         """As in `apply`, a row that C4.5 would spread takes the heaviest branch."""

@@ -28,7 +28,7 @@ def number_text(value: float, decimals: int | None) -> str:
 def summary(fitted: Fitted, node: Node, decimals: int | None) -> str:
     if fitted.classes is None:
         return f"{number_text(node.answer[0], decimals)}  {size_text(node)}"
-    counts, shares = (fitted.classes.in_sorted_order(own) for own in (node.values, node.answer))
+    counts, shares = (fitted.classes.in_sorted_order(sums) for sums in (node.values, node.answer))
     listed = ", ".join(
         f"{weight_text(n)} ({share:.0%})" for n, share in zip(counts, shares, strict=True)
     )
@@ -54,8 +54,8 @@ def tree_lines(
             name = one_line(fitted.split_schema.names[node.feature])
             lines.append(f"{indent}{step}(missing {name} {missing_route(fitted, node)})")
         lines += [
-            f"{indent}{step}(surrogate for {node.children[0]}: {own})"
-            for own in surrogate_texts(fitted, node)
+            f"{indent}{step}(surrogate for {node.children[0]}: {text})"
+            for text in surrogate_texts(fitted, node)
         ]
     return lines
 
@@ -119,7 +119,9 @@ def path_to(nodes: list[Node], leaf: Node) -> dict[int, tuple[Condition, str]]:
             "by surrogates" if len(node.tests) > 1 else route
         )
     strictest = ("excluded", "by surrogates", "in part", "included")
-    return {index: (own, min(routes[index], key=strictest.index)) for index, own in merged.items()}
+    return {
+        index: (text, min(routes[index], key=strictest.index)) for index, text in merged.items()
+    }
 
 
 def rule_text(fitted: Fitted, nodes: list[Node], leaf: Node) -> str:
@@ -129,7 +131,7 @@ def rule_text(fitted: Fitted, nodes: list[Node], leaf: Node) -> str:
         )
         for index, (condition, route) in path_to(nodes, leaf).items()
     ]
-    return " AND ".join(f"({own})" for own in texts) or "TRUE"
+    return " AND ".join(f"({text})" for text in texts) or "TRUE"
 
 
 def leaf_rule(fitted: Fitted, nodes: list[Node], leaf: Node) -> dict[str, Any]:
@@ -140,7 +142,7 @@ def leaf_rule(fitted: Fitted, nodes: list[Node], leaf: Node) -> dict[str, Any]:
     )
     rule = {
         "conditions": [
-            condition_text(fitted, own, route == "included") for own, route in path.values()
+            condition_text(fitted, text, route == "included") for text, route in path.values()
         ],
         "missing": {fitted.split_schema.names[index]: route for index, (_, route) in path.items()},
         "prediction": prediction,

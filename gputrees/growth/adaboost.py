@@ -13,10 +13,12 @@ from ..data.table import Data
 from ..data.weights import exact_sum
 from ..kernels.backend import Backend
 from ..kernels.layout import Array
+from ..kernels.objectives.criteria import objective_of
 from ..kernels.prediction.exponentials import exponentiate
 from ..model.committee import Committee, answers_of
 from ..model.fitted import Fitted, Query
 from ..model.forest import join_trees
+from ..model.voting import find_leaves
 from .config import FitConfig
 from .engine import grow, grow_cross_fitted
 from .fitting import encode_data, fitted_trees
@@ -85,21 +87,23 @@ class RegressionLoss:
 def tree_fitter(
     backend: Backend, config: FitConfig, data: Data, seed: int
 ) -> tuple[FitMember, Assemble]:
-    """The table is encoded once, for all rounds."""
+    """The table is encoded once, for all rounds. A row's answer is that of its leaf."""
+    xp = backend.xp
     encoded = encode_data(backend, data, config, seed)
 
     def fit_member(members: Members) -> tuple[Any, Array]:
-        if config.params.ranks_levels:  # a row placed by its own target would flatter the member
-            grown, as_trained, X = grow_cross_fitted(backend, encoded, config.params, members)
+        if encoded.ranked.n_levels:  # a row placed by its own target would flatter the member
+            grown, leaves = grow_cross_fitted(backend, encoded, config.params, members)
             forest = join_trees([grown])
-            judged = join_trees([as_trained])
         else:
-            forest = judged = join_trees(grow(backend, encoded, config, members))
-            X = data.X
-        fitted = fitted_trees(data, config, judged)
-        votes = fitted.add_votes(backend, Query(X, data.source), range(1), fitted.no_votes(X))
-        votes = backend.xp.asarray(votes)
-        return forest.trees, votes.argmax(axis=1) if data.classes else votes[:, 0]
+            forest = join_trees(grow(backend, encoded, config, members))
+            if forest.spreads:
+                fitted, query = fitted_trees(data, config, forest), Query(data.X, data.source)
+                votes = fitted.add_votes(backend, query, range(1), fitted.no_votes(data.X))
+                return forest.trees, xp.asarray(votes).argmax(axis=1)
+            leaves = xp.asarray(find_leaves(backend, forest, data.X))[:, 0]
+        answers = objective_of(config.params).predictions(forest.trees.values)
+        return forest.trees, xp.asarray(answers)[leaves]
 
     return fit_member, lambda parts: fitted_trees(data, config, join_trees(parts))
 

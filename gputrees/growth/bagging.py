@@ -63,7 +63,7 @@ def fit_committee(template: Any, task: Task) -> Fitted:
     takes_all = not members.sampling.training_sets
     pairs = list(zip(kept.members, kept.features, strict=True)) if kept else []
     for pair in backend.map(
-        lambda own, n: fit_foreign(own, template, data, members, n, takes_all), members.numbers
+        lambda alone, n: fit_foreign(alone, template, data, members, n, takes_all), members.numbers
     ):
         pairs.append(pair)
         advance(1)

@@ -42,7 +42,7 @@ def with_bags(earlier: tuple[Bags, ...], new: Bags) -> tuple[Bags, ...]:
         return earlier
     if earlier and earlier[-1].fingerprint == new.fingerprint and not new.sampling.training_sets:
         pairs = zip(astuple(earlier[-1].sampling), astuple(new.sampling), strict=True)
-        if all(old is own or np.array_equal(old, own) for old, own in pairs):
+        if all(old is new_field or np.array_equal(old, new_field) for old, new_field in pairs):
             members = range(earlier[-1].members.start, new.members.stop)
             return *earlier[:-1], Bags(members, new.sampling, new.fingerprint)
     return *earlier, new
@@ -50,7 +50,9 @@ def with_bags(earlier: tuple[Bags, ...], new: Bags) -> tuple[Bags, ...]:
 
 def first_bags(all_bags: tuple[Bags, ...], n_members: int) -> tuple[Bags, ...]:
     kept = (bags for bags in all_bags if bags.members.start < n_members)
-    return tuple(replace(own, members=own.members[: n_members - own.members.start]) for own in kept)
+    return tuple(
+        replace(bags, members=bags.members[: n_members - bags.members.start]) for bags in kept
+    )
 
 
 def were_drawn_from(all_bags: tuple[Bags, ...], data: Data) -> bool:

@@ -9,7 +9,7 @@ from ..data.sparse import SparseRows, dense
 from ..device import count_threads
 from ..kernels.backend import Backend
 from ..kernels.cpu.backend import CpuBackend
-from ..kernels.cpu.pessimistic import Pessimism, Workspace, prune_tree
+from ..kernels.cpu.pessimistic import Descent, Pessimism, prune_tree
 from ..kernels.layout import Array, Trees
 from ..kernels.objectives.entropy import ENTROPY
 from ..kernels.runtime import cpu_compiler
@@ -44,7 +44,7 @@ def prune_one(tree: Trees, X: Array, labels: Array, weights: Array, pessimism: P
             np.empty(n_nodes),
             np.empty(n_nodes, np.int64),
         )
-        work = Workspace(X, labels, *by_row, *by_node, np.empty(tree.values.shape[1]))
+        work = Descent(X, labels, *by_row, *by_node, np.empty(tree.values.shape[1]))
         work.row[: len(rows)] = rows
         work.weight[: len(rows)] = weights[rows]
         if cpu_compiler.compiled(prune_tree)(pruned, len(rows), work, pessimism, np.empty(n_nodes)):
@@ -57,6 +57,7 @@ class C45Pruning:
     confidence: float | None  # None only collapses
     subtree_raising: bool
     trees_per_member = 1
+    needs_left_out = False
 
     def grow_pruned(self, context: Context) -> Trees:
         forest = Forest(collapse(context.grow(context.params, context.sample)))
@@ -70,14 +71,14 @@ class C45Pruning:
         X, labels, weights = backend.download((encoded.X, encoded.labels, context.sample.weights))
 
         def task(_: Backend, tree: int) -> Trees:
-            own = forest.part(tree, tree + 1).trees
-            own_weights = weights[tree] * context.params.unit
+            member = forest.part(tree, tree + 1).trees
+            row_weights = weights[tree] * context.params.unit
             if not isinstance(X, SparseRows):
-                return prune_one(own, X, labels, own_weights, pessimism)
-            used, places = np.unique(own.feature, return_inverse=True)  # all that is made dense
-            narrowed = own._replace(feature=places.astype(np.int32))
-            pruned = prune_one(narrowed, dense(X[:, used]), labels, own_weights, pessimism)
-            return pruned._replace(feature=own.feature)
+                return prune_one(member, X, labels, row_weights, pessimism)
+            used, places = np.unique(member.feature, return_inverse=True)  # all that is made dense
+            narrowed = member._replace(feature=places.astype(np.int32))
+            pruned = prune_one(narrowed, dense(X[:, used]), labels, row_weights, pessimism)
+            return pruned._replace(feature=member.feature)
 
         with CpuBackend(count_threads(None) if backend.is_gpu else 1) as host:
             pruned = join_trees(host.map(task, range(len(forest)))).trees

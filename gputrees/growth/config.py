@@ -44,6 +44,10 @@ class Pruning(Protocol):
     @property
     def trees_per_member(self) -> int: ...
 
+    @property
+    def needs_left_out(self) -> bool:
+        """See `MemberSample`."""
+
     def grow_pruned(self, context: Context) -> Trees: ...
 
 

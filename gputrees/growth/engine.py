@@ -9,31 +9,25 @@ import numpy as np
 from ..data.table import Encoded
 from ..device import is_on_gpu
 from ..kernels.backend import Backend
-from ..kernels.layout import MAX_SAMPLES, Array, Search, TreeParams, Trees
+from ..kernels.layout import MAX_SAMPLES, Array, TreeParams, Trees
 from ..kernels.objectives.criteria import objective_of
-from .breadth_first import grow_breadth_first, has_plain_cuts
+from ..kernels.stages.ranking import find_training_leaves
 from .class_weights import Grow
 from .config import Context, FitConfig
 from .members import Members, MemberSample
 from .monotone import clip_values
-from .ranking import as_in_training, ranking_bytes
+from .ranking import ranking_bytes
 from .roots import init_roots, n_values
 
 DISTINCT = 0.64  # the share of the rows in a bootstrap sample
+NODE_BYTES = 160  # for the records of a tree that is more than plain cuts of bytes
 CPU_BATCH_ROWS = 150_000  # a thread takes enough small trees at once to hide Python's overhead
-
-
-def grow_roots(backend: Backend, search: Search, dtype: Any) -> Trees:
-    values = np.zeros((0, n_values(search.params)), dtype)
-    if has_plain_cuts(search) and backend.can_grow_plain(search, values):
-        return backend.grow_plain(search, values)
-    return grow_breadth_first(backend, search, values)
 
 
 def grow_unpruned(
     backend: Backend, encoded: Encoded, params: TreeParams, sample: MemberSample, dtype: Any
 ) -> Trees:
-    return grow_roots(backend, init_roots(backend, encoded, params, sample), dtype)
+    return backend.grow(init_roots(backend, encoded, params, sample), encoded.methods, dtype)
 
 
 def values_type(params: TreeParams, members: Members) -> Any:
@@ -51,15 +45,16 @@ def grow_shaped(
     notes: list[Any],
 ) -> Trees:
     params = config.params._replace(unit=members.unit)
-    sample = members.draw(backend, numbers, encoded.labels)
+    keeps_left_out = bool(config.pruning and config.pruning.needs_left_out)
+    sample = members.draw(backend, numbers, encoded.labels, keeps_left_out)
     dtype = values_type(params, members)
     if config.pruning is None and config.class_weights is None and config.directions is None:
         return grow_unpruned(backend, encoded, params, sample, dtype)
 
     def grow_to_host(tree_params: TreeParams, tree_sample: MemberSample) -> Trees:
-        own_dtype = dtype if config.class_weights is None else np.float64
+        grown_dtype = dtype if config.class_weights is None else np.float64
         return backend.download(
-            grow_unpruned(backend, encoded, tree_params, tree_sample, own_dtype)
+            grow_unpruned(backend, encoded, tree_params, tree_sample, grown_dtype)
         )
 
     grow_draw: Grow = grow_to_host
@@ -92,12 +87,14 @@ def grow_batch(
 
 def grow_cross_fitted(
     backend: Backend, encoded: Encoded, params: TreeParams, members: Members
-) -> tuple[Trees, Trees, Array]:
-    """One unpruned tree, and `as_in_training` of it."""
+) -> tuple[Trees, Array]:
+    """One unpruned tree, and each row's leaf by the ranks of the row's fold."""
     sample = members.draw(backend, members.numbers, encoded.labels)
     search = init_roots(backend, encoded, params._replace(unit=members.unit), sample)
-    tree = grow_roots(backend, search, values_type(params, members))
-    return tree, *as_in_training(backend, encoded, search.batch, tree)
+    tree = backend.grow(search, encoded.methods, values_type(params, members))
+    leaves = backend.xp.empty(len(encoded.X), np.int64)
+    backend.run(find_training_leaves, len(leaves), search, tree, encoded.X, leaves)
+    return tree, leaves
 
 
 def bytes_per_member(encoded: Encoded, config: FitConfig, members: Members) -> int:
@@ -109,7 +106,10 @@ def bytes_per_member(encoded: Encoded, config: FitConfig, members: Members) -> i
     # Regression parts every row from the others, while classes come out pure much sooner.
     n_nodes = (2 * n_taken if n_amounts else n_taken // 2) // params.min_rows_leaf
     n_nodes = min(n_nodes, 2 << min(params.max_depth, 40))
-    sample_bytes = (24 + 8 * n_amounts) * params.n_targets
+    sample_bytes = (24 + 16 * n_amounts) * params.n_targets
+    if encoded.methods.n_by_bytes < len(encoded.methods.method) or encoded.methods.is_detailed:
+        sample_bytes += (32 + 16 * len(encoded.methods.order)) * params.n_targets
+        sample_bytes += n_nodes * (NODE_BYTES + 16 * params.n_drawn) // max(n_taken, 1)
     tree_bytes = 8 * sampling.n_rows + n_taken * sample_bytes + 32 * members.subset.size
     tree_bytes += n_nodes * (96 + 24 * n_values(params)) + ranking_bytes(
         encoded, 1 + n_values(params)
@@ -141,16 +141,16 @@ def grow(
     """
     size = first_size = batch_size(backend, encoded, config, members)
 
-    def task(own: Backend, numbers: range) -> list[Trees]:
+    def task(alone: Backend, numbers: range) -> list[Trees]:
         nonlocal size
         done: list[Trees] = []
         while numbers:
             batch = numbers[:size]
             try:
                 trees = grow_batch(
-                    own, encoded, config, members, batch, [] if notes is None else notes
+                    alone, encoded, config, members, batch, [] if notes is None else notes
                 )
-                done.append(trees if batch == members.numbers else own.download(trees))
+                done.append(trees if batch == members.numbers else alone.download(trees))
                 del trees
                 numbers = numbers[len(batch) :]
             except MemoryError:
@@ -158,7 +158,7 @@ def grow(
                     needed = bytes_per_member(encoded, config, members)
                     raise MemoryError(
                         f"One tree needs about {needed / 2**20:,.1f} MiB "
-                        f"of working memory, which {own.name} does not have free. Free some, use "
+                        f"of working memory, which {alone.name} does not have free. Free some, use "
                         "fewer rows or max_bins, or fit on another device."
                     ) from None
                 size = len(batch) // 2

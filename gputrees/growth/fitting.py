@@ -14,6 +14,7 @@ from ..kernels.backend import Backend
 from ..kernels.blank import no_sums
 from ..kernels.layout import Array
 from ..kernels.objectives.criteria import criterion_of, objective_of
+from ..kernels.tree.methods import choose_methods
 from ..model.draft import layers_of, parents_of, unpack
 from ..model.fitted import Fitted
 from ..model.forest import Forest, join_trees
@@ -28,8 +29,10 @@ def encode_data(backend: Backend, data: Data, config: FitConfig, seed: int) -> E
     """`data` must be on the backend's device."""
     xp = backend.xp
     sums = no_sums(xp)
-    if own := config.obliques:
-        sums = backend.upload(own.kept or draw_sums(data, own.pool, own.is_thorough, seed))
+    if obliques := config.obliques:
+        sums = backend.upload(
+            obliques.kept or draw_sums(data, obliques.pool, obliques.is_thorough, seed)
+        )
     ranked = ranked_columns(backend, data, config.params.ranks_levels, config.binning.well_filled)
     codes = encode(backend, data, ranked, sums, config.binning, config.params)
     y = xp.ascontiguousarray(data.y)
@@ -37,8 +40,11 @@ def encode_data(backend: Backend, data: Data, config: FitConfig, seed: int) -> E
     directions = xp.zeros(0, np.int8)
     if config.directions is not None:
         directions = xp.asarray(np.pad(config.directions, (0, len(sums.term_weight))))
-    complete = xp.asarray(data.schema.complete_columns())
-    return Encoded(codes, ranked, data.X, labels, target, sums, directions, complete)
+    complete = data.schema.complete_columns()
+    methods = choose_methods(backend, codes, config.params, complete, len(y))
+    return Encoded(
+        codes, ranked, data.X, labels, target, sums, directions, xp.asarray(complete), methods
+    )
 
 
 def fitted_trees(data: Data, config: FitConfig, forest: Forest) -> Fitted:

@@ -39,7 +39,7 @@ def merged(groups: list[Group], max_width: int) -> list[Group]:
     """Merge the pair that loses the least information, the first on a tie, while there are many."""
     groups = list(groups)
     while len(groups) > max_width:
-        counts = np.array([own.counts for own in groups])
+        counts = np.array([group.counts for group in groups])
         both = counts[:, None] + counts
         losses = xlogy(both.sum(axis=2), both.sum(axis=2)) - xlogy(both, both).sum(axis=2)
         losses -= (losses.diagonal()[:, None] + losses.diagonal()) / 2
@@ -63,7 +63,7 @@ class GraphGrower:
 
     def stumps(self, groups: list[Group], max_depth: int) -> Forest:
         """A tree for each group, by the engine's own search."""
-        masks = self.backend.xp.stack([own.is_member for own in groups])
+        masks = self.backend.xp.stack([group.is_member for group in groups])
         sample = self.sample._replace(
             keys=self.sample.keys.repeat(len(groups)), weights=self.sample.weights * masks
         )
@@ -108,13 +108,13 @@ def grow_graph(
                 pool.append(Group([(len(new_splits), side)], values[1 + side], is_member))
             new_splits.append((stump, group.edges))
         pool = merged(pool, max_width)
-        new_loss = math.fsum(loss_of(own.counts) for own in pool)
+        new_loss = math.fsum(loss_of(group.counts) for group in pool)
         if new_loss >= loss * (1 - MIN_PROGRESS):
             break
         groups, splits, loss = pool, new_splits, new_loss
     leaves = grower.stumps(groups, 0)
     nodes = splits + [
-        (leaves.part(place, place + 1), own.edges) for place, own in enumerate(groups)
+        (leaves.part(place, place + 1), group.edges) for place, group in enumerate(groups)
     ]
     return linked(nodes)
 

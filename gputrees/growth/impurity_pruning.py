@@ -73,6 +73,7 @@ class ImpurityPruning:
     max_leaf_nodes: int | None
     ccp_alpha: float
     trees_per_member = 1
+    needs_left_out = False
 
     def grow_enough(self, context: Context) -> tuple[Trees, Draft, Array, Array]:
         """The trees, their draft, their gains, and the splits that the limit on leaves keeps.
@@ -84,7 +85,9 @@ class ImpurityPruning:
         floors = [params.min_gain]
         if self.max_leaf_nodes and self.max_leaf_nodes * ROWS_A_LEAF < len(context.encoded.labels):
             first = typical_impurity(context) / self.max_leaf_nodes
-            floors[:0] = [own * first for own in FLOOR_SHARES if own * first > params.min_gain]
+            floors[:0] = [
+                share * first for share in FLOOR_SHARES if share * first > params.min_gain
+            ]
         for floor in floors:
             trees = context.grow(params._replace(min_gain=floor), context.sample)
             draft = unpack(trees)

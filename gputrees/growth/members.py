@@ -1,5 +1,6 @@
 """The rows, weights and features of each member. All follow from the seed and its number."""
 
+import math
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
@@ -15,6 +16,7 @@ from ..kernels.layout import Array
 ROW_STREAM, FEATURE_STREAM, NODE_STREAM, FOLD_STREAM, SHUFFLE_STREAM = range(5)
 SUM_STREAM, ORDER_STREAM = 5, 6
 CHANCE_STEP = 2.0**-30  # of the greatest weight: coarse enough to hide a scaling's rounding
+MAX_BOOST = 1000  # of a heavy row that one member has left out
 FEW_HASHES = 10_000
 
 
@@ -35,9 +37,9 @@ def member_keys(seed: int, members: range) -> Array:
 
 def shuffled(xp: Any, keys: Array, count: int, n_taken: int) -> Array:
     """(keys, n_taken) int32. `keys` are on the host, which is quicker for a few features."""
-    own = np if len(keys) * count <= FEW_HASHES else xp
-    order = own.argsort(hashes(own.asarray(keys), count), axis=1)
-    return xp.asarray(own.ascontiguousarray(order[:, :n_taken].astype(np.int32)))
+    module = np if len(keys) * count <= FEW_HASHES else xp
+    order = module.argsort(hashes(module.asarray(keys), count), axis=1)
+    return xp.asarray(module.ascontiguousarray(order[:, :n_taken].astype(np.int32)))
 
 
 class FeatureSubset(NamedTuple):
@@ -55,13 +57,13 @@ class FeatureSubset(NamedTuple):
 
     def features(self, xp: Any, keys: Array, shuffles: bool) -> Array:
         """(members, size) int32."""
-        own = stream(keys, FEATURE_STREAM)
+        streams = stream(keys, FEATURE_STREAM)
         if self.replaces:
-            columns = xp.asarray((hashes(own, self.n_taken) % self.n_columns).astype(np.int32))
+            columns = xp.asarray((hashes(streams, self.n_taken) % self.n_columns).astype(np.int32))
         elif self.n_taken == self.n_columns and not shuffles:
             columns = xp.tile(xp.arange(self.n_columns, dtype=np.int32), (len(keys), 1))
         else:
-            columns = shuffled(xp, own, self.n_columns, self.n_taken)
+            columns = shuffled(xp, streams, self.n_columns, self.n_taken)
         if not self.n_sums:
             return columns
         if self.n_sums == self.pool and not shuffles:
@@ -90,6 +92,16 @@ class Sampling:
 
     def on_host(self) -> "Sampling":
         return replace(self, chances=to_host(self.chances))
+
+    def out_of_bag_weights(self, max_boost: float) -> Array:
+        """Up to 1, on the host. A heavy row is seldom out of bag, so it then counts for more."""
+        if self.chances is None:
+            return np.ones(self.n_rows)
+        weights = np.diff(to_host(self.chances), prepend=0).astype(np.float64)
+        if self.replaces:
+            draws = self.n_draws * weights / weights.sum()
+            weights *= np.exp(np.minimum(draws, math.log(max_boost)))
+        return np.where(weights > 0, np.maximum(weights / weights.max(), CHANCE_STEP), 0.0)
 
     def counts(self, backend: Backend, members: range) -> Array:
         """(members, rows) int64."""
@@ -130,6 +142,8 @@ class MemberSample(NamedTuple):
     subset: FeatureSubset
     unaltered: Array = None  # as in `Batch`
     complete: Array = None  # likewise
+    guide: tuple[Array, Array] | None = None  # likewise: children and features
+    left_out: Array = None  # as `weights`, but float64: what the rows not drawn stand for
 
 
 @dataclass(frozen=True)
@@ -142,16 +156,26 @@ class Members:
     row_weights: Array  # fixed point, for each time a row is taken: an array or one number
     balanced_classes: int  # if not 0, each member gives its classes equal weight
 
-    def draw(self, backend: Backend, numbers: range, labels: Array) -> MemberSample:
+    def draw(
+        self, backend: Backend, numbers: range, labels: Array, keeps_left_out: bool = False
+    ) -> MemberSample:
+        xp = backend.xp
         weights = self.sampling.counts(backend, numbers)
-        if not np.isscalar(self.row_weights):
-            weights *= move_to(backend.xp, self.row_weights)
-        elif self.row_weights != 1:
-            weights *= self.row_weights
-        for own in labels.reshape(len(labels), -1).T if self.balanced_classes else ():
-            factors = balancing_factors(weights, own, self.balanced_classes)
-            weights = to_fixed(weights * factors[:, own], 1.0)
-        return MemberSample(member_keys(self.sampling.seed, numbers), weights, self.subset)
+        left_out: Array = None
+        if keeps_left_out:
+            left_out = (weights == 0) * xp.asarray(self.sampling.out_of_bag_weights(MAX_BOOST))
+        if not np.isscalar(self.row_weights) or self.row_weights != 1:
+            factors = (
+                self.row_weights if np.isscalar(self.row_weights) else move_to(xp, self.row_weights)
+            )
+            weights *= factors
+            left_out = left_out * factors if keeps_left_out else None
+        for target in labels.reshape(len(labels), -1).T if self.balanced_classes else ():
+            factors = balancing_factors(weights, target, self.balanced_classes)[:, target]
+            weights = to_fixed(weights * factors, 1.0)
+            left_out = left_out * factors if keeps_left_out else None
+        keys = member_keys(self.sampling.seed, numbers)
+        return MemberSample(keys, weights, self.subset, left_out=left_out)
 
 
 class Weighing(NamedTuple):

@@ -29,7 +29,7 @@ def starves_a_class(data: Data, weights: Array, n_voters: Array) -> bool:
     n_voters = n_voters[is_used]
     n_rows = np.bincount(labels)
     rates, covered = (
-        np.bincount(labels, own) / np.maximum(n_rows, 1) for own in (n_voters, n_voters > 0)
+        np.bincount(labels, counted) / np.maximum(n_rows, 1) for counted in (n_voters, n_voters > 0)
     )
     is_starved = (n_rows > 0) & (covered < 0.5) & (rates < STARVED_SHARE * rates.max())
     if is_starved.any():
@@ -63,10 +63,12 @@ def report_several(data: Data, means: Array, is_scored: Array, metric: Any) -> d
         guesses = means[is_scored]
     else:
         parts = shares_by_target(data.targets, means)
-        shares = np.zeros((len(means), max(own.shape[1] for own in parts), len(parts)))
-        for place, (classes, own) in enumerate(zip(data.targets, parts, strict=True)):
+        shares = np.zeros(
+            (len(means), max(target_shares.shape[1] for target_shares in parts), len(parts))
+        )
+        for place, (classes, target_shares) in enumerate(zip(data.targets, parts, strict=True)):
             assert classes is not None
-            shares[:, : len(classes), place] = classes.in_sorted_order(own)
+            shares[:, : len(classes), place] = classes.in_sorted_order(target_shares)
         report = {"oob_decision_function_": shares}
         truth = labels_by_target(data.targets, list((truth - class_starts(data.targets)[:-1]).T))
         guesses = predicted_labels(data.targets, means[is_scored])

@@ -4,7 +4,7 @@ import numpy as np
 
 from ..data.table import Encoded
 from ..kernels.backend import Backend
-from ..kernels.layout import Array, Batch, Search, Sums, Trees
+from ..kernels.layout import Array, Batch, Search, Sums
 from ..kernels.stages.ranking import (
     ALL_FOLDS,
     N_FOLDS,
@@ -20,13 +20,15 @@ def rank_levels(backend: Backend, search: Search, encoded: Encoded, fold_keys: A
     """The batch with its ranks. The roots in `search` must be summed up."""
     xp = backend.xp
     ranked = encoded.ranked
-    n_trees, n_columns = search.layer.totals.shape
+    n_trees, n_columns = search.roots.totals.shape
     n_ranked, n_rows = ranked.level.shape
     shape = n_trees, N_FOLDS + 1, ranked.n_levels
     axes = xp.empty((n_trees, n_ranked, 2, n_columns))
     ranking = Ranking(fold_keys, axes, xp.empty(shape), xp.empty(shape, np.uint8))
     cells = xp.zeros((n_columns, 1 + n_trees * ranked.n_levels * N_FOLDS), np.int64)
-    backend.run_tiles(sum_levels, n_trees, len(search.samples.row), search, ranked, ranking, cells)
+    backend.run_tiles(
+        sum_levels, n_trees, len(search.samples.row) // 2, search, ranked, ranking, cells
+    )
     # One scan serves all trees and columns: it may wrap round, but differences stay exact.
     sums = Sums(xp.cumsum(cells.ravel()), cells.shape[1], n_columns)
     for kernel in (choose_axes, code_levels):
@@ -39,18 +41,6 @@ def rank_levels(backend: Backend, search: Search, encoded: Encoded, fold_keys: A
         ranked_codes=codes.ravel(),
         ranked_size=n_ranked * n_rows,
     )
-
-
-def as_in_training(
-    backend: Backend, encoded: Encoded, batch: Batch, tree: Trees
-) -> tuple[Trees, Array]:
-    """A lone tree and a matrix on which each row goes the way that its fold sent it."""
-    xp = backend.xp
-    ranked = encoded.ranked
-    X = encoded.X.copy()
-    codes = xp.where(ranked.level >= 0, batch.ranked_codes.reshape(ranked.level.shape), np.nan)
-    X[:, ranked.feature] = codes.T
-    return tree._replace(rank_start=xp.full(X.shape[1], -1), ranks=xp.zeros((1, 0), np.int32)), X
 
 
 def ranking_bytes(encoded: Encoded, n_columns: int) -> int:

@@ -1,6 +1,5 @@
-"""Set a batch of members up as root nodes, and sum up the nodes of any layer."""
+"""Set a batch of members up as root nodes."""
 
-import math
 from functools import cache
 from typing import Any
 
@@ -8,9 +7,9 @@ import numpy as np
 
 from ..data.table import Encoded
 from ..kernels.backend import Backend, starts_of
-from ..kernels.layout import Array, Batch, Layer, Samples, Search, TreeParams
+from ..kernels.layout import Array, Batch, Roots, Samples, Search, TreeParams
 from ..kernels.objectives.criteria import objective_of, width_of
-from ..kernels.stages.nodes import count_roots, describe_nodes, pack_roots
+from ..kernels.stages.roots import count_roots, pack_roots
 from .members import FOLD_STREAM, NODE_STREAM, MemberSample, stream
 from .ranking import rank_levels
 
@@ -24,31 +23,12 @@ def n_values(params: TreeParams) -> int:
     return objective_of(params).n_values(width_of(params))
 
 
-def new_layer(backend: Backend, params: TreeParams, start: Array, tree: Array, key: Array) -> Layer:
-    xp = backend.xp
-    objective = objective_of(params)
-    totals = xp.zeros((len(tree), objective.n_columns(width_of(params))), np.int64)
-    bounds = xp.full((len(tree) if objective.n_amounts else 1, 2 * params.n_targets), math.inf)
-    bounds[:, 1::2] = -math.inf
-    return Layer(start, tree, key, totals, bounds)
-
-
 def new_samples(backend: Backend, params: TreeParams, count: int) -> Samples:
+    """Both halves."""
     xp = backend.xp
     n_amounts = objective_of(params).n_amounts
-    amounts = xp.empty((n_amounts and n_amounts - 1 + params.n_targets, count), np.int64)
-    return Samples(xp.empty(count, np.uint32), xp.empty(count, np.int64), amounts)
-
-
-def sum_layer(backend: Backend, search: Search, depth: int) -> tuple[Array, Array]:
-    """Fill in the layer's totals. Return the nodes' values, and the risks of those still open."""
-    xp = backend.xp
-    n_nodes = len(search.layer.tree)
-    backend.sum_nodes(search)
-    values = xp.empty((n_nodes, n_values(search.params)))
-    risks = xp.empty(n_nodes)
-    backend.run(describe_nodes, n_nodes, search, depth, values, risks)
-    return values, risks
+    amounts = xp.empty((n_amounts and n_amounts - 1 + params.n_targets, 2 * count), np.int64)
+    return Samples(xp.empty(2 * count, np.uint32), xp.empty(2 * count, np.int64), amounts)
 
 
 def for_each_target(xp: Any, samples: Samples, labels: Array) -> Samples:
@@ -56,6 +36,8 @@ def for_each_target(xp: Any, samples: Samples, labels: Array) -> Samples:
 
     Gini and entropy of all those classes together gain just what they gain target by target.
     """
+    half = len(samples.row) // 2
+    samples.row[half:] = 0
     packed = samples.packed[:, None] | labels[samples.row]
     rows = xp.ascontiguousarray(xp.broadcast_to(samples.row[:, None], packed.shape)).ravel()
     return Samples(rows, packed.ravel(), xp.empty((0, len(rows)), np.int64))
@@ -86,18 +68,27 @@ def init_roots(
         if sample.unaltered is None
         else sample.unaltered,
         complete=xp.zeros((n_trees, 0), np.bool_) if sample.complete is None else sample.complete,
+        guide_child=xp.zeros(0, np.int64) if sample.guide is None else sample.guide[0],
+        guide_feature=xp.zeros(0, np.int32) if sample.guide is None else sample.guide[1],
         ranks=xp.zeros((n_trees, 0), np.int32),
         ranked_codes=xp.zeros(0, np.uint8),
         ranked_size=0,
         weight=xp.zeros(n_trees),
         risk=xp.zeros(n_trees),
     )
-    roots = start, np.arange(n_trees), stream(sample.keys, NODE_STREAM)
-    layer = new_layer(backend, params, *backend.upload(roots))
-    search = Search(encoded.codes, params, batch, layer, samples, encoded.target)
+    roots = Roots(
+        start=xp.asarray(start),
+        key=xp.asarray(stream(sample.keys, NODE_STREAM)),
+        totals=xp.empty((n_trees, objective_of(params).n_columns(width_of(params))), np.int64),
+        bounds=xp.empty((n_trees, 2 * params.n_targets)),
+    )
+    methods = encoded.methods
+    is_plain = methods.n_by_bytes == len(methods.method) and not methods.is_detailed
+    search = Search(
+        encoded.codes, params, batch, roots, samples, encoded.target, methods.method, is_plain
+    )
     if not encoded.ranked.n_levels:
         return search
-    summed = search._replace(layer=new_layer(backend, params, *layer[:3]))
-    backend.sum_nodes(summed)
+    backend.sum_roots(search)
     fold_keys = xp.asarray(stream(sample.keys, FOLD_STREAM))
-    return search._replace(batch=rank_levels(backend, summed, encoded, fold_keys))
+    return search._replace(batch=rank_levels(backend, search, encoded, fold_keys))

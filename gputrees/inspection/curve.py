@@ -9,7 +9,7 @@ from ..device import choose_backend, runs_beside_its_data, to_host
 from ..estimators.parameters import NONE, SCORER, check
 from ..evaluation.scorers import score_answers, try_scorer
 from ..growth.out_of_bag import running_out_of_bag_votes, starves_a_class
-from .bagged import require_bagged, row_weights, training_data
+from .bagged import require_bagged, training_data
 
 MAX_POINTS = 100
 
@@ -30,7 +30,7 @@ def oob_curve(model: Any, X: Any, y: Any, scoring: str | None = None) -> Bunch:
     n_members = len(fitted.members)
     spread = np.geomspace(1, n_members, MAX_POINTS).round().astype(np.int64)
     sizes = np.union1d(np.arange(1, min(n_members, MAX_POINTS) + 1), spread)
-    weights = row_weights(model._bags[-1].sampling, n_members)
+    weights = model._bags[-1].sampling.out_of_bag_weights(n_members)
     truth = to_host(data.y)
     scores = []
     work = 4 * len(truth) * n_members

@@ -31,7 +31,7 @@ def by_leaf(fitted: Fitted, leaves: Array, is_positive: Array, number: int) -> l
         }
         for leaf in np.flatnonzero(counts).tolist()
     ]
-    return sorted(records, key=lambda own: -own["score"])
+    return sorted(records, key=lambda record: -record["score"])
 
 
 def by_decile(scores: Array, is_positive: Array) -> list[Record]:
@@ -82,10 +82,10 @@ def gains_table(model: Any, X: Any, y: Any, positive: Any = None) -> list[Record
         records = by_decile(to_host(model._votes(query))[:, number], is_positive)
     n_positive = int(is_positive.sum())
     caught = 0.0
-    for own in records:
-        caught += own["positives"]
-        own["rate"] = own["positives"] / own["rows"]
-        own["lift"] = own["rate"] * len(truth) / n_positive
-        own["captured"] = caught / n_positive
-        own["class"] = classes.listed()[number]
+    for record in records:
+        caught += record["positives"]
+        record["rate"] = record["positives"] / record["rows"]
+        record["lift"] = record["rate"] * len(truth) / n_positive
+        record["captured"] = caught / n_positive
+        record["class"] = classes.listed()[number]
     return records

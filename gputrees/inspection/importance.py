@@ -26,7 +26,7 @@ from ..kernels.prediction.permutation import (
     measure_losses,
 )
 from ..model.forest import Forest
-from .bagged import require_bagged, row_weights, training_data
+from .bagged import require_bagged, training_data
 
 WEIGHT_STEPS = 2.0**30
 MAX_GROUPS = 10
@@ -137,8 +137,8 @@ def score_drops(backend: Backend, model: Any, data: Data, weights: Array, scorin
             arguments = fitted.forest.on(backend), data.X, trial, votes
             backend.run(add_shuffled_votes, n_rows, *arguments, work=4 * donors.size)
             means = backend.download(votes)[rows] / n_voters[rows, None]
-            own = weights[rows] if weights.min() < 1.0 else None
-            scores.append(score_answers(scoring, data.classes, truth[rows], means, own))
+            scored_weights = weights[rows] if weights.min() < 1.0 else None
+            scores.append(score_answers(scoring, data.classes, truth[rows], means, scored_weights))
         yield scores[0] - np.array(scores[1:])[:, None], n_voters
 
 
@@ -164,7 +164,7 @@ def oob_permutation_importance(model: Any, X: Any, y: Any, *, scoring: str | Non
     data = training_data(model, X, y)
     data = replace(data, X=dense(data.X))
     sampling = model._bags[-1].sampling
-    weights = row_weights(sampling, n_trees)
+    weights = sampling.out_of_bag_weights(n_trees)
     work = data.X.size * n_trees
     with choose_backend(model.device, model.n_jobs, work, data.X, may_fall_back=True) as backend:
         if by_loss:

@@ -58,10 +58,12 @@ def plot_gains(
 ) -> Any:
     """A result of `gains_table`, or a model with X and y. Returns the axes."""
     records = source if isinstance(source, list) else gains_table(source, X, y, positive)
-    rows = np.cumsum([0, *(own["rows"] for own in records)])
-    share = sum(own["positives"] for own in records) / rows[-1]
+    rows = np.cumsum([0, *(record["rows"] for record in records)])
+    share = sum(record["positives"] for record in records) / rows[-1]
     ax = axes_for(ax, 5.6, 4.6)
-    ax.plot(rows / rows[-1], [0, *(own["captured"] for own in records)], marker="o", label="model")
+    ax.plot(
+        rows / rows[-1], [0, *(record["captured"] for record in records)], marker="o", label="model"
+    )
     ax.plot([0, share, 1], [0, 1, 1], color="0.6", linestyle=":", label="perfect")
     ax.plot([0, 1], [0, 1], color="0.6", linestyle="--", label="chance")
     ax.set(
@@ -77,6 +79,6 @@ def plot_mean_shap(values: Any, names: list[str], most: int = 20) -> Any:
     sizes = abs(values).mean(axis=0)
     shown = np.argsort(-sizes, kind="stable")[:most][::-1]
     ax = axes_for(None, 6.4, 1.0 + 0.28 * len(shown))
-    ax.barh(range(len(shown)), sizes[shown], tick_label=[plain(names[own]) for own in shown])
+    ax.barh(range(len(shown)), sizes[shown], tick_label=[plain(names[index]) for index in shown])
     ax.set(xlabel="Mean absolute SHAP value")
     return ax

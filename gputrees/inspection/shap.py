@@ -30,12 +30,12 @@ class ShapValues:
         shap = require("shap", "explain")
         matrix = to_host(self._matrix)
         features = self._fitted.schema.features
-        shown = [own.as_given(matrix[:, index]) for index, own in enumerate(features)]
+        shown = [feature.as_given(matrix[:, index]) for index, feature in enumerate(features)]
         return shap.Explanation(
             to_host(self.values),
             to_host(self.base_values),
             data=matrix,
-            display_data=np.array([own.astype(object) for own in shown]).T,
+            display_data=np.array([column.astype(object) for column in shown]).T,
             feature_names=self.feature_names,
             output_names=self.output_names,
         )

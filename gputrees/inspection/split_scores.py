@@ -11,11 +11,10 @@ from ..device import choose_backend, runs_beside_its_data
 from ..estimators.decision_tree import DecisionTreeClassifier, DecisionTreeRegressor
 from ..estimators.parameters import check, one_of
 from ..evaluation.tables import score_counts
-from ..growth.candidates import Root
+from ..growth.candidates import Root, RootTable
 from ..growth.config import SampleSize
-from ..kernels.layout import Array
+from ..kernels.layout import NOMINAL, Array
 from ..kernels.objectives.criteria import CLASS_CRITERIA, CRITERIA, NUMBER_CRITERIA
-from ..kernels.splitters.subsets import level_moved
 from ..model.committee import Committee
 from ..model.fitted import Fitted
 from ..model.reading import Condition, conditions_from
@@ -35,55 +34,46 @@ def score_table(counts: Any, criterion: str) -> float:
     return score_counts(counts, criterion)
 
 
-def list_cuts(root: Root, about: Fitted) -> Listed:
-    for histograms, scores, thresholds in root.cuts():
-        for entry, side in np.argwhere(scores >= 0).tolist():
-            job = np.searchsorted(histograms.first, entry, side="right") - 1
-            index = int(histograms.jobs.feature[job])
-            keys = [float(thresholds[entry]), math.inf]
-            left = conditions_from(index, about.schema.features[index], keys, [0, 1], 2)[0]
-            yield index, condition_text(about, left, side == 1), scores[entry, side]
+def list_cuts(root: Root, table: RootTable, about: Fitted) -> Listed:
+    scores = root.cut_scores(table.sums, table.has_missing)
+    index = table.feature
+    for entry, side in np.argwhere(scores >= 0).tolist():
+        keys = [root.threshold_after(table, entry), math.inf]
+        left = conditions_from(index, about.schema.features[index], keys, [0, 1], 2)[0]
+        yield index, condition_text(about, left, side == 1), scores[entry, side]
 
 
-def list_subsets(root: Root, about: Fitted) -> Listed:
-    """Replay the kernel's steps, each of which moved one level to the other side."""
-    for (histograms, groups, _), trace in root.subsets():
-        for job, index in enumerate(histograms.jobs.feature.tolist()):
-            codes = histograms.code[histograms.first[job] : histograms.end[job]].tolist()
-            enumerates = len(codes) <= root.search.params.max_enumerated
-            order = groups.index[groups.start[job] :]
-            missing = len(about.schema.features[index].levels)
-            left: dict[int, None] = {}
-            for step, score in enumerate(trace[job].tolist(), 1):
-                if step == (1 << len(codes) - 1 if enumerates else len(codes)):
-                    break
-                code = codes[level_moved(step) if enumerates else order[step - 1]]
-                if left.pop(code, True):
-                    left[code] = None
-                levels = tuple(islice((own for own in left if own != missing), MAX_NAMED + 1))
-                condition = Condition(index, levels=tuple(sorted(levels[:MAX_NAMED])))
-                text = condition_text(about, condition, missing in left)
-                if score >= 0:
-                    yield index, text + " and more" * (len(levels) > MAX_NAMED), score
+def list_subsets(root: Root, table: RootTable, about: Fitted) -> Listed:
+    index = table.feature
+    missing = len(about.schema.features[index].levels)
+    left: dict[int, None] = {}
+    for entry, score in zip(*root.subsets(table), strict=True):
+        if left.pop(table.codes[entry], True):
+            left[table.codes[entry]] = None
+        levels = tuple(islice((level for level in left if level != missing), MAX_NAMED + 1))
+        condition = Condition(index, levels=tuple(sorted(levels[:MAX_NAMED])))
+        text = condition_text(about, condition, missing in left)
+        if score >= 0:
+            yield index, text + " and more" * (len(levels) > MAX_NAMED), score
 
 
-def list_groupings(root: Root, about: Fitted) -> Listed:
-    for (histograms, groups, found), lookups in root.groupings():
-        for job in np.flatnonzero(found.score >= 0):
-            index = int(lookups.lookup_feature[job])
-            entries = slice(*lookups.entry_start[job : job + 2])
-            keys = lookups.entry_key[entries].tolist()
-            branches = lookups.entry_branch[entries].tolist()
-            feature = about.schema.features[index]
-            conditions = conditions_from(index, feature, keys, branches, groups.n_branches[job])
-            last_code = histograms.code[histograms.end[job] - 1]
-            has_gaps = last_code == int(root.search.codes.n_values[index])
-            missing_branch = lookups.lookup_default[job] if has_gaps else -1
-            texts = (
-                condition_text(about, own, branch == missing_branch)
-                for branch, own in enumerate(conditions)
-            )
-            yield index, " | ".join(texts), found.score[job]
+def list_grouping(root: Root, table: RootTable, about: Fitted) -> Listed:
+    found, branches = root.grouping(table)
+    if found.score < 0:
+        return
+    feature = about.schema.features[table.feature]
+    branches = branches[: len(branches) - table.has_missing]
+    keys: list[float] = list(table.codes[: len(branches)])
+    if feature.kind != NOMINAL:
+        ends = np.flatnonzero(np.diff(branches)).tolist()
+        keys = [*(root.threshold_after(table, entry) for entry in ends), math.inf]
+        branches = [branches[entry] for entry in [*ends, -1]]
+    conditions = conditions_from(table.feature, feature, keys, branches, found.n_branches)
+    texts = (
+        condition_text(about, condition, table.has_missing and branch == found.default)
+        for branch, condition in enumerate(conditions)
+    )
+    yield table.feature, " | ".join(texts), found.score
 
 
 @runs_beside_its_data
@@ -115,12 +105,14 @@ def score_splits(
         raise ValueError("score_splits takes one target. Pass one column as y.")
     about = Fitted(data.schema, data.classes, Committee((), ()))
     config = tree._checked_config(data, data.X.shape[1], SampleSize(data.n_used, data.total_weight))
-    list_levels = list_subsets if branching == "binary" else list_groupings
+    list_levels = list_subsets if branching == "binary" else list_grouping
     with choose_backend(device, None, data.X.size, data.X) as backend:
         root = Root(backend, data.on(backend), config)
-        listed = sorted(
-            [*list_cuts(root, about), *list_levels(root, about)], key=lambda row: row[0]
-        )
+        listed = [
+            row
+            for index, is_grouped in enumerate(root.is_grouped)
+            for row in (list_levels if is_grouped else list_cuts)(root, root.table(index), about)
+        ]
         return {
             "feature": np.array([data.schema.names[row[0]] for row in listed], object),
             "split": np.array([row[1] for row in listed], object),

@@ -25,11 +25,11 @@ def draw_covariance(all_bags: tuple[Bags, ...]) -> Array:
     counts = np.zeros((all_bags[-1].members.stop, n_rows), np.uint8)
     for bags in all_bags:
         for member in bags.members:
-            own = bags.sampling.counts(CpuBackend(), range(member, member + 1))[0]
+            draws = bags.sampling.counts(CpuBackend(), range(member, member + 1))[0]
             counts = counts.astype(
-                np.promote_types(counts.dtype, np.min_scalar_type(own.max())), copy=False
+                np.promote_types(counts.dtype, np.min_scalar_type(draws.max())), copy=False
             )
-            counts[member, : len(own)] = own
+            counts[member, : len(draws)] = draws
     if n_rows <= len(counts):
         return counts - counts.mean(axis=0)
     gram = np.zeros((len(counts), len(counts)))

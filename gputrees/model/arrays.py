@@ -51,16 +51,16 @@ def tree_arrays(fitted: Fitted, apply: Callable[[Any], Array]) -> TreeArrays:
     is_split = splits.n_branches > 0
     n_features = len(fitted.schema.features)
     columns = list(enumerate(fitted.schema.features))
-    flags = [index for index, own in columns if set(map(type, own.levels)) == {bool}]
-    numbers = [index for index, own in columns if own.kind == NUMERIC]
+    flags = [index for index, feature in columns if set(map(type, feature.levels)) == {bool}]
+    numbers = [index for index, feature in columns if feature.kind == NUMERIC]
     are_flags = is_split & np.isin(splits.feature, flags)
     are_cuts = np.isin(splits.feature, numbers) & ~np.isnan(splits.threshold)
     are_plain = (are_flags | are_cuts) & (splits.n_branches == 2) & (splits.fallback >= 0)
     if (is_split & ~are_plain).any() or (np.diff(draft.lookups.lookup_start) > are_flags).any():
         raise AttributeError("tree_ can hold only plain cuts of numbers and booleans. Use nodes_.")
     swaps = true_goes_first(fitted, are_flags)
-    views = [fitted.for_target(own) for own in range(len(fitted.targets))] or [fitted]
-    value = np.zeros((len(is_split), len(views), max(own.width for own in views)))
+    views = [fitted.for_target(target) for target in range(len(fitted.targets))] or [fitted]
+    value = np.zeros((len(is_split), len(views), max(view.width for view in views)))
     for place, view in enumerate(views):
         values = view.forest.trees.values.astype(np.float64)
         answers = view.objective.answers(values)

@@ -16,9 +16,9 @@ from ..kernels.prediction.exponentials import exponentiate, soften
 def linked(backend: Backend, link: Kernel, scores: Array) -> Array:
     """The scores after that kernel, which may overwrite them."""
     with backend:
-        own = move_to(backend.xp, scores)
-        backend.run_evenly(link, len(own), own, work=4 * own.size)
-    return move_to(array_module(scores), own)
+        on_device = move_to(backend.xp, scores)
+        backend.run_evenly(link, len(on_device), on_device, work=4 * on_device.size)
+    return move_to(array_module(scores), on_device)
 
 
 @dataclass(frozen=True, eq=False)
@@ -153,5 +153,5 @@ class SoftmaxOfSums(Sum):
 
 
 KINDS = Combiner, Vote, WeightedVote, WeightedMedian, Sum, ExpOfSum, SoftmaxOfSums
-COMBINERS = {own.name: own for own in KINDS}
+COMBINERS = {kind.name: kind for kind in KINDS}
 MEAN = Combiner()

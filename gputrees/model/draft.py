@@ -46,8 +46,8 @@ def move_lookups(
     """Hand the lookups of each of `sources` to the matching one of the ascending `targets`."""
     first = lookups.lookup_start[sources]
     counts = xp.zeros(n_owners, np.int64)
-    counts[targets] = own = lookups.lookup_start[sources + 1] - first
-    return take_lookups(xp, lookups, spans(xp, first, own)[1], starts_of(xp, counts))
+    counts[targets] = source_counts = lookups.lookup_start[sources + 1] - first
+    return take_lookups(xp, lookups, spans(xp, first, source_counts)[1], starts_of(xp, counts))
 
 
 def join_lookups(xp: Any, parts: list[Lookups]) -> Lookups:
@@ -120,7 +120,6 @@ def unpack(trees: Trees) -> Draft:
     splits = Splits(
         feature=by_node(trees.feature, -1, 0),
         n_branches=by_node(trees.n_branches, 0, 2),
-        low=np.zeros(0, np.int32),
         threshold=by_node(trees.threshold, np.nan),
         fallback=by_node(trees.fallback, 0, 0),
         score=by_node(trees.score, np.nan),

@@ -87,7 +87,7 @@ class Fitted:
     def terms_of(self, index: int) -> list[tuple[int, float]]:
         """The columns and weights of the sum that has that place in `split_schema`."""
         number = index - len(self.schema.features)
-        features, weights = (own[number].tolist() for own in self.forest.trees.sums)
+        features, weights = (terms[number].tolist() for terms in self.forest.trees.sums)
         return [term for term in zip(features, weights, strict=True) if term[0] >= 0]
 
     def of_one_target(self, user: str) -> "Fitted":
@@ -174,11 +174,11 @@ class Fitted:
             return count_votes(backend, voters, query.X, numbers, votes, abstains)
         for place, number in enumerate(numbers if len(votes) else ()):
             answers = self.members.votes_of(number, query.source, self.classes, not picks_winner)
-            own = self.combiner.vote(answers, number)
+            member_votes = self.combiner.vote(answers, number)
             if abstains is not None:
-                own[to_host(abstains[place])] = 0.0
+                member_votes[to_host(abstains[place])] = 0.0
             with beside(votes):
-                votes += move_to(array_module(votes), own)
+                votes += move_to(array_module(votes), member_votes)
         return votes
 
     def member_answers(self, backend: Backend, query: Query) -> Array:

@@ -9,6 +9,7 @@ import numpy as np
 
 from ..device import gpu_of, is_on_gpu, to_host
 from ..kernels.backend import Backend, map_arrays
+from ..kernels.blank import BY_SLOT
 from ..kernels.cpu import packed
 from ..kernels.cpu.backend import CpuBackend
 from ..kernels.layout import SPREAD, Array, Lookups, TreeParams, Trees, WeightedSums
@@ -16,7 +17,6 @@ from ..kernels.objectives.stored import measure_gain
 from .draft import Draft, unpack
 
 BY_NODE = ("child", "values", "parent")
-BY_SLOT = ("feature", "threshold", "fallback", "n_branches", "score", "log_p")
 BY_LOOKUP = ("lookup_feature", "lookup_default", "lookup_agreement")
 BY_ENTRY = ("entry_key", "entry_branch")
 COMMON = ("rank_start", "kind", "is_detailed", *WeightedSums._fields)  # to all trees
@@ -74,10 +74,10 @@ class Forest:
         if X.dtype not in self._packed and NODES_A_PAIR * len(X) * len(members) > len(
             self.trees.child
         ):
-            own = packed.room_to_pack(self.trees, X.dtype)
-            if own:
-                backend.run(packed.pack_tree, len(self), self.trees, own, work=len(own.links))
-            self._packed[X.dtype] = own
+            room = packed.room_to_pack(self.trees, X.dtype)
+            if room:
+                backend.run(packed.pack_tree, len(self), self.trees, room, work=len(room.links))
+            self._packed[X.dtype] = room
         return self._packed.get(X.dtype)
 
     def part(self, first: int, end: int) -> "Forest":
@@ -186,4 +186,6 @@ def concatenate(parts: Iterable[Trees]) -> Forest:
             if name.endswith("_start") and len(array):
                 ends[name] = array[-1]
             grown[name].extend(array)
-    return Forest(from_named_arrays(common | {name: own.array() for name, own in grown.items()}))
+    return Forest(
+        from_named_arrays(common | {name: growing.array() for name, growing in grown.items()})
+    )

@@ -24,13 +24,13 @@ def read_graph(fitted: Fitted, max_levels: int | None = None) -> list[GraphNode]
     """A node's depth is that of the longest way to it."""
     nodes: list[GraphNode] = []
     for number, links in enumerate(fitted.links.tolist()):
-        own, *branches = stump = read_tree(fitted, number)
+        root, *branches = stump = read_tree(fitted, number)
         conditions = tuple(branch_text(fitted, stump, branch, max_levels) for branch in branches)
         parents = tuple(np.flatnonzero((fitted.links == number).any(axis=1)).tolist())
-        own.number = number
-        own.depth = max((nodes[parent].node.depth + 1 for parent in parents), default=0)
-        own.children = links[: len(branches)]
-        nodes.append(GraphNode(own, parents, conditions))
+        root.number = number
+        root.depth = max((nodes[parent].node.depth + 1 for parent in parents), default=0)
+        root.children = links[: len(branches)]
+        nodes.append(GraphNode(root, parents, conditions))
     return nodes
 
 

@@ -69,7 +69,7 @@ def conditions_from(
             parts[branch] += [(low, key)] * (low < key)
         else:
             first, last = (
-                math.floor(min(max(own, -1), len(feature.levels) - 1)) for own in (low, key)
+                math.floor(min(max(bound, -1), len(feature.levels) - 1)) for bound in (low, key)
             )
             parts[branch] += range(first + 1, last + 1)
     name = "ranges" if feature.kind == NUMERIC else "levels"

@@ -39,8 +39,8 @@ def list_residents(backend: Backend, forest: Forest, X: Array) -> Residents:
         end = min(first + step, len(forest))
         keys = xp.asarray(find_leaves(alone, forest, X, range(first, end))).T
         keys = keys + xp.asarray(node_start[first:end] - node_start[first])[:, None]
-        own = counts[node_start[first] : node_start[end]]
-        own[:] = alone.download(xp.bincount(keys.ravel(), minlength=len(own)))
+        tree_counts = counts[node_start[first] : node_start[end]]
+        tree_counts[:] = alone.download(xp.bincount(keys.ravel(), minlength=len(tree_counts)))
         keys = alone.sort_columns(xp.ascontiguousarray(keys << 32 | xp.arange(len(X))))
         rows[first * len(X) : end * len(X)] = alone.download(keys.astype(np.int32)).ravel()
 
@@ -85,7 +85,7 @@ class LeafTargets:
 
         def task(alone: Backend, _: slice, chunk: Array) -> Array:
             xp = alone.xp
-            nodes = xp.concatenate([own for _, own in router.reach_nodes(alone, chunk)])
+            nodes = xp.concatenate([leaves for _, leaves in router.reach_nodes(alone, chunk)])
             span = 1 if alone.is_gpu else len(chunk)
             blocks = -(-len(chunk) // BLOCK), len(forest), BLOCK, FEW_ROWS
             found = Neighbours(nodes, xp.empty(blocks, np.int32), span)

@@ -51,7 +51,11 @@ def points_for(n_features: int) -> int:
         integrals = binom.pmf(np.arange(degree + 1)[:, None], degree, points) @ weights
         return abs(integrals - 1 / (degree + 1)).sum()
 
-    return next(own for own in count(1) if 2 * own > degree or error(own) < TOLERANCE)
+    return next(
+        n_points_tried
+        for n_points_tried in count(1)
+        if 2 * n_points_tried > degree or error(n_points_tried) < TOLERANCE
+    )
 
 
 def longest_paths(draft: Draft, parents: Array) -> tuple[Array, int]:
@@ -89,15 +93,15 @@ def prepare(fitted: Fitted, outputs: slice) -> Prepared:
         votes = fitted.combiner.vote(answers, n_done + draft.tree[:, None])
         # Not `@`: the threads of BLAS would go on spinning beside the kernel's.
         base += np.einsum("n,nk->k", ending_shares(draft, parents, weights), votes)
-        n_features, own_depth = longest_paths(draft, parents)
-        own = answers if adds_steps else votes[:, outputs]
-        parts.append((weights, own, list(map(points_for, n_features.tolist()))))
-        depth = max(depth, own_depth)
+        n_features, part_depth = longest_paths(draft, parents)
+        node_votes = answers if adds_steps else votes[:, outputs]
+        parts.append((weights, node_votes, list(map(points_for, n_features.tolist()))))
+        depth = max(depth, part_depth)
         n_done += len(n_features)
     weights, values, n_points = map(np.concatenate, zip(*parts, strict=True))
     rules = np.zeros((2, n_points.max() + 1, n_points.max()))
-    for own in set(n_points.tolist()):
-        rules[:, own, :own] = gauss_rule(own)
+    for size in set(n_points.tolist()):
+        rules[:, size, :size] = gauss_rule(size)
     repaying = len(weights) // (GROUP_NODES * len(fitted.schema.features))
     n_groups = max(1, min(MAX_GROUPS, len(forest), repaying))
     game = Game(
@@ -146,15 +150,15 @@ def shapley_sums(backend: Backend, fitted: Fitted, prepared: Prepared, X: Array)
         out = xp.empty((len(chunk), *shape))
         for first in range(0, len(chunk), step):
             alone.check_stop()
-            own = out[first : first + step]
-            n_blocks = -(-len(own) // block)
+            chunk_out = out[first : first + step]
+            n_blocks = -(-len(chunk_out) // block)
             padded = xp.zeros((n_blocks * block, shape[0]))
-            padded[: len(own)] = chunk[first : first + step]
+            padded[: len(chunk_out)] = chunk[first : first + step]
             columns = xp.ascontiguousarray(padded.reshape(n_blocks, block, -1).transpose(0, 2, 1))
             parts = xp.zeros((n_blocks, n_groups, *shape, block))
             arguments = trees, ExplainedRows(padded, columns), game, walks, parts
             alone.run(explain_blocks, n_blocks * n_groups, *arguments, work=1 << 30)
-            alone.run(add_groups, own.size, parts, own)
+            alone.run(add_groups, chunk_out.size, parts, chunk_out)
         return out
 
     with beside(X):

@@ -116,9 +116,9 @@ def check_links(trees: Trees) -> Draft:
     """Breadth-first numbering leaves each node only one possible first child."""
     sizes = np.diff(trees.node_start)
     tree = np.repeat(np.arange(len(sizes)), sizes)
-    own = np.arange(len(tree)) - trees.node_start[tree]
+    number_in_tree = np.arange(len(tree)) - trees.node_start[tree]
     is_split = trees.child != 0
-    require(~is_split | within(trees.child, own + 1, sizes[tree] - 1), "links")
+    require(~is_split | within(trees.child, number_in_tree + 1, sizes[tree] - 1), "links")
     counts = np.zeros(len(tree), np.int64)
     slots = trees.slot_start[tree[is_split]] + (trees.child[is_split] >> 1)
     counts[is_split] = trees.n_branches[slots] if trees.is_detailed else 2
@@ -131,7 +131,8 @@ def check_links(trees: Trees) -> Draft:
     draft = unpack(trees)
     if trees.is_detailed:
         require(
-            trees.parent == np.where(own > 0, parents_of(draft) - trees.node_start[tree], -1),
+            trees.parent
+            == np.where(number_in_tree > 0, parents_of(draft) - trees.node_start[tree], -1),
             "links",
         )
     return draft
@@ -224,8 +225,8 @@ def check_fitted(fitted: Fitted) -> None:
     classes = fitted.classes
     adds_steps = fitted.combiner.adds_steps
     require(not (adds_steps and (trees.is_detailed or fitted.targets)), "settings")
-    for own in filter(None, (classes, *fitted.targets)):
-        check_classes(own)
+    for target_classes in filter(None, (classes, *fitted.targets)):
+        check_classes(target_classes)
     require(not fitted.targets or class_starts(fitted.targets)[-1] == fitted.width, "targets")
     require(
         fitted.criterion

@@ -98,7 +98,7 @@ def count_votes(
 
     def task(alone: Backend, rows: slice, chunk: Array) -> Array:
         xp = alone.xp
-        own = move_to(xp, votes[rows])
+        chunk_votes = move_to(xp, votes[rows])
         silent = None if abstains is None else abstains[:, rows]
         for first, nodes in router.reach_nodes(alone, chunk, silent):
             span = 1 if alone.is_gpu else len(chunk)  # a CPU keeps one tree in its cache
@@ -106,13 +106,15 @@ def count_votes(
                 trees,
                 first,
                 nodes,
-                Votes(voters.kind, voters.weights, own, span, sole_class),
+                Votes(voters.kind, voters.weights, chunk_votes, span, sole_class),
             )
             if voters.forest.spreads:
-                alone.run(add_spread_votes, len(chunk), *arguments, (chunk, xp.empty_like(own)))
+                alone.run(
+                    add_spread_votes, len(chunk), *arguments, (chunk, xp.empty_like(chunk_votes))
+                )
             else:
                 alone.run(add_votes, len(chunk) // span, *arguments)
-        return own
+        return chunk_votes
 
     return by_rows(backend, X, votes, task)
 

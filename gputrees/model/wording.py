@@ -51,7 +51,9 @@ def level_text(feature: Feature, number: int) -> str:
 def range_text(fitted: Fitted, feature: Feature, span: Range) -> str:
     name = one_line(feature.name)
     (up_to, beyond) = comparisons(fitted)
-    low, high = (number_text(fitted, feature, own) if math.isfinite(own) else "" for own in span)
+    low, high = (
+        number_text(fitted, feature, bound) if math.isfinite(bound) else "" for bound in span
+    )
     if low and high:
         return f"{low} {beyond.replace('>', '<')} {name} {up_to} {high}"
     if low or high:
@@ -91,12 +93,12 @@ def branch_text(
     parent, branch = branch_into(nodes, node)
     takes_missing = parent.fallback == branch and len(parent.tests) == 1
     takes_missing &= fitted.split_schema.had_gaps(parent.feature)
-    own, other = (parent.tests[0].conditions[side] for side in (branch, branch == 0))
-    if parent.ranks is not None and len(own.levels) > max(len(other.levels), MAX_SPELLED):
-        name = one_line(fitted.split_schema.names[own.feature])
-        rest = f"{name} in the other {len(own.levels)} levels"
+    condition, other = (parent.tests[0].conditions[side] for side in (branch, branch == 0))
+    if parent.ranks is not None and len(condition.levels) > max(len(other.levels), MAX_SPELLED):
+        name = one_line(fitted.split_schema.names[condition.feature])
+        rest = f"{name} in the other {len(condition.levels)} levels"
         return rest + " or missing" * takes_missing
-    return condition_text(fitted, own, takes_missing, max_levels)
+    return condition_text(fitted, condition, takes_missing, max_levels)
 
 
 def surrogate_texts(fitted: Fitted, node: Node, max_levels: int | None = None) -> list[str]:

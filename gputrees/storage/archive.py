@@ -50,8 +50,8 @@ def replacing(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
 def write_archive(
     path: str | os.PathLike[str], document: dict[str, Any], arrays: list[Array]
 ) -> None:
-    little = [np.ascontiguousarray(own, own.dtype.newbyteorder("<")) for own in arrays]
-    listed = [{"dtype": own.dtype.str, "shape": own.shape} for own in little]
+    little = [np.ascontiguousarray(array, array.dtype.newbyteorder("<")) for array in arrays]
+    listed = [{"dtype": array.dtype.str, "shape": array.shape} for array in little]
     text = json.dumps({"format": FORMAT, "version": VERSION, "arrays": listed} | document)
     with (
         replacing(path) as file,

@@ -59,7 +59,7 @@ LOOKUP_ARRAYS = {
 
 
 def word_for(words: dict[str, int], value: int) -> str:
-    return next(word for word, own in words.items() if own == value)
+    return next(word for word, word_value in words.items() if word_value == value)
 
 
 def describe_members(members: Forest | Committee) -> Document:
@@ -181,8 +181,8 @@ def describe(fitted: Fitted, all_bags: tuple[Bags, ...]) -> Document:
 def rebuild(document: Document) -> dict[str, Any]:
     """The estimator's private attributes."""
     features = tuple(
-        Feature(own["name"], KINDS[own["kind"]], tuple(own["levels"]), own["measure"])
-        for own in document["columns"]
+        Feature(column["name"], KINDS[column["kind"]], tuple(column["levels"]), column["measure"])
+        for column in document["columns"]
     )
     gaps = document["columns_with_gaps"]
     gaps = None if gaps is None else frozenset(gaps)

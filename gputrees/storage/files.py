@@ -59,7 +59,7 @@ def save(model: Model, path: str | os.PathLike[str]) -> None:
 
 def check_sampling(sampling: Sampling, n_members: int) -> None:
     counts = sampling.n_rows - 1, sampling.n_draws
-    require([type(own) is int and 0 <= own <= NO_LIMIT for own in counts], "row counts")
+    require([type(count) is int and 0 <= count <= NO_LIMIT for count in counts], "row counts")
     require(type(sampling.seed) is int and 0 <= sampling.seed < 2**64, "seeds")
     require(sampling.replaces or sampling.n_draws <= sampling.n_rows, "row counts")
     if (chances := sampling.chances) is not None:

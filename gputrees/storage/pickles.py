@@ -20,14 +20,14 @@ def pack(state: dict[str, Any]) -> dict[str, Any]:
     """`state` is an estimator's attributes."""
     if "_fitted" not in state:
         return state
-    rest = {name: own for name, own in state.items() if name not in ("_fitted", "_bags")}
+    rest = {name: value for name, value in state.items() if name not in ("_fitted", "_bags")}
     return rest | {KEY: (VERSION, describe(state["_fitted"], state.get("_bags", ())))}
 
 
 def as_records(value: Any) -> Any:
     """Objects from a pickle of version 1, as a file of that version has them."""
     if isinstance(value, CLASSES_1):
-        return {name: as_records(own) for name, own in vars(value).items()}
+        return {name: as_records(field) for name, field in vars(value).items()}
     is_features = isinstance(value, tuple) and value and isinstance(value[0], Feature)
     return tuple(map(as_records, value)) if is_features else value
 

@@ -36,14 +36,16 @@ def from_version_1(old: Document) -> Document:
     members = fitted["members"]
     columns = [
         {
-            "name": own["name"],
-            "kind": word_at(KINDS_1, own["kind"]),
-            "levels": list(own["levels"]),
+            "name": feature["name"],
+            "kind": word_at(KINDS_1, feature["kind"]),
+            "levels": list(feature["levels"]),
             "measure": (
-                "dates with or without a time zone" if own["is_date"] else "numbers or durations"
+                "dates with or without a time zone"
+                if feature["is_date"]
+                else "numbers or durations"
             ),
         }
-        for own in schema["features"]
+        for feature in schema["features"]
     ]
     if "members" in members:
         n_members = len(members["members"])
@@ -99,6 +101,6 @@ def require_known(version: int) -> None:
 
 
 def upgraded(document: Document, version: int) -> Document:
-    for own in range(version, VERSION):
-        document = UPGRADES[own](document)
+    for earlier in range(version, VERSION):
+        document = UPGRADES[earlier](document)
     return document

@@ -29,32 +29,36 @@ def in_zone(moment: pd.Timestamp, zone: str | None) -> pd.Timestamp:
 LABELS: dict[str, tuple[type, Callable[..., list[Any]], Callable[..., Any]]] = {
     "timestamp": (
         pd.Timestamp,
-        lambda own: [own.isoformat(), zone_name(own)],
+        lambda value: [value.isoformat(), zone_name(value)],
         lambda text, zone: in_zone(pd.Timestamp(text), zone),
     ),
-    "datetime": (datetime.datetime, lambda own: [own.isoformat()], datetime.datetime.fromisoformat),
-    "date": (datetime.date, lambda own: [own.isoformat()], datetime.date.fromisoformat),
-    "time": (datetime.time, lambda own: [own.isoformat()], datetime.time.fromisoformat),
-    "nanoseconds": (pd.Timedelta, lambda own: [own.value], pd.Timedelta),
+    "datetime": (
+        datetime.datetime,
+        lambda value: [value.isoformat()],
+        datetime.datetime.fromisoformat,
+    ),
+    "date": (datetime.date, lambda value: [value.isoformat()], datetime.date.fromisoformat),
+    "time": (datetime.time, lambda value: [value.isoformat()], datetime.time.fromisoformat),
+    "nanoseconds": (pd.Timedelta, lambda value: [value.value], pd.Timedelta),
     "timedelta": (
         datetime.timedelta,
-        lambda own: [own.days, own.seconds, own.microseconds],
+        lambda value: [value.days, value.seconds, value.microseconds],
         datetime.timedelta,
     ),
     "period": (
         pd.Period,
-        lambda own: [own.ordinal, own.freqstr],
+        lambda value: [value.ordinal, value.freqstr],
         lambda ordinal, unit: pd.Period(ordinal=ordinal, freq=unit),
     ),
-    "interval": (pd.Interval, lambda own: [own.left, own.right, own.closed], pd.Interval),
-    "decimal": (Decimal, lambda own: [str(own)], Decimal),
+    "interval": (pd.Interval, lambda value: [value.left, value.right, value.closed], pd.Interval),
+    "decimal": (Decimal, lambda value: [str(value)], Decimal),
     "fraction": (
         Fraction,
-        lambda own: [own.numerator, own.denominator],
+        lambda value: [value.numerator, value.denominator],
         lambda a, b: Fraction(a, b),
     ),
-    "bytes": (bytes, lambda own: [own.hex()], bytes.fromhex),
-    "uuid": (uuid.UUID, lambda own: [own.hex], uuid.UUID),
+    "bytes": (bytes, lambda value: [value.hex()], bytes.fromhex),
+    "uuid": (uuid.UUID, lambda value: [value.hex], uuid.UUID),
 }
 
 
@@ -72,15 +76,15 @@ def buildable(name: str) -> Any:
 
 
 def arguments_of(value: Any) -> dict[str, Any]:
-    own = vars(value) | getattr(value, "cvargs", {})  # repeated splitters keep some apart
-    arguments = {name: own[name] for name in inspect.signature(type(value)).parameters}
+    attributes = vars(value) | getattr(value, "cvargs", {})  # repeated splitters keep some apart
+    arguments = {name: attributes[name] for name in inspect.signature(type(value)).parameters}
     if callable(arguments.get("oob_score")):
         arguments["oob_score"] = True
     return arguments
 
 
 def fields_to_json(named: Mapping[str, Any], arrays: list[Array]) -> dict[str, Any]:
-    return {key: to_json(own, arrays, key) for key, own in named.items()}
+    return {key: to_json(part, arrays, key) for key, part in named.items()}
 
 
 def to_json(value: Any, arrays: list[Array], name: str) -> Any:
@@ -91,7 +95,7 @@ def to_json(value: Any, arrays: list[Array], name: str) -> Any:
     if value is None or isinstance(value, str | int | float):
         return value
     if isinstance(value, list):
-        return [to_json(own, arrays, name) for own in value]
+        return [to_json(item, arrays, name) for item in value]
     if isinstance(value, tuple | set | range):
         return {"tuple": to_json(list(value), arrays, name)}
     if isinstance(value, Mapping) and all(type(key) is str for key in value):
@@ -122,12 +126,12 @@ def to_json(value: Any, arrays: list[Array], name: str) -> Any:
 
 
 def table_of(columns: dict[str, Array]) -> Array:
-    if len({own.shape for own in columns.values()}) != 1 or not all(
-        own.ndim == 1 and own.itemsize for own in columns.values()
+    if len({column.shape for column in columns.values()}) != 1 or not all(
+        column.ndim == 1 and column.itemsize for column in columns.values()
     ):
         raise ValueError("a table's columns are inconsistent")
     rows = list(zip(*columns.values(), strict=True))
-    return np.array(rows, [(key, own.dtype) for key, own in columns.items()])
+    return np.array(rows, [(key, column.dtype) for key, column in columns.items()])
 
 
 def random_state_of(state: tuple[Any, ...]) -> np.random.RandomState:
@@ -151,12 +155,12 @@ FROM_ITEMS: dict[str, Callable[[Any], Any]] = {
 
 
 def fields_from_json(named: Mapping[str, Any], arrays: list[Array]) -> dict[str, Any]:
-    return {key: from_json(own, arrays) for key, own in named.items()}
+    return {key: from_json(part, arrays) for key, part in named.items()}
 
 
 def from_json(value: Any, arrays: list[Array]) -> Any:
     if isinstance(value, list):
-        return [from_json(own, arrays) for own in value]
+        return [from_json(item, arrays) for item in value]
     if not isinstance(value, dict):
         return value
     ((kind, contents),) = value.items()

@@ -91,13 +91,15 @@ def sum_exponentials(scores: Array, first: int, tops: Array, totals: Array) -> N
         tops[np.uint64(place)] = -np.inf
         totals[np.uint64(place)] = 0.0
     for output in range(len(scores)):
-        own = scores[output, first:]
+        output_scores = scores[output, first:]
         for place in range(lane(), len(tops), LANES):
-            tops[np.uint64(place)] = max(tops[np.uint64(place)], own[np.uint64(place)])
+            tops[np.uint64(place)] = max(tops[np.uint64(place)], output_scores[np.uint64(place)])
     for output in range(len(scores)):
-        own = scores[output, first:]
+        output_scores = scores[output, first:]
         for place in range(lane(), len(tops), LANES):
-            totals[np.uint64(place)] += exp(own[np.uint64(place)] - tops[np.uint64(place)])
+            totals[np.uint64(place)] += exp(
+                output_scores[np.uint64(place)] - tops[np.uint64(place)]
+            )
 
 
 def write_slopes(
@@ -143,20 +145,24 @@ def find_gradients(
     settings = state.settings
     first = block * BLOCK
     count = min(BLOCK, len(rows.target) - first)
-    own = scratch[block]
+    block_scratch = scratch[block]
     take_steps(state, rows, first, first + count)
-    draw_weights(settings, round_key(settings, number), rows.weights, first, own[0, :count])
+    draw_weights(
+        settings, round_key(settings, number), rows.weights, first, block_scratch[0, :count]
+    )
     # A constant gives each loss a vector loop of its own.
     if settings.loss == SOFTMAX:
-        sum_exponentials(rows.scores, first, own[1, :count], own[2, :count])
+        sum_exponentials(rows.scores, first, block_scratch[1, :count], block_scratch[2, :count])
         for output in range(len(rows.scores)):
-            write_slopes(SOFTMAX, state, rows, output, block, own)
+            write_slopes(SOFTMAX, state, rows, output, block, block_scratch)
     elif settings.loss == LOGISTIC:
-        write_slopes(LOGISTIC, state, rows, 0, block, own)
+        write_slopes(LOGISTIC, state, rows, 0, block, block_scratch)
     elif settings.loss == SQUARED:
-        write_slopes(SQUARED, state, rows, 0, block, own)
+        write_slopes(SQUARED, state, rows, 0, block, block_scratch)
     else:
-        write_slopes(QUANTILE if settings.loss == QUANTILE else POISSON, state, rows, 0, block, own)
+        write_slopes(
+            QUANTILE if settings.loss == QUANTILE else POISSON, state, rows, 0, block, block_scratch
+        )
 
 
 def sum_losses(

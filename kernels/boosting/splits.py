@@ -8,8 +8,9 @@ import numpy as np
 from ..common.maths import count_through
 from ..common.primitives import LANES, lane, outlined, product, team_best, team_kernel, team_sum
 from ..common.randomness import below, child_key
-from ..layout import LEARNED_SIDE, MIDPOINT, Array, Codes
-from ..splitters.limits import both_reach, fallback_of, place_of, sends_missing_left
+from ..layout import MIDPOINT, Array, Codes
+from ..missing.learned import fallback, side_seen
+from ..splitters.limits import both_reach, place_of, sends_missing_left
 from ..splitters.thresholds import threshold_between
 from .layout import LINE, LayerCuts, Round
 from .losses import round_key
@@ -52,8 +53,8 @@ def cell_at(line: Array, code: Any) -> Cell:
 
 def row_cell(gradients: Array, row: Any, shift: int, row_bits: int) -> Cell:
     """Curvature is rounded up, so that no drawn row has none."""
-    own = cell_at(gradients, np.int64(row))
-    return Cell(own.gradient, (own.packed + (1 << shift) - 1) >> shift << row_bits | 1)
+    pair = cell_at(gradients, np.int64(row))
+    return Cell(pair.gradient, (pair.packed + (1 << shift) - 1) >> shift << row_bits | 1)
 
 
 def is_drawn(gradients: Array, row: Any) -> bool:
@@ -62,8 +63,8 @@ def is_drawn(gradients: Array, row: Any) -> bool:
 
 def column_of(state: Round, output: int, place: int) -> int:
     columns = state.columns
-    n_own = len(columns.n_codes) - columns.n_shared
-    return place if place < columns.n_shared else place + output * n_own
+    n_per_output = len(columns.n_codes) - columns.n_shared
+    return place if place < columns.n_shared else place + output * n_per_output
 
 
 def line_start(state: Round, feature: int) -> int:
@@ -128,9 +129,11 @@ def monotone_purity(terms: Terms, left: Cell, right: Cell, direction: int) -> fl
 def gain_over(state: Round, terms: Terms, whole: Cell, purity: float) -> float:
     """Of the best purity of a feature's cuts; 0 if that gains nothing."""
     gradient = np.float64(whole.gradient)
-    own = product(gradient, gradient) / penalised_hessian(terms, whole)
-    own = bounded_purity(terms, whole) if state.settings.is_monotone else own
-    return purity - own if purity > max(product(own, 1.0 + ROUNDING), 0.0) else 0.0
+    whole_purity = product(gradient, gradient) / penalised_hessian(terms, whole)
+    whole_purity = bounded_purity(terms, whole) if state.settings.is_monotone else whole_purity
+    return (
+        purity - whole_purity if purity > max(product(whole_purity, 1.0 + ROUNDING), 0.0) else 0.0
+    )
 
 
 def is_tried(state: Round, spot: Spot, feature: int) -> bool:
@@ -162,10 +165,10 @@ def side_of_code(code: Any, cut: Any, missing: Any, fallback: Any) -> Any:
 
 
 def sum_cells(line: Array, end: int) -> Cell:
-    own = Cell(0, 0)
+    lane_sums = Cell(0, 0)
     for code in range(lane(), end, LANES):
-        own = plus(own, cell_at(line, code))
-    return Cell(team_sum(own.gradient), team_sum(own.packed))
+        lane_sums = plus(lane_sums, cell_at(line, code))
+    return Cell(team_sum(lane_sums.gradient), team_sum(lane_sums.packed))
 
 
 def place_cut(codes: Codes, feature: int, low: int, high: int) -> tuple[int, float]:
@@ -265,8 +268,8 @@ def split_node(
     nodes.cut[output, node], nodes.threshold[output, node] = place_cut(
         state.codes, feature, low, high
     )
-    nodes.fallback[output, node] = fallback_of(
-        LEARNED_SIDE, gaps.packed != 0, sends_missing_left(candidate), lead
+    nodes.fallback[output, node] = fallback(
+        side_seen(gaps.packed != 0, sends_missing_left(candidate)), lead
     )
     most = state.settings.max_gradient
     per_gain = 0.5 * most * most * per_hessian(state, output) / state.settings.gradient_scale

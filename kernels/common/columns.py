@@ -14,15 +14,11 @@ from .maths import count_below
 
 @dataclass(frozen=True, eq=False)
 class Store:
-    """How a table's codes are kept. All but the first two are the CPU's."""
+    """How a table's codes are kept."""
 
     is_sparse: bool
+    is_plain: bool  # as in `Search`
     code_in: Callable[..., Any]
-    open_node: Callable[..., None]  # as `sparse.open_node`
-    count_listed: Callable[..., int]  # as `sparse.count_listed`
-    open_search: Callable[..., None]  # before the next
-    best_cut: Callable[..., Any]  # as `narrow_search.best_cut`
-    node_code: Callable[..., Any]  # `code_in`, for the loop that parts a node's rows
 
 
 store: Store = Slot("store")  # type: ignore[assignment]
@@ -94,10 +90,3 @@ def store_code(column: Column, row: int, value: float, n_below: int) -> None:
         column.narrow[narrow_place(column, row)] = code
     else:
         column.wide[column.offset + np.uint64(row)] = code
-
-
-def value_at(codes: Codes, feature: int, row: int) -> float:
-    """A value that every split sends the same way as the row's own."""
-    column = plain_column(codes, feature)
-    code = code_in(column, row)
-    return math.nan if code == column.missing else codes.least[codes.bin_start[feature] + code]

@@ -55,11 +55,29 @@ def lane() -> int:
     return 0
 
 
-def add_to(array: Array, index: int, value: int) -> int:
+def add_to(array: Array, index: Any, value: int) -> int:
     """Add where other lanes or tiles may be adding too, and return what was there."""
     before = array[index]
     array[index] = before + value
     return before
+
+
+def claim(counters: Array, index: int, count: int) -> int:
+    """`add_to`, where other threads of the CPU may be adding too."""
+    return add_to(counters, index, count)
+
+
+def prefetch(_array: Array, _index: Any) -> None:
+    """Ask for an item that will soon be read."""
+
+
+def lowest_bit(bits: int) -> int:
+    return (int(bits) & -int(bits)).bit_length() - 1
+
+
+def team_index() -> int:
+    """Among the teams that share a block's memory."""
+    return 0
 
 
 def team_sync() -> None:
@@ -70,9 +88,24 @@ def team_sum(value: int) -> int:
     return value
 
 
-def team_count(vote: bool) -> tuple[Any, Any]:
+def team_scan(value: int) -> tuple[int, int]:
+    """The sum of the lanes up to and including this one, and of all."""
+    return value, value
+
+
+def team_scan_pair(first: int, second: int) -> tuple[Any, Any, Any, Any]:
+    """`team_scan` of two values."""
+    return first, first, second, second
+
+
+def team_count(vote: Any) -> tuple[Any, Any]:
     """The votes of the lanes before this one, and of all, as uint32."""
     return np.uint32(0), np.uint32(vote)
+
+
+def team_first(vote: bool, score: float) -> tuple[float, int]:
+    """The score of the first lane that votes, and that lane; -1 if none does."""
+    return score, int(vote) - 1
 
 
 def team_best(score: float, place: int) -> tuple[float, int]:
@@ -87,9 +120,9 @@ def team_widen(bounds: Array, least: float, greatest: float) -> None:
 def team_tally(array: Array, index: int, value: int) -> None:
     """Add each lane's value at its index. A negative index adds nothing."""
     if index >= 0:
-        array[index] += value
+        array[np.uint64(index)] += value
 
 
-def team_claim(cursors: Array, index: int) -> int:
-    """Take the next place from a cursor. A negative index takes nothing."""
-    return add_to(cursors, index, 1) if index >= 0 else -1
+def team_claim(cursors: Array, index: Any) -> int:
+    """Take the next place from a cursor, lane by lane. A negative index takes nothing."""
+    return add_to(cursors, np.uint64(index), 1) if index >= 0 else -1

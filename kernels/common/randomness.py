@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from ..layout import Array, Batch, Jobs, Search, TreeParams
+from ..layout import Array
 from .maths import count_below
 from .primitives import LANES, add_to, lane, team_kernel
 from .tiles import tile_range
@@ -28,29 +28,6 @@ def below(hashed: Any, limit: int) -> Any:
     size = np.uint64(limit)
     low = (hashed & np.uint64(0xFFFFFFFF)) * size
     return np.int64(((hashed >> half) * size + (low >> half)) >> half)
-
-
-def feature_walk(params: TreeParams, batch: Batch, key: Any) -> tuple[int, int]:
-    """Where a node starts in its tree's shuffled features, and the stride that visits them all."""
-    if not params.shuffles:
-        return 0, 1
-    stride = batch.strides[below(key << np.uint64(32), len(batch.strides))]
-    return below(key, batch.features.shape[1]), stride
-
-
-def list_jobs(job: int, search: Search, nodes: Array, skipped: int, jobs: Jobs) -> None:
-    """Give each of `nodes` the same number of features, after its first `skipped`.
-
-    jobs  (nodes * slots,)  out; one thread each
-    """
-    batch = search.batch
-    layer = search.layer
-    slots = len(jobs.node) // len(nodes)
-    node = nodes[job // slots]
-    start, stride = feature_walk(search.params, batch, layer.key[node])
-    place = (start + (skipped + job % slots) * stride) % batch.features.shape[1]
-    jobs.node[job] = node
-    jobs.feature[job] = batch.features[layer.tree[node], place]
 
 
 @team_kernel

@@ -1,8 +1,12 @@
 """Cut runs of samples into tiles, so that a big node spreads over many teams."""
 
+from typing import Any
+
+import numpy as np
+
 from ..layout import Array
 from .maths import count_below
-from .primitives import TILE
+from .primitives import LANES, TILE
 
 
 def tile_range(tile: int, start: Array) -> tuple[int, int, int]:
@@ -20,3 +24,13 @@ def tile_range(tile: int, start: Array) -> tuple[int, int, int]:
         first = (tile - n_owners + 1) * TILE
         owner = count_below(start, 1, n_owners, first) - 1
     return owner, first, min(start[owner + 1], (first // TILE + 1) * TILE)
+
+
+def is_inside(i: Any, end: Any) -> bool:
+    """For a lane's step of a loop that the whole team takes. A lone thread never passes the end."""
+    return LANES == 1 or i < end
+
+
+def clamped(i: int, end: int) -> Any:
+    """An index that such a lane may read."""
+    return np.uint64(i if LANES == 1 else min(i, end - 1))

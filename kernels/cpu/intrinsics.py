@@ -70,14 +70,13 @@ def add_pair(_: Any, array: Any, index: Any, first: Any, second: Any) -> Any:
 
 
 @intrinsic
-def arrive(_: Any, counter: Any) -> Any:
-    """Add 1 to a counter that threads share, and return what was there."""
+def claim(_: Any, counters: Any, index: Any, count: Any) -> Any:
 
     def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        address = data_of(context, builder, signature, arguments)
-        return builder.atomic_rmw("add", address, ir.IntType(64)(1), "acq_rel")
+        address = builder.gep(data_of(context, builder, signature, arguments), [arguments[1]])
+        return builder.atomic_rmw("add", address, arguments[2], "acq_rel")
 
-    return types.int64(counter), build
+    return types.int64(counters, types.int64, types.int64), build
 
 
 @intrinsic
@@ -118,8 +117,8 @@ def equal_of_eight(_: Any, array: Any, index: Any, value: Any) -> Any:
 
     def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         data = data_of(context, builder, signature, arguments)
-        own = builder.load(vector_at(builder, data, arguments[1], ir.IntType(64), 8), align=8)
-        are_equal = builder.icmp_signed("==", own, repeated(builder, arguments[2], 8))
+        vector = builder.load(vector_at(builder, data, arguments[1], ir.IntType(64), 8), align=8)
+        are_equal = builder.icmp_signed("==", vector, repeated(builder, arguments[2], 8))
         return builder.zext(builder.bitcast(are_equal, ir.IntType(8)), ir.IntType(64))
 
     return types.int64(array, types.int64, types.int64), build
@@ -131,8 +130,10 @@ def under_of_sixteen(_: Any, array: Any, index: Any, value: Any) -> Any:
 
     def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         data = data_of(context, builder, signature, arguments)
-        own = builder.load(vector_at(builder, data, arguments[1], arguments[2].type, 16), align=4)
-        are_under = builder.fcmp_ordered("<", own, repeated(builder, arguments[2], 16))
+        vector = builder.load(
+            vector_at(builder, data, arguments[1], arguments[2].type, 16), align=4
+        )
+        are_under = builder.fcmp_ordered("<", vector, repeated(builder, arguments[2], 16))
         return builder.ctpop(
             builder.zext(builder.bitcast(are_under, ir.IntType(16)), ir.IntType(64))
         )
@@ -149,15 +150,15 @@ def rank_thirty_two(_: Any, codes: Any, index: Any, ranks: Any) -> Any:
 
     def build(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
         given, out = (
-            context.make_array(signature.args[own])(context, builder, arguments[own])
-            for own in (0, 2)
+            context.make_array(signature.args[argument])(context, builder, arguments[argument])
+            for argument in (0, 2)
         )
         byte = ir.IntType(8)
-        own = builder.load(vector_at(builder, given.data, arguments[1], byte, 32), align=1)
-        counts = cgutils.alloca_once_value(builder, own.type([-1] * 32))
+        vector = builder.load(vector_at(builder, given.data, arguments[1], byte, 32), align=1)
+        counts = cgutils.alloca_once_value(builder, vector.type([-1] * 32))
         with cgutils.for_range(builder, given.nitems) as loop:
             other = repeated(builder, builder.load(builder.gep(given.data, [loop.index])), 32)
-            more = builder.zext(builder.icmp_unsigned(">=", own, other), own.type)
+            more = builder.zext(builder.icmp_unsigned(">=", vector, other), vector.type)
             builder.store(builder.add(builder.load(counts), more), counts)
         address = vector_at(builder, out.data, arguments[1], byte, 32)
         builder.store(builder.load(counts), address, align=1)

@@ -1,4 +1,4 @@
-"""Find one node's best plain cut, where every feature's codes are bytes.
+"""Find one node's best cut by gain, among features whose codes are bytes.
 
 Several features' histograms lie end to end in one list, as *segments*. A big node's has an entry
 for each code, and a small node's for each row, equal codes sharing the last of theirs. The node's
@@ -12,26 +12,27 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..common.columns import narrow_code, tree_column
-from ..common.primitives import bits_of, float_of, outlined
+from ..common.maths import count_below
+from ..common.primitives import bits_of, float_of, outlined, prefetch
 from ..common.samples import label_of, weight_of
-from ..layout import AMOUNT, NARROW_CODES, NO_SPLIT, ROWS, WEIGHT, Array, Search, Span
+from ..layout import AMOUNT, NARROW_CODES, NO_SPLIT, ROWS, SURROGATES, WEIGHT, Array, Search, Span
+from ..missing.learned import side_seen
 from ..objectives.interface import objective
+from ..objectives.scoring import node_weight
 from ..splitters.interface import splitter
-from ..splitters.limits import candidate_of, displaces, fallback_of
-from .intrinsics import LINE_BYTES, add_up_eight, prefetch, rank_thirty_two
+from ..splitters.limits import candidate_of, displaces
+from .intrinsics import LINE_BYTES, add_up_eight, rank_thirty_two
 from .scoring import (
     ROUND,
-    Cut,
+    BestCut,
     Cuts,
-    Node,
-    Walk,
+    NodeSums,
     first_with,
     keep_left,
     lead_for,
     list_scored,
     new_cuts,
     score_cuts,
-    step,
     top_score,
     weight_left,
 )
@@ -52,6 +53,7 @@ class ByteScratch(NamedTuple):
     gathered: Array  # uint8, a small node's codes, feature by feature
     ranks: Array  # uint8, likewise
     plain: Array  # (2, TOGETHER) uint64, the offsets and first entries of features counted together
+    known: Array  # (columns,) int64, the sums of one feature's known values
     usual_codes: int  # of a feature
 
 
@@ -63,6 +65,7 @@ def new_byte_scratch(usual_codes: int, n_columns: int, dtype: Any) -> ByteScratc
         gathered=np.zeros(SMALL_ENTRIES + RANKED, np.uint8),
         ranks=np.zeros(SMALL_ENTRIES + RANKED, np.uint8),
         plain=np.zeros((2, TOGETHER), np.uint64),
+        known=np.zeros(n_columns, np.int64),
         usual_codes=usual_codes,
     )
 
@@ -77,7 +80,7 @@ class Adder(NamedTuple):
     counts_rows: bool
 
 
-def adder_for(search: Search, node: Node, scratch: ByteScratch, counts_rows: bool) -> Adder:
+def adder_for(search: Search, node: NodeSums, scratch: ByteScratch, counts_rows: bool) -> Adder:
     samples = search.samples
     n_summed = objective.term_columns(len(node.totals))[1] - AMOUNT if objective.n_amounts else 0
     return Adder(scratch.cuts.left, samples.packed, samples.amounts, n_summed, counts_rows)
@@ -101,7 +104,7 @@ def add_sample(adder: Adder, entry: Any, sample: tuple[Any, ...]) -> None:
         adder.left[ROWS, entry] += 1
 
 
-def count_together(search: Search, node: Node, adder: Adder, plain: Array, count: int) -> None:
+def count_together(search: Search, node: NodeSums, adder: Adder, plain: Array, count: int) -> None:
     """The forests' hottest loop. A constant `count` unrolls it."""
     narrow = search.codes.narrow
     rows = search.samples.row
@@ -119,12 +122,12 @@ def count_together(search: Search, node: Node, adder: Adder, plain: Array, count
             prefetch(narrow, later + offsets[4])
         base = rows[i] * stride
         sample = read_sample(adder, i)
-        for own in range(count):
-            add_sample(adder, firsts[own] + narrow[base + offsets[own]], sample)
+        for feature in range(count):
+            add_sample(adder, firsts[feature] + narrow[base + offsets[feature]], sample)
 
 
 @outlined
-def count_big(search: Search, node: Node, scratch: ByteScratch, n_segments: int) -> int:
+def count_big(search: Search, node: NodeSums, scratch: ByteScratch, n_segments: int) -> int:
     """Returns the count of entries, as `count_small` does."""
     codes = search.codes
     n_entries = n_plain = 0
@@ -132,8 +135,8 @@ def count_big(search: Search, node: Node, scratch: ByteScratch, n_segments: int)
         segment = scratch.segments[place]
         feature = np.uint64(segment[FEATURE])
         code = scratch.code[n_entries:]
-        for own in range(codes.n_values[feature] + 1):
-            code[own] = own
+        for code_number in range(codes.n_values[feature] + 1):
+            code[code_number] = code_number
         segment[FIRST] = scratch.plain[1, n_plain] = n_entries
         scratch.plain[0, n_plain] = codes.offset[feature]
         n_plain += codes.rank_start[feature] < 0
@@ -159,7 +162,7 @@ def count_big(search: Search, node: Node, scratch: ByteScratch, n_segments: int)
 
 @outlined
 def count_small(
-    search: Search, node: Node, scratch: ByteScratch, scored: Array, n_segments: int
+    search: Search, node: NodeSums, scratch: ByteScratch, scored: Array, n_segments: int
 ) -> int:
     rows = search.samples.row[node.first : node.end]
     n_rows = len(rows)
@@ -177,15 +180,46 @@ def count_small(
     for i in range(n_rows):
         sample = read_sample(adder, np.uint64(node.first + i))
         for place in range(n_segments):
-            own = np.uint64(place * n_rows + i)
-            entry = np.uint64(place * n_rows) + ranks[own]
-            code[entry] = gathered[own]
+            gathered_at = np.uint64(place * n_rows + i)
+            entry = np.uint64(place * n_rows) + ranks[gathered_at]
+            code[entry] = gathered[gathered_at]
             add_sample(adder, entry, sample)
     if splitter.draws_cut:  # its search for a code passes through empty entries
         for entry in range(n_segments * n_rows - 2, -1, -1):
             if weight_left(scratch.cuts, scored, entry) == 0:
                 code[entry] = code[entry + 1]
     return n_segments * n_rows
+
+
+def sets_aside(search: Search) -> bool:
+    return search.params.missing == SURROGATES
+
+
+def known_end(search: Search, scratch: ByteScratch, segment: Array) -> int:
+    """Once the sums are made: the entry that has all that a split of this segment divides."""
+    last = segment[END] - 1
+    if sets_aside(search) and scratch.code[last] == search.codes.n_values[segment[FEATURE]]:
+        return last - 1
+    return last
+
+
+@outlined
+def score_known(search: Search, node: NodeSums, scratch: ByteScratch, about: Any) -> None:
+    """Score the segments one by one, each without its missing values."""
+    scored, columns, n_segments = about
+    cuts = scratch.cuts
+    for place in range(n_segments):
+        segment = scratch.segments[place]
+        last = known_end(search, scratch, segment)
+        whole = node
+        if last < segment[END] - 1:
+            for column in range(len(node.totals)):
+                scratch.known[column] = 0
+            for column in columns[: len(columns) * (last >= segment[FIRST])]:
+                scratch.known[column] = cuts.left[column, last]
+            known = scratch.known[: len(node.totals)]
+            whole = NodeSums(0, node.key, 0, known[ROWS], known, node_weight(known), node.limits)
+        score_cuts(whole, scored, cuts, Span(segment[FIRST], segment[END]))
 
 
 def add_twin(cuts: Cuts, scored: Array, columns: Array, segment: Array, twin: int) -> None:
@@ -202,7 +236,9 @@ def add_twin(cuts: Cuts, scored: Array, columns: Array, segment: Array, twin: in
 
 
 @outlined
-def sum_lefts(search: Search, node: Node, scratch: ByteScratch, about: Any, n_entries: int) -> int:
+def sum_lefts(
+    search: Search, node: NodeSums, scratch: ByteScratch, about: Any, n_entries: int
+) -> int:
     """Turn the histograms into sums on the left of cuts. Returns their count, with the twins'."""
     scored, columns, n_segments = about
     cuts = scratch.cuts
@@ -212,7 +248,7 @@ def sum_lefts(search: Search, node: Node, scratch: ByteScratch, about: Any, n_en
         last: Any = np.uint64(segment[END] - 1)
         segment[TWIN] = 0
         has_slot = scratch.code[last] == search.codes.n_values[np.uint64(segment[FEATURE])]
-        if has_slot and weight_left(cuts, scored, last):
+        if has_slot and weight_left(cuts, scored, last) and not sets_aside(search):
             add_twin(cuts, scored, columns, segment, n_entries)
             n_entries += segment[END] - segment[FIRST]
     for column in columns:
@@ -241,7 +277,7 @@ def first_reaching(cuts: Cuts, scored: Array, entries: Span, weight: int) -> int
 
 
 def keep_drawn(
-    search: Search, node: Node, scratch: ByteScratch, scored: Array, segment: Array
+    search: Search, node: NodeSums, scratch: ByteScratch, scored: Array, segment: Array
 ) -> None:
     """Strike out all of a segment's cuts but one, which is drawn."""
     cuts = scratch.cuts
@@ -252,8 +288,9 @@ def keep_drawn(
         high = first_reaching(cuts, scored, Span(low, high), weight_left(cuts, scored, high - 1))
     drawn = first
     if low < end - 1:
-        known = Span(low, high + 1)
-        drawn = splitter.drawn_entry(search.codes, node.key, feature, scratch.code, known) - 1
+        known = Span(np.int64(scratch.code[low]), scratch.code[high] + 1)  # type: ignore[arg-type]
+        code = splitter.drawn_code(search.codes, node.key, feature, known)
+        drawn = count_below(scratch.code, low, high + 1, code + 1) - 1
     for start in (first, segment[TWIN] or first):
         scores = cuts.scores[start:]
         kept = scores[drawn - first]
@@ -262,7 +299,9 @@ def keep_drawn(
         scores[drawn - first] = kept
 
 
-def best_listed(search: Search, node: Node, scratch: ByteScratch, about: Any, top: int) -> Cut:
+def best_listed(
+    search: Search, node: NodeSums, scratch: ByteScratch, about: Any, top: int, n_earlier: int
+) -> BestCut:
     """The first cut with that score, in the order of ties."""
     scored, _, n_segments = about
     cuts = scratch.cuts
@@ -278,18 +317,28 @@ def best_listed(search: Search, node: Node, scratch: ByteScratch, about: Any, to
     start = twin if missing_left else first
     lead = keep_left(node, cuts, scored, start + low)
     weight = weight_left(cuts, scored, start + low)
+    last = known_end(search, scratch, segment)
+    if last < segment[END] - 1:
+        lead += node.weight - weight_left(cuts, scored, last)
     high = low + 1
     while weight_left(cuts, scored, start + high) == weight:
         high += 1
     if splitter.draws_cut:
         low = first_reaching(cuts, scored, Span(start, start + low), weight) - start
-    fallback = fallback_of(search.params.missing, twin > 0, missing_left, lead)
     codes: Any = np.int64(scratch.code[first + low]), np.int64(scratch.code[first + high])
-    return Cut(float_of(top), segment[FEATURE], codes[0], codes[1], fallback)
+    return BestCut(
+        float_of(top),
+        n_earlier + place,
+        codes[0],
+        codes[1],
+        side_seen(twin > 0, missing_left),
+        lead,
+    )
 
 
-def best_cut(search: Search, node: Node, walk: Walk, scratch: ByteScratch) -> Cut:
-    """Try the drawn features, then others until one can split."""
+@outlined
+def best_cut(search: Search, node: NodeSums, features: Array, scratch: ByteScratch) -> BestCut:
+    """Of all these features."""
     cuts = scratch.cuts
     n_scored = n_summed = list_scored(node, cuts.columns)
     cuts.columns[n_summed] = WEIGHT
@@ -300,32 +349,33 @@ def best_cut(search: Search, node: Node, walk: Walk, scratch: ByteScratch) -> Cu
     n_rows = node.end - node.first
     # Leaving out empty entries costs time for each row, and saves it for each column.
     is_small = n_rows * (n_summed + 8) < scratch.usual_codes * (n_summed + 2)
-    most = min(MAX_SEGMENTS, SMALL_ENTRIES // n_rows) if is_small else TOGETHER
-    n_drawn = min(search.params.n_drawn, len(walk.features))
-    best = Cut(NO_SPLIT, 0, 0, 0, 0)
-    place = walk.start
+    most = TOGETHER
+    if is_small:
+        most = min(MAX_SEGMENTS, SMALL_ENTRIES // n_rows)
+    best = BestCut(NO_SPLIT, 0, 0, 0, 0, 0.0)
     n_tried = 0
-    while n_tried < n_drawn or (best.gain < 0.0 and n_tried < len(walk.features)):
-        n_left = max(1, n_drawn - n_tried)
-        n_lists = -(-n_left // most)
-        n_segments = -(-n_left // n_lists)
+    while n_tried < len(features):
+        n_left = len(features) - n_tried
+        n_segments = n_left if n_left <= most else -(-n_left // -(-n_left // most))
+        for place in range(n_segments):
+            scratch.segments[place, FEATURE] = features[np.uint64(n_tried + place)]
         n_tried += n_segments
-        for own in range(n_segments):
-            scratch.segments[own, FEATURE] = walk.features[np.uint64(place)]
-            place = step(walk, place)
         about = scored, columns, n_segments
         if is_small:
             count = count_small(search, node, scratch, scored, n_segments)
         else:
             count = count_big(search, node, scratch, n_segments)
         count = sum_lefts(search, node, scratch, about, count)
-        score_cuts(node, scored, cuts, count)
+        if sets_aside(search):
+            score_known(search, node, scratch, about)
+        else:
+            score_cuts(node, scored, cuts, Span(0, count))
         if splitter.draws_cut:
-            for own in range(n_segments):
-                keep_drawn(search, node, scratch, scored, scratch.segments[own])
+            for segment_number in range(n_segments):
+                keep_drawn(search, node, scratch, scored, scratch.segments[segment_number])
         top = top_score(cuts.scores, count)
         if displaces(float_of(top), best.gain):
-            best = best_listed(search, node, scratch, about, top)
+            best = best_listed(search, node, scratch, about, top, n_tried - n_segments)
         for column in columns:
             left = cuts.left[np.uint64(column)]
             for entry in range(count):

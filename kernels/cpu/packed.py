@@ -9,9 +9,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ..common.primitives import prefetch
 from ..layout import Array, Span, Trees
 from ..prediction.routing import order_of, side_of_value
-from .intrinsics import LINE_BYTES, prefetch
+from .intrinsics import LINE_BYTES
 from .predict import SPAN_BYTES, WIDE_ROW_BYTES
 
 TOGETHER = 16  # rows
@@ -132,25 +133,25 @@ def note_four(reached: Array, rows: Array, nodes: tuple[Any, ...]) -> None:
 def walk(walker: Walker, rows: Array, width: Any, n_steps: int, reached: Array) -> None:
     """`rows` has a multiple of TOGETHER."""
     for first in range(0, len(rows), TOGETHER):
-        own = rows[first:]
+        span_rows = rows[first:]
         starts = (
-            four_starts(own, width),
-            four_starts(own[4:], width),
-            four_starts(own[8:], width),
-            four_starts(own[12:], width),
+            four_starts(span_rows, width),
+            four_starts(span_rows[4:], width),
+            four_starts(span_rows[8:], width),
+            four_starts(span_rows[12:], width),
         )
         nodes = (
-            four_nodes(reached, own),
-            four_nodes(reached, own[4:]),
-            four_nodes(reached, own[8:]),
-            four_nodes(reached, own[12:]),
+            four_nodes(reached, span_rows),
+            four_nodes(reached, span_rows[4:]),
+            four_nodes(reached, span_rows[8:]),
+            four_nodes(reached, span_rows[12:]),
         )
         for _ in range(n_steps):
             nodes = step_all(walker, starts, nodes)
-        note_four(reached, own, nodes[0])
-        note_four(reached, own[4:], nodes[1])
-        note_four(reached, own[8:], nodes[2])
-        note_four(reached, own[12:], nodes[3])
+        note_four(reached, span_rows, nodes[0])
+        note_four(reached, span_rows[4:], nodes[1])
+        note_four(reached, span_rows[8:], nodes[2])
+        note_four(reached, span_rows[12:], nodes[3])
 
 
 def write_ranks(trees: Trees, tree: int, given: PackedRows, span: Span) -> None:

@@ -7,7 +7,7 @@ import numpy as np
 
 from ..common.maths import exp, log
 from ..common.primitives import outlined
-from ..layout import SPREAD, Array, Trees
+from ..layout import SPREAD, Array, Lookups, Trees
 from ..prediction.routing import branch_at, children_of, plain_probe, side_of_value, weight_in
 from ..splitters.c45 import TOLERANCE
 
@@ -23,7 +23,7 @@ class Pessimism(NamedTuple):
     raises: bool
 
 
-class Workspace(NamedTuple):
+class Descent(NamedTuple):
     """Rows on their way down one tree.
 
     Each task owns a range of the rows. Its children's ranges follow that one and are done last
@@ -66,14 +66,14 @@ def estimated_errors(totals: Array, pessimism: Pessimism) -> float:
     return at_none + errors * (wilson_bound(weight, 1.0, pessimism.z) - at_none)
 
 
-def count_classes(work: Workspace, first: int, end: int, totals: Array) -> None:
+def count_classes(work: Descent, first: int, end: int, totals: Array) -> None:
     for label in range(len(totals)):
         totals[label] = 0.0
     for i in range(first, end):
         totals[work.labels[work.row[i]]] += work.weight[i]
 
 
-def put_task(work: Workspace, top: int, node: int, first: int, end: int, step: int) -> int:
+def put_task(work: Descent, top: int, node: int, first: int, end: int, step: int) -> int:
     task = work.tasks[top]
     task[0] = node
     task[1] = first
@@ -82,8 +82,14 @@ def put_task(work: Workspace, top: int, node: int, first: int, end: int, step: i
     return top + 1
 
 
+def is_coded(lookups: Lookups, lookup: int) -> bool:
+    """Whether levels 0, 1, 2 and so on each have an entry, and so take those branches."""
+    first, end = lookups.entry_start[lookup], lookups.entry_start[lookup + 1]
+    return lookups.entry_key[end - 1] == end - 1 - first
+
+
 @outlined
-def divide(tree: Trees, node: int, first: int, end: int, work: Workspace, top: int) -> int:
+def divide(tree: Trees, node: int, first: int, end: int, work: Descent, top: int) -> int:
     """Add a task for each child, and return the new number of tasks, OUT_OF_ROOM or HAS_STRAY."""
     child, last = children_of(tree, 0, node)
     slot = child >> 1
@@ -97,21 +103,26 @@ def divide(tree: Trees, node: int, first: int, end: int, work: Workspace, top: i
         cursor[branch] = 0
     feature = tree.feature[slot]
     threshold = tree.threshold[slot]
+    rows, weights, values, branches = work.row, work.weight, work.value, work.branch
+    X = work.X
+    is_cut = not math.isnan(threshold)
+    has_all = not is_cut and is_coded(tree.lookups, tree.lookups.lookup_start[slot])
     for i in range(np.uint64(first), np.uint64(end)):  # apart, so that the waits for rows overlap
-        work.value[i] = work.X[np.uint64(work.row[i]), np.uint32(feature)]
+        values[i] = X[np.uint64(rows[i]), np.uint32(feature)]
     for i in range(np.uint64(first), np.uint64(end)):
-        branch = side_of_value(work.value[i], threshold)
-        if math.isnan(work.value[i] + threshold):
-            branch = branch_at(tree, 0, slot, plain_probe(work.X, work.row[i]))
-        work.branch[i] = branch
-        if branch >= 0:
-            known[branch] = known[branch] + work.weight[i]
-            cursor[branch] = cursor[branch] + 1
-            total += work.weight[i]
-        elif branch == SPREAD:
+        if math.isnan(values[i]):
+            branches[i] = SPREAD
             n_spread += 1
-        else:
-            return HAS_STRAY
+            continue
+        branch = side_of_value(values[i], threshold) if is_cut else int(values[i])
+        if not (is_cut or (has_all and branch < n_branches)):
+            branch = branch_at(tree, 0, slot, plain_probe(X, rows[i]))
+            if branch < 0:
+                return HAS_STRAY
+        branches[i] = branch
+        known[np.uint64(branch)] += weights[i]
+        cursor[np.uint64(branch)] += 1
+        total += weights[i]
     place = end
     for branch in range(n_branches):
         size = cursor[branch] + n_spread * (known[branch] > 0.0)
@@ -120,20 +131,22 @@ def divide(tree: Trees, node: int, first: int, end: int, work: Workspace, top: i
         place = place + size
     if place > len(work.row):
         return OUT_OF_ROOM
-    for i in range(first, end):
-        is_spread = work.branch[i] == SPREAD
-        low, high = (0, n_branches) if is_spread else (work.branch[i], work.branch[i] + 1)
-        for branch in range(low, high):
+    for i in range(np.uint64(first), np.uint64(end)):
+        if branches[i] != SPREAD:
+            moved = np.uint64(cursor[np.uint32(branches[i])])
+            rows[moved], weights[moved] = rows[i], weights[i]
+            cursor[np.uint32(branches[i])] += 1
+            continue
+        for branch in range(n_branches):
             if known[branch] > 0.0:
-                share = known[branch] / total if is_spread else 1.0
-                work.row[cursor[branch]] = work.row[i]
-                work.weight[cursor[branch]] = work.weight[i] * share
+                moved = np.uint64(cursor[branch])
+                rows[moved], weights[moved] = rows[i], weights[i] * (known[branch] / total)
                 cursor[branch] += 1
     return top
 
 
 def errors_if_raised(
-    tree: Trees, work: Workspace, floor: int, limit: float, pessimism: Pessimism
+    tree: Trees, work: Descent, floor: int, limit: float, pessimism: Pessimism
 ) -> float:
     """Run the task at `floor` without changing the tree. Gives up with infinity past `limit`."""
     errors = 0.0
@@ -156,7 +169,7 @@ def errors_if_raised(
 
 
 def prune_tree(
-    tree: Trees, n_rows: int, work: Workspace, pessimism: Pessimism, errors: Array
+    tree: Trees, n_rows: int, work: Descent, pessimism: Pessimism, errors: Array
 ) -> bool:
     """Change the tree's children and values in place. Returns False if `work` is too small.
 
@@ -187,11 +200,11 @@ def prune_tree(
         as_raised = math.inf
         largest = child
         most = 0.0
-        for own in range(child, last):
-            as_tree += errors[own]
-            if weight_in(tree, own) > most - TOLERANCE:
-                largest = own
-                most = weight_in(tree, own)
+        for sibling in range(child, last):
+            as_tree += errors[sibling]
+            if weight_in(tree, sibling) > most - TOLERANCE:
+                largest = sibling
+                most = weight_in(tree, sibling)
         if pessimism.raises and tree.child[largest]:  # a raised leaf is this node as a leaf
             put_task(work, top, largest, first, end, ENTER)
             as_raised = errors_if_raised(tree, work, top, as_tree + NO_WORSE, pessimism)

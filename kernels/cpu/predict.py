@@ -4,9 +4,9 @@ import math
 
 import numpy as np
 
+from ..common.primitives import prefetch
 from ..layout import Array, Trees
 from ..prediction.routing import branch_at, plain_probe, probed, side_of_value
-from .intrinsics import prefetch
 
 BLOCK = 256
 FIRST_STEPS = 8  # before a look at which rows have arrived
@@ -54,15 +54,17 @@ def take_down(trees: Trees, tree: int, X: Array, nodes: Array, scratch: Array) -
         n_left = 0
         n_steps = LATER_STEPS
         for i in range(count):
-            own = rows[i]
+            moving_row = rows[i]
             node = reached[i]
             if not are_bare_cuts:
-                branch = branch_at(trees, tree, slots + (child[node] >> 1), plain_probe(X, own))
+                branch = branch_at(
+                    trees, tree, slots + (child[node] >> 1), plain_probe(X, moving_row)
+                )
                 if branch < 0:
                     continue
                 node = np.uint32(child[node] + branch)
-            nodes[own] = node
-            rows[np.uint64(n_left)] = own
+            nodes[moving_row] = node
+            rows[np.uint64(n_left)] = moving_row
             reached[np.uint64(n_left)] = node
             n_left += child[node] != 0
         count = n_left

@@ -33,10 +33,10 @@ from ..boosting.splits import (
     split_node,
     terms_of,
 )
-from ..common.primitives import bits_of, float_of, outlined
+from ..common.primitives import bits_of, claim, float_of, outlined, prefetch
 from ..layout import NARROW_CODES, Array
 from ..splitters.limits import candidate_of
-from .intrinsics import add_pair, arrive, give_way, prefetch, read_shared
+from .intrinsics import add_pair, give_way, read_shared
 
 PATIENCE = 2000  # looks at the others, after which a waiting thread offers its core
 # A place in the stack: a split node, its depth and histogram, and its drawn and its idle rows.
@@ -58,7 +58,7 @@ class ThreadState(NamedTuple):
     """One thread's own."""
 
     rank: int
-    lists: Array  # (2, own rows + 1) uint32; a node's rows are in the list of its depth's parity
+    lists: Array  # (2, its rows + 1) uint32; a node's rows are in the list of its depth's parity
     stack: Array  # (most nodes waiting, STACK_WIDTH) int64
     cells: Array  # (2 * BLOCK,) int64 scratch
     running: Array  # (3, NARROW_CODES) int64 scratch: gradients, the rest, and their codes
@@ -69,7 +69,7 @@ def barrier(group: ThreadGroup) -> None:
     """Wait for the other threads."""
     size = len(group.partial)
     if size > 1:
-        goal = (arrive(group.arrivals) // size + 1) * size
+        goal = (claim(group.arrivals, 0, 1) // size + 1) * size
         n_looks = 0
         while read_shared(group.arrivals) < goal and not group.stop[0]:
             n_looks += 1
@@ -89,9 +89,9 @@ def list_rows(
     for first in range(thread.rank * BLOCK, n_rows, len(group.partial) * BLOCK):
         for row in range(first, min(first + BLOCK, n_rows)):
             rows[np.uint64(front)] = rows[np.uint64(back)] = row
-            own = is_drawn(gradients, row)
-            front += own
-            back -= 1 - own
+            is_kept = is_drawn(gradients, row)
+            front += is_kept
+            back -= 1 - is_kept
     return front, back + 1
 
 
@@ -119,18 +119,18 @@ def fill(state: Round, output: int, rows: Array, cells: Array, histogram: Array)
         for cell in range(2 * columns.n_codes[place]):
             line[np.uint64(cell)] = 0
     for first in range(0, len(rows), BLOCK):
-        own = rows[first : first + BLOCK]
-        for place in range(len(own)):
-            prefetch(codes, np.uint64(own[place]) * width)
+        block_rows = rows[first : first + BLOCK]
+        for place in range(len(block_rows)):
+            prefetch(codes, np.uint64(block_rows[place]) * width)
             cells[np.uint64(2 * place)], cells[np.uint64(2 * place + 1)] = row_cell(
-                gradients, own[place], shift, row_bits
+                gradients, block_rows[place], shift, row_bits
             )
         for place in range(0, len(columns.n_codes), GROUP):
             group = codes[column_of(state, output, place) :]
             if columns.n_codes[place + GROUP // 2]:
-                add_rows(group, width, own, cells, histogram[place * LINE :], GROUP)
+                add_rows(group, width, block_rows, cells, histogram[place * LINE :], GROUP)
             else:
-                add_rows(group, width, own, cells, histogram[place * LINE :], GROUP // 2)
+                add_rows(group, width, block_rows, cells, histogram[place * LINE :], GROUP // 2)
 
 
 def score_cuts(state: Round, terms: Terms, direction: int, ends: Any, thread: ThreadState) -> None:
@@ -174,8 +174,8 @@ def search_line(state: Round, spot: Spot, feature: int, line: Array, thread: Thr
             first = count
             for cut in range(count):
                 first = min(first, cut if thread.purities[np.uint64(cut)] == top else count)
-            own = candidate_of(codes[first], missing_left)
-            candidate = own if top > best else min(own, candidate)
+            this_cut = candidate_of(codes[first], missing_left)
+            candidate = this_cut if top > best else min(this_cut, candidate)
             best = top
     return gain_over(state, terms, whole, float_of(best)), candidate
 
@@ -187,8 +187,8 @@ def join_line(state: Round, group: ThreadGroup, feature: int, slot: int) -> None
     for rank in range(len(group.partial)):
         part = group.partial[rank, line_start(state, feature) :]
         for cell in range(size):
-            own = np.uint64(cell)
-            line[own] = part[own] + (line[own] if rank else 0)
+            cell_index = np.uint64(cell)
+            line[cell_index] = part[cell_index] + (line[cell_index] if rank else 0)
     whole = group.histograms[max(slot - 1, 0), line_start(state, feature) :]
     for cell in range(size if slot else 0):
         whole[np.uint64(cell)] -= line[np.uint64(cell)]
@@ -207,20 +207,22 @@ def split_pair(
     barrier(group)
     for feature in range(n_features * thread.rank // size, n_features * (thread.rank + 1) // size):
         join_line(state, group, feature, slot)
-        for own in range(n_searched):
+        for sibling in range(n_searched):
             found = 0.0, 0
-            if (node == 0 or can_split(state, pair[own])) and is_tried(state, pair[own], feature):
-                line = group.histograms[slot - own, line_start(state, feature) :]
-                found = search_line(state, pair[own], feature, line, thread)
-            group.cuts.gain[own, feature], group.cuts.candidate[own, feature] = found
+            if (node == 0 or can_split(state, pair[sibling])) and is_tried(
+                state, pair[sibling], feature
+            ):
+                line = group.histograms[slot - sibling, line_start(state, feature) :]
+                found = search_line(state, pair[sibling], feature, line, thread)
+            group.cuts.gain[sibling, feature], group.cuts.candidate[sibling, feature] = found
     barrier(group)
     if node == 0 and thread.rank == 0:
         describe_root(state, output, group.histograms[slot])
-    for own in range(n_searched):
-        feature = best_feature(group.cuts.gain[own])
-        if feature >= 0 and thread.rank == own % size:
-            found_in = group.cuts, own, feature
-            split_node(state, pair[own], group.histograms[slot - own], found_in, n_nodes)
+    for sibling in range(n_searched):
+        feature = best_feature(group.cuts.gain[sibling])
+        if feature >= 0 and thread.rank == sibling % size:
+            found_in = group.cuts, sibling, feature
+            split_node(state, pair[sibling], group.histograms[slot - sibling], found_in, n_nodes)
         n_nodes += 2 * (feature >= 0)
     barrier(group)
     return n_nodes

@@ -4,18 +4,18 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..common.primitives import bits_of, outlined
-from ..layout import NO_SPLIT, ROWS, WEIGHT, Array
+from ..common.primitives import bits_of, lowest_bit, outlined
+from ..layout import NO_SPLIT, ROWS, WEIGHT, Array, Span
 from ..objectives.interface import objective
 from ..splitters.limits import Limits, both_reach
-from .intrinsics import count_as_float, equal_of_eight, lowest_bit
+from .intrinsics import count_as_float, equal_of_eight
 
 ROUND = 8  # loops run to a multiple of this, so that they have no slow remainder
 AHEAD = 24  # rows
 WINDOW = 256  # cuts whose terms stay in the first cache
 
 
-class Node(NamedTuple):
+class NodeSums(NamedTuple):
     tree: int
     key: Any
     first: int
@@ -25,20 +25,13 @@ class Node(NamedTuple):
     limits: Limits
 
 
-class Cut(NamedTuple):
+class BestCut(NamedTuple):
     gain: float
-    feature: int
+    place: int  # among the features searched
     low: int
     high: int
-    fallback: int
-
-
-class Walk(NamedTuple):
-    """The order in which to try features: from `start`, in steps of `stride`, wrapping round."""
-
-    features: Array
-    start: int
-    stride: int
+    missing_left: int
+    lead: float
 
 
 class Cuts(NamedTuple):
@@ -61,12 +54,7 @@ def new_cuts(n_columns: int, n_cuts: int, dtype: Any) -> Cuts:
     )
 
 
-def step(walk: Walk, place: int) -> int:
-    onward = place + walk.stride
-    return onward - (len(walk.features) if onward >= len(walk.features) else 0)
-
-
-def list_scored(node: Node, columns: Array) -> int:
+def list_scored(node: NodeSums, columns: Array) -> int:
     """List the columns that have terms to score, and return their count."""
     low, high = objective.term_columns(len(node.totals))
     n_scored = 0
@@ -85,7 +73,7 @@ class Pair(NamedTuple):
     second_total: float
 
 
-def pair_at(node: Node, scored: Array, place: int, left: Array, start: int) -> Pair:
+def pair_at(node: NodeSums, scored: Array, place: int, left: Array, start: int) -> Pair:
     first = np.uint64(scored[np.uint64(place)])
     has_second = place + 1 < len(scored)
     second = np.uint64(scored[np.uint64(place + 1)] if has_second else len(node.totals))
@@ -94,18 +82,18 @@ def pair_at(node: Node, scored: Array, place: int, left: Array, start: int) -> P
 
 
 def with_pair(pair: Pair, terms: Array, i: Any) -> tuple[float, float, float]:
-    own = count_as_float(pair.first[i])
-    left = terms[0, i] + objective.term(own)
-    right = terms[1, i] + objective.term(pair.first_total - own)
+    cell = count_as_float(pair.first[i])
+    left = terms[0, i] + objective.term(cell)
+    right = terms[1, i] + objective.term(pair.first_total - cell)
     if objective.n_amounts:
         return left, right, 0.0
     other = count_as_float(pair.second[i])
     left += objective.term(other)
     right += objective.term(pair.second_total - other)
-    return left, right, terms[2, i] + own + other
+    return left, right, terms[2, i] + cell + other
 
 
-def score_window(node: Node, scored: Array, cuts: Cuts, start: int, count: int) -> None:
+def score_window(node: NodeSums, scored: Array, cuts: Cuts, start: int, count: int) -> None:
     terms = cuts.terms
     scores = cuts.scores[start:]
     weights = cuts.left[WEIGHT][start:]
@@ -133,13 +121,14 @@ def score_window(node: Node, scored: Array, cuts: Cuts, start: int, count: int) 
 
 
 @outlined
-def score_cuts(node: Node, scored: Array, cuts: Cuts, count: int) -> None:
+def score_cuts(node: NodeSums, scored: Array, cuts: Cuts, span: Span) -> None:
+    count = span.end - span.first
     padded = (count + ROUND - 1) & -ROUND
     for start in range(0, padded, WINDOW):
-        score_window(node, scored, cuts, start, min(WINDOW, padded - start))
-    scores = cuts.scores
+        score_window(node, scored, cuts, span.first + start, min(WINDOW, padded - start))
+    scores = cuts.scores[span.first :]
     if node.limits.rows > 1.0:
-        rows = cuts.left[ROWS]
+        rows = cuts.left[ROWS][span.first :]
         n_rows, least = node.end - node.first, int(node.limits.rows)
         for i in range(padded):
             fits = both_reach(rows[i], n_rows - rows[i], least)
@@ -174,7 +163,7 @@ def weight_left(cuts: Cuts, scored: Array, place: int) -> int:
     return weight
 
 
-def keep_left(node: Node, cuts: Cuts, scored: Array, place: int) -> float:
+def keep_left(node: NodeSums, cuts: Cuts, scored: Array, place: int) -> float:
     """Note the sums of a new best cut. Returns by how much its left side is the heavier."""
     for column in scored:
         cuts.best_left[np.uint64(column)] = cuts.left[np.uint64(column), np.uint64(place)]

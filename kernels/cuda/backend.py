@@ -6,34 +6,23 @@ from typing import Any, Self
 
 import numpy as np
 
-from ..backend import Backend, Kernel, map_arrays, starts_of
+from ..backend import Backend, Kernel, map_arrays
 from ..boosting.layout import Round
-from ..layout import (
-    NARROW_CODES,
-    ROWS,
-    Array,
-    Candidates,
-    Codes,
-    Histograms,
-    Jobs,
-    Search,
-    Sums,
-    Trees,
-)
-from ..runtime.cuda_compiler import SHARED_BYTES, launch, launch_grid
-from ..splitters.choices import splitter_of
-from . import histogram, rounds, rows, tabulate
-from .plain import growth
+from ..layout import Array, Codes, Search, Trees
+from ..runtime.cuda_arguments import Records
+from ..runtime.cuda_compiler import LARGEST_BLOCK, launch, launch_grid
+from ..tree.loop import finish
+from ..tree.methods import Methods
+from . import rounds, rows
+from .bytes.growth import PlainGrowth
+from .bytes.search import can_search_bytes
+from .growth import CudaGrowth
 from .primitives import LANES, TILE
 from .toolkit import cupy
 
-BUSY_WARPS = 16_384  # enough to fill any card
+BUSY_WARPS = 4096  # enough to keep any card busy
+LONG_FOR_A_WARP = 8192  # steps of work
 LONG_COLUMN = 100_000  # rows, which repay the launches of a sort of their own
-
-
-def shared_width(n_columns: int, widths: tuple[int, ...]) -> list[int]:
-    """Those of the table widths that fit a block's shared memory."""
-    return [width for width in widths if histogram.shared_bytes(width, n_columns) <= SHARED_BYTES]
 
 
 class CudaBackend(Backend):
@@ -105,72 +94,39 @@ class CudaBackend(Backend):
         kernel = rows.find_nodes if is_general else rows.find_leaves
         launch(kernel, nodes.size, (trees, X, first_tree, nodes))
 
-    def can_grow_plain(self, search: Search, values: Array) -> bool:
-        return growth.can_grow(search, values)
+    def team_size(self, n_items: int, max_work: int) -> int:
+        """A block, if warps would be too few and each too long at its item."""
+        return LARGEST_BLOCK if n_items < BUSY_WARPS and max_work > LONG_FOR_A_WARP else LANES
 
-    def grow_plain(self, search: Search, values: Array) -> Trees:
-        self.sum_nodes(search)
-        return growth.grow_plain(search, values)
+    def run_teams(self, kernel: Kernel, n_items: int, *arguments: Any, work: int) -> None:
+        launch(kernel, n_items, arguments, team_size=self.team_size(n_items, work // n_items))
+
+    def records(self, dtype: np.dtype, *shape: int) -> Array:
+        return Records(dtype, *shape)
+
+    def upload_records(self, records: Array) -> Array:
+        uploaded = Records(records.dtype, len(records))
+        uploaded.memory.set(records.view(np.uint8))
+        return uploaded
+
+    def download_records(self, records: Array) -> Array:
+        return records.memory.get().view(records.dtype)
+
+    def enlarged(self, array: Array, length: int) -> Array:
+        if not isinstance(array, Records):
+            return super().enlarged(array, length)
+        bigger = Records(array.dtype, length)
+        if len(array):
+            bigger.memory[: len(array.memory)] = array.memory
+        return bigger
+
+    def grow(self, search: Search, methods: Methods, dtype: Any) -> Trees:
+        kind = PlainGrowth if search.is_plain and can_search_bytes(search, dtype) else CudaGrowth
+        growth = kind(self, search, methods, dtype)
+        growth.grow()
+        pools = growth.pools
+        del growth
+        return finish(self, search, pools, methods.is_detailed)
 
     def round_grower(self, state: Round) -> Callable[[], None]:
         return rounds.RoundGrower(state, self.room())
-
-    def tabulate(self, search: Search, jobs: Jobs) -> Histograms:
-        n_jobs = len(jobs.node)
-        n_columns = search.layer.totals.shape[1]
-        n_rows, n_codes = self.job_sizes(search, jobs)
-        by_code = n_codes <= 2 * n_rows
-        counts = n_rows, cupy.where(by_code, n_codes, n_rows), cupy.where(by_code, 0, n_rows)
-        starts = [starts_of(cupy, count) for count in counts]
-        n_samples, n_places, n_keys = cupy.stack([start[-1] for start in starts]).get().tolist()
-        places = tabulate.Places(jobs, *starts, cupy.empty(n_keys, np.int64))  # type: ignore[call-arg]
-        n_tiles = n_jobs + n_samples // TILE
-        if n_keys:
-            launch(tabulate.list_keys, n_tiles, (search, places))
-            places.keys.sort()
-        cells = cupy.zeros((n_columns, n_places), np.int64)
-        code = cupy.empty(n_places, np.int32)
-        width = max(shared_width(n_columns, (LANES, NARROW_CODES)), default=0)
-        arguments = search, places, width, cells, code
-        warp_bytes = histogram.shared_bytes(width, n_columns) if width else 0
-        launch(tabulate.fill_histograms, n_tiles, arguments, warp_bytes)
-        used = cupy.flatnonzero(cells[ROWS])
-        running = cupy.zeros((n_columns, len(used) + 1), np.int64)
-        running[:, 1:] = cells[:, used]
-        # One scan serves all jobs and columns: it may wrap round, but differences stay exact.
-        sums = Sums(cupy.cumsum(running.ravel()), len(used) + 1, n_columns)
-        edges = cupy.searchsorted(used, places.place_start)
-        return Histograms(jobs, sums, code[used], edges[:-1], edges[1:])
-
-    def find_cuts(self, search: Search, jobs: Jobs) -> Candidates:
-        n_jobs = len(jobs.node)
-        n_columns = search.layer.totals.shape[1]
-        found = self.no_candidates(n_jobs)
-        is_done = cupy.zeros(n_jobs, np.bool_)
-        for width in shared_width(n_columns, (LANES, NARROW_CODES)):  # small histograms, more warps
-            warp_bytes = histogram.shared_bytes(width, n_columns)
-            launch(
-                histogram.search_small_nodes,
-                n_jobs,
-                (search, jobs, width, is_done, found),
-                warp_bytes,
-            )
-        rest = cupy.flatnonzero(~is_done)
-        if len(rest):
-            for chunk, some in self.histogram_chunks(
-                search, Jobs(jobs.node[rest], jobs.feature[rest])
-            ):
-                for field, part in zip(found, self._find_in_histograms(search, some), strict=True):
-                    field[rest[chunk]] = part
-        return found
-
-    def _find_in_histograms(self, search: Search, jobs: Jobs) -> Candidates:
-        n_jobs = len(jobs.node)
-        histograms = self.tabulate(search, jobs)
-        n_shares = max(1, min(BUSY_WARPS // n_jobs, len(histograms.code) // n_jobs // NARROW_CODES))
-        if not splitter_of(search.params).shares_cuts:
-            n_shares = 1
-        found = self.no_candidates(n_jobs * n_shares)
-        launch(tabulate.search_histograms, n_jobs * n_shares, (search, histograms, n_shares, found))
-        best = found.score.reshape(n_jobs, n_shares).argmax(axis=1) + cupy.arange(n_jobs) * n_shares
-        return Candidates(*(field[best] for field in found))

@@ -38,8 +38,7 @@ from ..layout import NARROW_CODES, Array
 from ..runtime.cuda_arguments import Flat
 from ..runtime.cuda_compiler import LARGEST_BLOCK, Grid, launch, launch_grid
 from ..splitters.limits import candidate_of, displaces
-from .histogram import add_to_halves, running_sum
-from .primitives import ALL_LANES, LANES, uint32
+from .primitives import ALL_LANES, LANES, add_to_halves, running_sum, uint32
 from .toolkit import cuda, cupy
 
 TILE = 4096  # rows that a block adds up
@@ -87,8 +86,8 @@ def fill_tables(state: Round, layer: RoundLayer) -> None:
     if layer.depth:
         if tile >= layer.counts[tree, layer.depth, N_TILES]:
             return
-        own = layer.tiles[tree, tile]
-        table, first, end = uint32(own[0]), uint32(own[1]), uint32(own[2])
+        tile_record = layer.tiles[tree, tile]
+        table, first, end = uint32(tile_record[0]), uint32(tile_record[1]), uint32(tile_record[2])
     else:
         first = uint32(tile * TILE)
         end = uint32(min(first + TILE, state.leaves.shape[1]))
@@ -111,9 +110,9 @@ def fill_tables(state: Round, layer: RoundLayer) -> None:
         row = uint32(rows[i]) if layer.depth else i
         half = uint32(2 * (line + state.columns.by_row[row, column]))
         if is_drawn(gradients, row):
-            own_cell = row_cell(gradients, row, shift, row_bits)
-            add_to_halves(halves, half, own_cell.gradient)
-            add_to_halves(halves, uint32(half + 2 * PLANE), own_cell.packed)
+            row_sums = row_cell(gradients, row, shift, row_bits)
+            add_to_halves(halves, half, row_sums.gradient)
+            add_to_halves(halves, uint32(half + 2 * PLANE), row_sums.packed)
         i = uint32(i + LARGEST_BLOCK // GROUP)
     cuda.syncthreads()
     histogram = layer.tables[tree, table, group * GROUP * LINE :]
@@ -132,17 +131,17 @@ def search_line(state: Round, spot: Spot, feature: int, line: Array) -> tuple[fl
     missing = state.codes.n_values[feature]
     first = min(lane() * OWN_CODES, missing)
     end = min(first + OWN_CODES, missing)
-    own = Cell(0, 0)
+    lane_sums = Cell(0, 0)
     for code in range(first, end):
-        own = plus(own, cell_at(line, code))
-    through = Cell(running_sum(own.gradient), running_sum(own.packed))
+        lane_sums = plus(lane_sums, cell_at(line, code))
+    through = Cell(running_sum(lane_sums.gradient), running_sum(lane_sums.packed))
     gaps = cell_at(line, missing)
     last = (
         cuda.shfl_sync(ALL_LANES, through.gradient, 31),
         cuda.shfl_sync(ALL_LANES, through.packed, 31),
     )
     whole = plus(Cell(last[0], last[1]), gaps)
-    known = minus(through, own)
+    known = minus(through, lane_sums)
     best = 0.0
     candidate = 0
     for code in range(first, end):
@@ -203,8 +202,12 @@ def plan_list(state: Round, below: RoundLayer, tree: int, child: int, place: int
     below.cursors[tree, place >> 1] = first
     tile = cuda.atomic.add(counts, N_TILES, (n_rows + TILE - 1) // TILE)
     for start in range(first, first + n_rows, TILE):
-        own = below.tiles[tree, tile]
-        own[0], own[1], own[2] = place + small - child, start, min(start + TILE, first + n_rows)
+        tile_record = below.tiles[tree, tile]
+        tile_record[0], tile_record[1], tile_record[2] = (
+            place + small - child,
+            start,
+            min(start + TILE, first + n_rows),
+        )
         tile += 1
 
 
@@ -227,13 +230,13 @@ def split_nodes(
     feature = best_feature(cuts.gain[place])
     if feature < 0:
         return
-    own = cuda.atomic.add(below.counts[tree, below.depth], N_NODES, 2) if lane() == 0 else 0
-    child = first_node(below, tree) + own
+    first_child = cuda.atomic.add(below.counts[tree, below.depth], N_NODES, 2) if lane() == 0 else 0
+    child = first_node(below, tree) + first_child
     spot = Spot(output, first_node(layer, tree) + index)
     split_node(state, spot, histogram, (cuts, place, feature), child)
     if lane() == 0 and is_listed(state, below, output, child):
-        below.parents[tree, own >> 1] = index
-        plan_list(state, below, tree, child, own)
+        below.parents[tree, first_child >> 1] = index
+        plan_list(state, below, tree, child, first_child)
 
 
 def move_row(state: Round, below: RoundLayer, output: int, row: Any) -> int:
@@ -320,15 +323,15 @@ class RoundGrower:
         shape = self.batch_size, width * is_searched
         n_tiles = self.n_rows // 2 // TILE + shape[1] // 2 if depth else -(-self.n_rows // TILE)
         cuts = shape[0] * shape[1], self.n_features
-        own = (
+        buffers = (
             cupy.empty((*shape, self.n_places * LINE), np.int64),
             *cupy.empty((2, shape[0], shape[1] // 2), np.int32),
             cupy.empty((shape[0], n_tiles, 3), np.int32),
             LayerCuts(cupy.empty(cuts), cupy.empty(cuts, np.int64)),
         )
         if depth < MAX_BLIND.bit_length() or not is_searched:
-            self.kept[depth, width * is_searched] = own
-        return own
+            self.kept[depth, width * is_searched] = buffers
+        return buffers
 
     def layer(self, first_output: int, depth: int, width: int) -> tuple[RoundLayer, LayerCuts]:
         *arrays, cuts = self.buffers(depth, width if depth < self.max_depth else 0)

@@ -1,4 +1,4 @@
-"""Kernels that read raw rows. See `plain/__init__.py` for why they cast to `uint32`."""
+"""Kernels that read raw rows. See `bytes/__init__.py` for why they cast to `uint32`."""
 
 import math
 from typing import Any
@@ -33,11 +33,11 @@ def gather_columns(X: Array, features: Array, columns: Array) -> None:
 
     A missing value becomes infinity, since a radix sort puts a NaN with the sign bit first.
     """
-    row, own, end = row_and_features(len(features))
-    while own < end and row < len(X):
-        value = X[row, uint32(features[own])]
-        columns[own, row] = X.dtype.type(math.inf) if math.isnan(value) else value
-        own = uint32(own + 1)
+    row, column, end = row_and_features(len(features))
+    while column < end and row < len(X):
+        value = X[row, uint32(features[column])]
+        columns[column, row] = X.dtype.type(math.inf) if math.isnan(value) else value
+        column = uint32(column + 1)
 
 
 def encode_rows(X: Array, codes: Codes) -> None:

@@ -1,96 +1,108 @@
-"""Histograms in global memory, for big nodes, wide features and many classes."""
+"""Add up a node's samples by the codes of a feature with no list, with no sort.
 
-from typing import NamedTuple
+A team marks the codes that occur as bits, so a code's entry is the count of bits below its own:
+codes 7, 3, 7, 200 go to entries 1, 0, 1, 2. The sums are made in shared memory if they fit.
+"""
 
-from ..common.columns import Column, code_in, tree_column
-from ..common.maths import count_below
-from ..common.primitives import team_kernel
-from ..common.tiles import tile_range
-from ..layout import ROWS, Array, Candidates, Histograms, Jobs, Search, Span
-from ..splitters.cuts import search_cuts
-from ..splitters.jobs import job_in
-from .histogram import fill_by_code, n_parts, sample_cell, shared_table
-from .primitives import LANES, add_to, lane
+from typing import Any
 
+import numpy as np
 
-class Places(NamedTuple):
-    """Where jobs' samples are added up: at their code, or at their rank among the job's codes."""
+from ..common.columns import Column, code_in
+from ..common.primitives import LANES, add_to, lane, outlined, team_index, team_scan, team_sync
+from ..common.samples import label_of, weight_of
+from ..layout import AMOUNT, ROWS, WEIGHT, Array
+from ..tree.layout import Workspace
+from ..tree.tables import Summands, n_amounts_in
+from .primitives import add_to_halves, uint32
+from .toolkit import cuda
 
-    jobs: Jobs
-    sample_start: Array  # (jobs + 1,) int64, as if each job had its own copy of its node's samples
-    place_start: Array  # (jobs + 1,) int64
-    key_start: Array  # (jobs + 1,) int64; a job that goes by code has no keys
-    keys: Array  # int64, job << 32 | code
+TEAM_CELLS = 768  # of shared memory: two classes of a byte's codes
+TEAM_BYTES = 8 * TEAM_CELLS
 
 
-def job_tile(tile: int, search: Search, places: Places) -> tuple[int, Column, int, int]:
-    """The tile's job, that job's column, and the tile's range of samples."""
-    job, first, end = tile_range(tile, places.sample_start)
-    layer = search.layer
-    node = places.jobs.node[job]
-    column = tree_column(search, layer.tree[node], places.jobs.feature[job])
-    shift = layer.start[node] - places.sample_start[job]
-    return job, column, first + shift, end + shift
+def open_samples(_summands: Summands, _workspace: Workspace) -> None:
+    pass
 
 
-@team_kernel
-def list_keys(tile: int, search: Search, places: Places) -> None:
-    """Fill `places.keys`, for one sort to order all jobs' codes. A warp takes a tile of a job."""
-    job, column, first, end = job_tile(tile, search, places)
-    if places.key_start[job] < places.key_start[job + 1]:
-        shift = places.key_start[job] - search.layer.start[places.jobs.node[job]]
-        for i in range(first + lane(), end, LANES):
-            places.keys[i + shift] = job << 32 | code_in(column, search.samples.row[i])
+def mark_codes(summands: Summands, column: Column, bits: Array, n_below: Array) -> int:
+    """Both arrays get a word for each 32 codes. Returns how many codes occur."""
+    n_words = (column.missing >> 5) + 1
+    for word in range(lane(), n_words, LANES):
+        bits[word] = 0
+    team_sync()
+    rows = summands.samples.row
+    for i in range(summands.span.first + lane(), summands.span.end, LANES):
+        code = uint32(code_in(column, rows[np.uint64(i)]))
+        if not bits[uint32(code >> 5)] >> (code & 31) & 1:
+            cuda.atomic.or_(bits, uint32(code >> 5), np.int32(1 << (code & 31)))
+    team_sync()
+    count = 0
+    for base in range(0, n_words, LANES):
+        word = base + lane()
+        n_set = cuda.popc(uint32(bits[word])) if word < n_words else 0
+        through, total = team_scan(n_set)
+        if word < n_words:
+            n_below[word] = count + through - n_set
+        count += total
+    team_sync()
+    return count
 
 
-@team_kernel
-def fill_histograms(
-    tile: int, search: Search, places: Places, width: int, cells: Array, code: Array
+def add_cell(
+    cells: Array, stride: int, is_shared: bool, place: tuple[int, Any], value: int
 ) -> None:
-    """Add up the samples. A warp takes a tile of a job, in shared memory if `width` codes will do.
-
-    cells  (columns, places) int64  out  zeroed by the caller
-    code   (places,) int32          out  of each place that is used
-    """
-    job, column, first, end = job_tile(tile, search, places)
-    samples = search.samples
-    base = places.place_start[job]
-    first_key, end_key = places.key_start[job], places.key_start[job + 1]
-    if first_key == end_key and column.missing < width:
-        table = shared_table(width, len(cells))
-        fill_by_code(table, column, samples, first, end)
-        for place in range(lane(), column.missing + 1, LANES):
-            if table.sums.cells[ROWS * table.sums.stride + 1 + place]:
-                code[base + place] = place
-                for own in range(len(cells)):
-                    add_to(
-                        cells[own],
-                        base + place,
-                        table.sums.cells[own * table.sums.stride + 1 + place],
-                    )
-        return
-    for i in range(first + lane(), end, LANES):
-        place = own_code = code_in(column, samples.row[i])
-        if first_key < end_key:
-            place = count_below(places.keys, first_key, end_key, job << 32 | own_code) - first_key
-        code[base + place] = own_code
-        for part in range(n_parts(samples)):
-            own, value = sample_cell(samples, i, part)
-            add_to(cells[own], base + place, value)
+    column, entry = place
+    if is_shared:
+        cell = uint32(team_index() * TEAM_CELLS + column * stride + entry)
+        add_to_halves(cuda.shared.array(0, np.uint32), uint32(2 * cell), value)
+    else:
+        add_to(cells, np.uint64(column * stride + entry), value)
 
 
-@team_kernel
-def search_histograms(
-    item: int, search: Search, histograms: Histograms, n_shares: int, out: Candidates
-) -> None:
-    """Score every cut. A warp takes one of a job's `n_shares` ranges, and its lanes the cuts.
+@outlined
+def tabulate_codes(summands: Summands, column: Column, workspace: Workspace, first: int) -> int:
+    bits, n_below = workspace.order[first:], workspace.branch[first:]
+    count = mark_codes(summands, column, bits, n_below)
+    table = workspace.sums.cells[first + 1 :]
+    is_shared = LANES > 1 and count * summands.n_columns <= TEAM_CELLS
+    counted = cuda.shared.array(0, np.int64)[team_index() * TEAM_CELLS :] if is_shared else table
+    stride = count if is_shared else workspace.sums.stride
+    for sum_column in range(summands.n_columns):
+        for entry in range(lane(), count, LANES):
+            counted[np.uint64(sum_column * stride + entry)] = 0
+    team_sync()
+    samples = summands.samples
+    for place in range(summands.span.first + lane(), summands.span.end, LANES):
+        i = np.uint64(place)
+        code = uint32(code_in(column, samples.row[i]))
+        entry = entry_of(bits, n_below, code)
+        workspace.code[np.uint64(first + entry)] = code
+        packed = samples.packed[i]
+        if weight_of(packed):
+            add_cell(table, stride, is_shared, (ROWS, entry), 1)
+            add_cell(
+                table, stride, is_shared, (WEIGHT + label_of(packed), entry), weight_of(packed)
+            )
+        for amount in range(n_amounts_in(summands)):
+            add_cell(table, stride, is_shared, (AMOUNT + amount, entry), samples.amounts[amount, i])
+    team_sync()
+    for sum_column in range(summands.n_columns):
+        sums = workspace.sums.cells[sum_column * workspace.sums.stride + first :]
+        total = 0
+        for base in range(0, count, LANES):
+            entry = base + lane()
+            cell = counted[np.uint64(sum_column * stride + entry)] if entry < count else 0
+            through, added = team_scan(cell)
+            if entry < count:
+                sums[np.uint64(entry + 1)] = total + through
+            total += added
+        if lane() == 0:
+            sums[0] = 0
+    team_sync()
+    return count
 
-    out  (jobs * n_shares,)
-    """
-    index = item // n_shares
-    share = item % n_shares
-    job = job_in(search, histograms, index)
-    first = job.run.first
-    length = job.run.end - job.run.first
-    own = Span(first + length * share // n_shares, first + length * (share + 1) // n_shares)
-    search_cuts(search, job, own, out, item)
+
+def entry_of(bits: Array, n_below: Array, code: Any) -> Any:
+    word = uint32(code >> 5)
+    return np.int64(n_below[word] + cuda.popc(uint32(bits[word] & (1 << (code & 31)) - 1)))

@@ -8,6 +8,6 @@ if not hasattr(np, "row_stack"):  # numba-cuda 0.30 needs this name, which NumPy
 
 from cuda.bindings import driver
 from numba import cuda
-from numba.cuda import libdevice
+from numba.cuda import codegen, compiler, extending, libdevice
 
-__all__ = ["cuda", "cupy", "driver", "libdevice"]
+__all__ = ["codegen", "compiler", "cuda", "cupy", "driver", "extending", "libdevice"]

@@ -51,11 +51,11 @@ def describe(
     """The risk is the weight of the errors."""
     weight = most = n_present = 0
     for label in range(params.n_classes):
-        own = totals[WEIGHT + label]
-        values[label] = own * params.unit
-        weight += own
-        most = max(most, own)
-        n_present += own > 0
+        class_weight = totals[WEIGHT + label]
+        values[label] = class_weight * params.unit
+        weight += class_weight
+        most = max(most, class_weight)
+        n_present += class_weight > 0
     most = most if n_present > params.n_targets else weight  # pure, with one class of each target
     return product(float(weight), params.unit), product(float(weight - most), params.unit)
 

@@ -24,7 +24,7 @@ CRITERIA = {
     "poisson": Criterion(poisson.POISSON),
     "newton": Criterion(newton.NEWTON),
 }
-CLASS_CRITERIA = [name for name, own in CRITERIA.items() if own.objective.test == CHI2]
+CLASS_CRITERIA = [name for name, criterion in CRITERIA.items() if criterion.objective.test == CHI2]
 NUMBER_CRITERIA = [name for name in CRITERIA if name not in [*CLASS_CRITERIA, "newton"]]
 NAMES = list(CRITERIA)
 
@@ -38,8 +38,10 @@ def criterion_of(params: TreeParams) -> str:
 
 
 def objective_of(params: TreeParams) -> Objective:
-    own = CRITERIA[criterion_of(params)].objective
-    return several.SEVERAL if own.n_amounts and params.n_targets > 1 else own
+    plain_objective = CRITERIA[criterion_of(params)].objective
+    return (
+        several.SEVERAL if plain_objective.n_amounts and params.n_targets > 1 else plain_objective
+    )
 
 
 def width_of(params: TreeParams) -> int:

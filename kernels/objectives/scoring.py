@@ -157,6 +157,28 @@ def table_score(whole: Undivided, sums: Sums, first: int, end: int) -> float:
     return score_of(whole, max(purity - whole.purity, 0.0), size_terms, end - first)
 
 
+def chi2_of_pair(cells: Sums, a: int, b: int, unit: float) -> tuple[Undivided, float]:
+    """`undivided` and `table_score` in one pass, for two places that hold plain sums of classes."""
+    terms = a_terms = b_terms = a_weight = b_weight = 0.0
+    n_classes = 0
+    for column in range(WEIGHT, cells.n_columns):
+        base = column * cells.stride
+        of_a, of_b = (
+            float(cells.cells[np.uint64(base + a)]),
+            float(cells.cells[np.uint64(base + b)]),
+        )
+        terms += cell_term(CHI2, of_a + of_b, of_a + of_b)
+        a_terms += cell_term(CHI2, of_a, of_a + of_b)
+        b_terms += cell_term(CHI2, of_b, of_a + of_b)
+        a_weight += of_a
+        b_weight += of_b
+        n_classes += of_a + of_b > 0.0
+    weight = a_weight + b_weight
+    whole = Undivided(CHI2, squares.purity(terms, weight), weight, n_classes, 0.0, unit)
+    purity = squares.purity(a_terms, a_weight) + squares.purity(b_terms, b_weight)
+    return whole, chi2_score(whole, max(purity - whole.purity, 0.0), 2)
+
+
 @outlined
 def log_p_value(whole: Undivided, score: float, n_branches: int) -> float:
     """For a `whole` of the objective's test."""

@@ -69,12 +69,12 @@ def copy_rows(item: int, residents: Residents, found: Neighbours) -> None:
     for query in range(first_query, first_query + found.span):
         leaf = np.uint64(found.nodes[tree, np.uint64(query)])
         first, end = start[leaf], start[leaf + np.uint64(1)]
-        own = found.rows[np.uint64(query // BLOCK), tree, np.uint64(query % BLOCK)]
+        query_rows = found.rows[np.uint64(query // BLOCK), tree, np.uint64(query % BLOCK)]
         for place in range(FEW_ROWS):
             row = residents.row[np.uint64(min(first + place, last))]
-            own[place] = row | (end - first - place - 1) >> 63  # a test would be a branch
+            query_rows[place] = row | (end - first - place - 1) >> 63  # a test would be a branch
         if end - first > FEW_ROWS:
-            own[0] = BIG
+            query_rows[0] = BIG
 
 
 def list_leaf(leaf: Array, size: int, weights: Array, vote: int, rows: Array, shares: Array) -> int:
@@ -136,9 +136,11 @@ def find_quantiles(
                 count += list_leaf(leaf, FEW_ROWS, ask.weights, vote, rows[count:], shares[count:])
                 continue
             node = residents.node_start[tree] + found.nodes[tree, query]
-            own = residents.row[residents.start[node] : residents.start[node + 1]]
-            if count + len(own) <= FEW_ROWS * (tree + 1) + ROUND:  # smaller leaves left room
-                count += list_leaf(own, len(own), ask.weights, vote, rows[count:], shares[count:])
+            leaf_rows = residents.row[residents.start[node] : residents.start[node + 1]]
+            if count + len(leaf_rows) <= FEW_ROWS * (tree + 1) + ROUND:  # smaller leaves left room
+                count += list_leaf(
+                    leaf_rows, len(leaf_rows), ask.weights, vote, rows[count:], shares[count:]
+                )
             else:
                 big_leaves[n_big] = node
                 n_big += 1
@@ -174,7 +176,7 @@ def find_nearest(
 
     A thread takes every so many rows, as `counts` has room for.
     """
-    own = counts[thread]
+    thread_counts = counts[thread]
     for query in range(thread, len(leaves), len(counts)):
         best = out[query]
         for place in range(len(best)):
@@ -185,10 +187,10 @@ def find_nearest(
                 for place in range(residents.start[leaf], residents.start[leaf + 1]):
                     row = residents.row[place]
                     if not is_taking:
-                        own[row] += 1
-                    elif own[row]:
-                        insert(best, np.int64(own[row]) << 32 | 0xFFFFFFFF - row)
-                        own[row] = 0
+                        thread_counts[row] += 1
+                    elif thread_counts[row]:
+                        insert(best, np.int64(thread_counts[row]) << 32 | 0xFFFFFFFF - row)
+                        thread_counts[row] = 0
             for stranger in range(0 if is_taking else len(best)):  # in case too few share a leaf
-                if own[stranger] == 0:
+                if thread_counts[stranger] == 0:
                     insert(best, 0xFFFFFFFF - stranger)

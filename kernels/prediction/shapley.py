@@ -116,8 +116,8 @@ def mark_cases(walks: Walks, place: Place, earlier: int, branch: int) -> None:
     branches = walks.branches[place.team, place.depth]
     cases = walks.cases[place.team, place.depth]
     for row in range(lane(), len(cases), LANES):
-        own = branches[row]
-        cases[row] = STAYS if own == branch else LEFT_BEFORE if own == SPREAD else LEAVES
+        taken = branches[row]
+        cases[row] = STAYS if taken == branch else LEFT_BEFORE if taken == SPREAD else LEAVES
     if earlier >= 0:
         above = walks.cases[place.team, earlier]
         for row in range(lane(), len(cases), LANES):
@@ -155,9 +155,11 @@ def add_leaf(game: Game, walks: Walks, place: Place, edge: Edge, leaf: int, out:
             credited = out[game.first_output[tree] + output]
             for row in range(lane(), len(cases), LANES):
                 factor = by_case(cases[row], stays * value, leaves * value, edge.share * value)
-                own = product(old[row], factor)
-                credited[row] += product(own, by_case(cases[row], stays_credit, leaves_credit, 0.0))
-                total[row] = own + (0.0 if is_first else total[row])
+                weighted = product(old[row], factor)
+                credited[row] += product(
+                    weighted, by_case(cases[row], stays_credit, leaves_credit, 0.0)
+                )
+                total[row] = weighted + (0.0 if is_first else total[row])
 
 
 def go_up(game: Game, walks: Walks, place: Place, edge: Edge, out: Array) -> None:
@@ -173,9 +175,9 @@ def go_up(game: Game, walks: Walks, place: Place, edge: Edge, out: Array) -> Non
             total = walks.below[team, depth, output, point]
             credited = out[game.first_output[tree] + output]
             for row in range(lane(), len(cases), LANES):
-                own = subtree[row]
-                credited[row] += product(own, by_case(cases[row], stays, leaves, 0.0))
-                total[row] = own + (0.0 if is_first else total[row])
+                below_root = subtree[row]
+                credited[row] += product(below_root, by_case(cases[row], stays, leaves, 0.0))
+                total[row] = below_root + (0.0 if is_first else total[row])
 
 
 def edge_at(trees: Trees, game: Game, walks: Walks, place: Place, branch: int) -> tuple[Edge, int]:

@@ -127,16 +127,16 @@ def add_votes(item: int, trees: Trees, first_tree: int, nodes: Array, votes: Vot
             continue
         for row in range(first, end):
             node = reached[row]
-            own = votes.totals[row]
+            row_totals = votes.totals[row]
             if node == ABSTAINS:
                 continue
             leaf = values[np.uint32(node)]
             if votes.kind == WINNER:
-                own[winner_of(leaf)] += votes.weights[tree]
+                row_totals[winner_of(leaf)] += votes.weights[tree]
             elif len(sole_class) and sole_class[np.uint32(node)] >= 0:
-                own[np.uint32(sole_class[np.uint32(node)])] += 1.0
+                row_totals[np.uint32(sole_class[np.uint32(node)])] += 1.0
             else:
-                add_leaf_shares(leaf, len(leaf), own)
+                add_leaf_shares(leaf, len(leaf), row_totals)
 
 
 def add_spread_votes(
@@ -147,7 +147,7 @@ def add_spread_votes(
     rows  the raw values, and scratch like `votes.totals`
     """
     X, scratch = rows
-    own = votes.totals[row]
+    row_totals = votes.totals[row]
     shares = scratch[row]
     for member in range(nodes.shape[0]):
         tree = first_tree + member
@@ -156,7 +156,7 @@ def add_spread_votes(
             continue
         find_shares(trees, tree, node, plain_probe(X, row), shares)
         if votes.kind == WINNER:
-            own[winner_of(shares)] += votes.weights[tree]
+            row_totals[winner_of(shares)] += votes.weights[tree]
         else:
             for label in range(len(shares)):
-                own[label] += shares[label]
+                row_totals[label] += shares[label]

@@ -3,6 +3,7 @@
 import dis
 import gc
 import hashlib
+import sys
 import threading
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
@@ -32,17 +33,33 @@ class Parts(NamedTuple):
 
     objective: Any = None
     splitter: Any = None
-    cell: Any = None  # the type of a GPU histogram's cells
+    missing: Any = None
     store: Any = None  # dense or sparse codes
+    cell: Any = None  # the type of a GPU histogram's cells
 
 
 NO_PARTS = Parts()
 
 
 @cache
-def source_hash() -> str:
-    sources = [path.read_bytes() for path in sorted(Path(__file__).parents[1].rglob("*.py"))]
-    return hashlib.sha256(b"".join(sources)).hexdigest()
+def module_hash(name: str) -> str:
+    return hashlib.sha256(Path(str(sys.modules[name].__file__)).read_bytes()).hexdigest()
+
+
+@cache
+def plumbing_hash() -> str:
+    """Of what every kernel depends on: this folder, and the layouts of arguments."""
+    here = Path(__file__).parent
+    paths = sorted([*here.glob("*.py"), *here.parent.rglob("layout.py")])
+    return hashlib.sha256(b"".join(path.read_bytes() for path in paths)).hexdigest()
+
+
+def source_of(value: Any) -> str:
+    """What a compiled copy of a global depends on: its module's text, or its own value."""
+    module = getattr(value, "__module__", "")
+    if callable(value) and str(module).startswith(KERNELS):
+        return module_hash(module)
+    return repr(value) if isinstance(value, int | float | tuple) else ""
 
 
 def is_ours(value: Any) -> bool:
@@ -125,7 +142,7 @@ class Compiler:
     def __init__(self, jit: Function, as_helper: Function, primitives: Mapping[Any, Any]) -> None:
         self._jit = jit
         self._as_helper = as_helper
-        self._primitives = {id(plain): own for plain, own in primitives.items()}
+        self._primitives = {id(plain): replacement for plain, replacement in primitives.items()}
         self._variants: dict[tuple[Function, Parts], frozenset[str]] = {}
         self._helpers: dict[tuple[Function, frozenset[str]], Any] = {}
         self._entries: dict[Function, dict[frozenset[str], Any]] = {}
@@ -155,7 +172,7 @@ class Compiler:
 
     def _name(self, bound: Function, function: Function, parts: Parts) -> None:
         """Numba names cache files and symbols after a function, and watches only its own file."""
-        facts = source_hash(), function.__module__, config.BOUNDSCHECK
+        facts = plumbing_hash(), function.__module__, config.BOUNDSCHECK
         text = repr((facts, sorted(self._variant(function, parts))))
         bound.__name__ = function.__name__
         bound.__qualname__ = f"{function.__name__}_{hashlib.sha256(text.encode()).hexdigest()[:12]}"
@@ -170,6 +187,7 @@ class Compiler:
                 value = getattr(parts, value.name)
                 if value is None:
                     raise TypeError(f"{function.__name__} needs TreeParams to fill in its {name}.")
+            value = self._primitives.get(id(value), value)
             if is_dataclass(value) or (isinstance(value, ModuleType) and is_ours(value)):
                 value = getattr(value, attribute)
             else:
@@ -177,13 +195,16 @@ class Compiler:
             yield Use(name, attribute, self._primitives.get(id(value), value), is_part)
 
     def _variant(self, function: Function, parts: Parts) -> frozenset[str]:
-        """All that the function, and those it calls, take from the parts."""
+        """All that the function, and those it calls, take from the parts and from the sources."""
         if (function, parts) not in self._variants:
-            taken: set[str] = set()
+            bundles = (kind for kind in function.__annotations__.values() if isinstance(kind, type))
+            taken = {source_of(function), *map(source_of, bundles)}
             for name, attribute, value, is_part in self._uses(function, parts):
                 if is_part:
                     text = f"{value.__module__}.{value.__name__}" if callable(value) else value
                     taken.add(f"{name}.{attribute}={text}")
+                elif source := source_of(value):
+                    taken.add(source if callable(value) else f"{name}.{attribute}={source}")
                 if is_ours(value):
                     taken |= self._variant(value, parts)
             self._variants[function, parts] = frozenset(taken)
@@ -201,9 +222,9 @@ class Compiler:
         scope = dict(function.__globals__)
         holders: dict[str, ModuleType] = {}  # Numba takes a module's attributes as constants
         for name, attribute, value, _ in self._uses(function, parts):
-            own = self._helper(value, parts) if is_ours(value) else value
+            bound_value = self._helper(value, parts) if is_ours(value) else value
             if attribute:
-                setattr(holders.setdefault(name, ModuleType(name)), attribute, own)
+                setattr(holders.setdefault(name, ModuleType(name)), attribute, bound_value)
             else:
-                scope[name] = own
+                scope[name] = bound_value
         return FunctionType(function.__code__, scope | holders, function.__name__)

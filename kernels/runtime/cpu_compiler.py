@@ -4,10 +4,13 @@ from typing import Any
 
 from numba import config, njit
 
-from ..common.primitives import LANES, TILE
+from ..common.primitives import LANES, TILE, claim, lowest_bit, prefetch
+from ..cpu import intrinsics
+from ..cpu.search import CPU
+from ..tree.device import device
 from . import interpreted
 from .binding import Compiler, Function
-from .cpu_helpers import as_helper
+from .cpu_helpers import LeanCompiler, as_helper, with_units
 from .parts import parts_for
 from .references import by_reference
 
@@ -18,7 +21,12 @@ OPTIONS: dict[str, Any] = {
     "_nrt": False,
     "no_cfunc_wrapper": True,
 }
-ONE_THREAD = {LANES: 1, TILE: 2**62}  # a team, which takes a whole node
+ONE_THREAD = {LANES: 1, TILE: 2**62, device: CPU}  # a team, which takes a whole node
+INTRINSICS = {
+    prefetch: intrinsics.prefetch,
+    claim: intrinsics.claim,
+    lowest_bit: intrinsics.lowest_bit,
+}
 
 kernel: Any = None  # bound anew for each entry
 
@@ -34,13 +42,14 @@ def once(arguments: tuple[Any, ...]) -> Any:
 
 
 def jit(function: Function, **options: Any) -> Any:
-    return njit(**OPTIONS, **options)(function)
+    dispatcher = njit(pipeline_class=LeanCompiler, **OPTIONS, **options)(function)
+    return with_units(dispatcher) if options.get("cache") else dispatcher
 
 
 if config.DISABLE_JIT:
     COMPILER = Compiler(jit, interpreted.as_helper, ONE_THREAD | interpreted.INTRINSICS)
 else:
-    COMPILER = Compiler(jit, as_helper, ONE_THREAD)
+    COMPILER = Compiler(jit, as_helper, ONE_THREAD | INTRINSICS)
 
 
 def compiled(function: Function) -> Function:

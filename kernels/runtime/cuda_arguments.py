@@ -5,6 +5,7 @@ Here an argument is a row of 8-byte slots, and a bundle that lasts is flattened 
 `tests/test_gpu_host.py` fails if Numba's layout changes.
 """
 
+import math
 import struct
 from functools import cache
 from typing import Any
@@ -19,15 +20,15 @@ SCALARS = {bool: types.boolean, int: types.int64, float: types.float64}
 
 
 class Records:
-    """An array of C structs. CuPy has no such dtype, so it holds only their bytes."""
+    """A vector or matrix of C structs. CuPy has no such dtype, so it holds only their bytes."""
 
-    def __init__(self, dtype: np.dtype, length: int) -> None:
+    def __init__(self, dtype: np.dtype, *shape: int) -> None:
         self.dtype = dtype
-        self.length = length
-        self.memory = cupy.empty(length * dtype.itemsize, np.uint8)
+        self.shape = shape
+        self.memory = cupy.empty(math.prod(shape) * dtype.itemsize, np.uint8)
 
     def __len__(self) -> int:
-        return self.length
+        return self.shape[0]
 
 
 class Flat:
@@ -60,10 +61,10 @@ def flatten(value: Any, parts: list[bytes]) -> Any:
     if isinstance(value, tuple):
         return kind, tuple([flatten(part, parts) for part in value])
     if kind is Records:
-        size = value.length
-        itemsize = value.dtype.itemsize
-        parts.append(array_slots(value.memory, itemsize, size, (size, itemsize)))
-        return value.dtype, 1, True
+        shape, itemsize = value.shape, value.dtype.itemsize
+        strides = (shape[-1] * itemsize, itemsize)[-len(shape) :]
+        parts.append(array_slots(value.memory, itemsize, math.prod(shape), shape + strides))
+        return value.dtype, len(shape), True
     if isinstance(value, np.generic):
         return flatten(value.item(), parts)
     raise TypeError(f"A kernel takes device arrays, numbers and tuples, not {kind.__name__}.")

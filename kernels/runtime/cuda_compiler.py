@@ -6,16 +6,19 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..common import primitives as common
-from ..cuda import primitives
+from ..cuda import blocks, primitives
 from ..cuda.primitives import LANES
+from ..cuda.steps import GPU
 from ..cuda.toolkit import cuda, cupy, driver
+from ..tree.device import device
 from .binding import NO_PARTS, Compiler, Function, Parts, is_ours
 from .cuda_arguments import flatten, numba_type
+from .cuda_helpers import as_helper
 from .parts import parts_for
 from .references import by_reference
 
 BLOCK = 128  # threads
-LARGEST_BLOCK = 256
+LARGEST_BLOCK = blocks.LANES
 SHARED_BYTES = 48 * 1024  # what a block may use on every card, without asking
 SLOT_OFFSETS = np.arange(0, 4096, 8)  # a kernel's arguments take at most 4 KiB
 
@@ -45,6 +48,10 @@ def warp_per_item(n_items: int, arguments: tuple[Any, ...]) -> None:
         kernel(item, *by_reference(arguments))
 
 
+def block_per_item(_n_items: int, arguments: tuple[Any, ...]) -> None:
+    kernel(np.int64(cuda.blockIdx.x), *by_reference(arguments))
+
+
 def whole_grid(arguments: tuple[Any, ...]) -> None:
     kernel(*by_reference(arguments))
 
@@ -53,36 +60,48 @@ def jit(function: Function, **options: Any) -> Any:
     return cuda.jit(**options)(function)
 
 
-def as_helper(function: Function, inlines: bool) -> Any:
-    return jit(function, device=True, forceinline=inlines)
-
-
-def gpu_primitives() -> dict[Any, Any]:
-    """Each of the common primitives must have a version here."""
+def compiler_for(team: dict[str, Any]) -> Compiler:
+    """Each of the common primitives must have a GPU's version. Those of `team` come first."""
     marks = common.team_kernel, common.outlined
-    names = [name for name, own in vars(common).items() if is_ours(own) and own not in marks]
-    return {getattr(common, name): getattr(primitives, name) for name in [*names, "LANES", "TILE"]}
+    names = [name for name, value in vars(common).items() if is_ours(value) and value not in marks]
+    versions = vars(primitives) | team
+    swaps = {getattr(common, name): versions[name] for name in [*names, "LANES", "TILE"]}
+    return Compiler(jit, as_helper, swaps | {device: GPU})
 
 
-COMPILER = Compiler(jit, as_helper, gpu_primitives())
+COMPILER = compiler_for({})
+# A team of one thread works as the CPU's does.
+ALONE = {name: value for name, value in vars(common).items() if name.startswith(("team_", "lane"))}
+COMPILERS = {
+    1: compiler_for(ALONE | {"LANES": 1}),
+    LANES: COMPILER,
+    LARGEST_BLOCK: compiler_for(vars(blocks)),
+}
 
 
 @cache
-def loaded(kernel: Function, loop: Function, parts: Parts, key: Any, _gpu: int) -> Any:
+def loaded(
+    kernel: Function, mapping: tuple[Function, int], parts: Parts, key: Any, _gpu: int
+) -> Any:
     """The driver's handle of a kernel for arguments of one type, on the current GPU."""
-    max_threads = LARGEST_BLOCK if loop is whole_grid else BLOCK
-    dispatcher = COMPILER.entry(kernel, loop, parts, launch_bounds=max_threads)
+    loop, team_size = mapping
+    max_threads = LARGEST_BLOCK if loop in (whole_grid, block_per_item) else BLOCK
+    dispatcher = COMPILERS[team_size].entry(kernel, loop, parts, launch_bounds=max_threads)
     compiled = dispatcher.compile(tuple(numba_type(key)))
     return driver.CUfunction(int(compiled.library.get_cufunc().handle))
 
 
 def start(
-    kernel: Function, loop: Function, parts: Parts, grid: Grid, arguments: tuple[Any, ...]
+    kernel: Function,
+    mapping: tuple[Function, int],
+    parts: Parts,
+    grid: Grid,
+    arguments: tuple[Any, ...],
 ) -> None:
-    """On the default stream, which CuPy uses too."""
+    """On the default stream, which CuPy uses too. `mapping` is a loop, and the size of a team."""
     pieces: list[bytes] = []
     key = flatten(arguments, pieces)
-    function = loaded(kernel, loop, parts, key, cupy.cuda.runtime.getDevice())
+    function = loaded(kernel, mapping, parts, key, cupy.cuda.runtime.getDevice())
     slots = np.frombuffer(b"".join(pieces), np.int64)
     addresses = SLOT_OFFSETS[: len(slots)] + slots.ctypes.data
     shape = grid.n_blocks, 1, 1, grid.n_threads, 1, 1
@@ -93,16 +112,26 @@ def start(
         raise RuntimeError(f"The GPU did not start the kernel {kernel.__name__}: {status.name}.")
 
 
-def launch(kernel: Function, n_items: int, arguments: tuple[Any, ...], warp_bytes: int = 0) -> None:
-    """A thread for each item, or a warp with `warp_bytes` of shared memory for a team kernel."""
+def launch(
+    kernel: Function,
+    n_items: int,
+    arguments: tuple[Any, ...],
+    team_bytes: int = 0,
+    team_size: int = LANES,
+) -> None:
+    """A thread for each item, or for a team kernel a team with so much shared memory."""
     if n_items == 0:
         return
-    is_team = getattr(kernel, "is_team", False)
-    n_warps = min(BLOCK // LANES, SHARED_BYTES // max(warp_bytes, 1))
-    n_blocks = -(-int(n_items) // (n_warps if is_team else BLOCK))
-    grid = Grid(n_blocks, n_warps * LANES, n_warps * warp_bytes)
-    loop = warp_per_item if is_team else thread_per_item
-    start(kernel, loop, parts_for(arguments), grid, (n_items, arguments))
+    loop: Function = thread_per_item
+    grid = Grid(-(-int(n_items) // BLOCK), BLOCK)
+    if not getattr(kernel, "is_team", False):
+        team_size = LANES
+    elif team_size == LANES:
+        n_warps = BLOCK // LANES
+        loop, grid = warp_per_item, Grid(-(-int(n_items) // n_warps), BLOCK, n_warps * team_bytes)
+    elif team_size == LARGEST_BLOCK:
+        loop, grid = block_per_item, Grid(int(n_items), LARGEST_BLOCK, team_bytes)
+    start(kernel, (loop, team_size), parts_for(arguments), grid, (n_items, arguments))
 
 
 def launch_grid(
@@ -110,4 +139,4 @@ def launch_grid(
 ) -> None:
     """For a kernel that maps its own threads."""
     if grid.n_blocks:
-        start(kernel, whole_grid, parts, grid, (arguments,))
+        start(kernel, (whole_grid, LANES), parts, grid, (arguments,))

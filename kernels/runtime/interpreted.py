@@ -25,14 +25,10 @@ def as_helper(function: Function, _inlines: bool) -> Function:
 
 
 def take_flags(flags: Array, word: int) -> int:
-    own = flags[64 * word : 64 * word + 64]
-    bits = int.from_bytes(np.packbits(own, bitorder="little").tobytes(), "little")
-    own[:] = 0
+    chunk = flags[64 * word : 64 * word + 64]
+    bits = int.from_bytes(np.packbits(chunk, bitorder="little").tobytes(), "little")
+    chunk[:] = 0
     return bits
-
-
-def lowest_bit(bits: int) -> int:
-    return (bits & -bits).bit_length() - 1
 
 
 def add_pair(array: Array, index: int, first: int, second: int) -> None:
@@ -53,14 +49,13 @@ def under_of_sixteen(array: Array, index: int, value: float) -> int:
 
 
 def rank_thirty_two(codes: Array, index: int, ranks: Array) -> None:
-    own = codes[index : index + 32]
-    ranks[index : index + len(own)] = (own[:, None] >= codes).sum(axis=1) - 1
+    chunk = codes[index : index + 32]
+    ranks[index : index + len(chunk)] = (chunk[:, None] >= codes).sum(axis=1) - 1
 
 
 INTRINSICS: dict[Any, Any] = {
     by_reference: lambda arguments: arguments,
     intrinsics.take_flags: take_flags,
-    intrinsics.lowest_bit: lowest_bit,
     intrinsics.equal_of_eight: equal_of_eight,
     intrinsics.under_of_sixteen: under_of_sixteen,
     intrinsics.rank_thirty_two: rank_thirty_two,
@@ -68,5 +63,4 @@ INTRINSICS: dict[Any, Any] = {
     intrinsics.add_up_eight: add_up_eight,
     intrinsics.copy_items: lambda source, target, count: np.copyto(target[:count], source[:count]),
     intrinsics.add_pair: add_pair,
-    intrinsics.prefetch: lambda _array, _index: None,
 }

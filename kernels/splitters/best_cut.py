@@ -1,70 +1,41 @@
 """Try every cut of a job's entries."""
 
-import math
 from typing import Any
 
-from ..common.maths import count_through
-from ..common.primitives import LANES, lane, product, team_best
-from ..layout import AMOUNT, NO_SPLIT, WEIGHT, Array, Codes, Histograms, Search, Span
-from ..objectives.scoring import undivided
-from .cuts import Found, completed, cut_score, sides
-from .jobs import Job, job_in
-from .limits import Limits, candidate_of, displaces
+from ..common.primitives import outlined, team_best
+from ..layout import NO_SPLIT, Codes, Search, Span
+from ..tree.device import device
+from ..tree.layout import Workspace
+from .cuts import Found, completed
+from .jobs import Job
+from .limits import candidate_of
 from .thresholds import threshold_between
-
-
-def keeps_direction(job: Job, cut: int) -> bool:
-    """Whether the mean, or the share of class number 1, goes the way that the feature's must."""
-    left, right = sides(job.sums, AMOUNT, job.run, cut)
-    left_weight, right_weight = sides(job.sums, WEIGHT, job.run, cut)
-    return job.direction * (product(right, left_weight) - product(left, right_weight)) >= 0.0
 
 
 def place_threshold(search: Search, _key: Any, feature: int, low: int, high: int) -> float:
     return threshold_between(search.params.placement, search.codes, feature, low, high)
 
 
-def no_drawn_entry(_codes: Codes, _key: Any, _feature: int, _code: Array, _known: Span) -> int:
+def no_drawn_code(_codes: Codes, _key: Any, _feature: int, _known: Span) -> int:
     return 0
 
 
-def best_among(search: Search, job: Job, share: Span) -> Found:
-    """The team's lanes take the cuts in turn. Only lane 0's result is complete."""
-    run = job.run
-    whole = undivided(search.params.statistic, job.sums, run.first, run.end, job.scale)
+@outlined
+def best_among(statistic: int, job: Job, cuts: Span, workspace: Workspace) -> tuple[float, int]:
+    """The best score and cut, of those before the entries of `cuts`."""
     best = NO_SPLIT
     best_cut = 0
-    for entry in range(max(share.first, run.first + 1) + lane(), share.end, LANES):
-        for missing_left in range(1 + run.end - run.known_end):
-            cut = candidate_of(entry, missing_left)
-            score = cut_score(whole, job.sums, run, cut, job.limits)
-            if displaces(score, best) and (job.direction == 0 or keeps_direction(job, cut)):
-                best = score
-                best_cut = cut
-    best, best_cut = team_best(best, best_cut)
-    if lane() or best < 0.0:
-        return Found(best, 0.0, math.nan, best_cut)
-    return completed(search.params, job.sums, run, best_cut, job.scale, best)
+    for missing_left in range(1 + job.run.end - job.run.known_end):
+        score, place = device.list_scores(
+            statistic, job, job.limits, (cuts, missing_left), workspace
+        )
+        cut = candidate_of(place, missing_left)
+        if score > best or (score == best and cut < best_cut):
+            best = score
+            best_cut = cut
+    return team_best(best, best_cut)
 
 
-def list_cut_scores(
-    entry: int, search: Search, histograms: Histograms, scores: Array, thresholds: Array
-) -> None:
-    """Score every cut. One thread per entry.
-
-    scores      (entries, 2) float64  out  the cut before the entry, missing values right and left;
-                                           filled with NO_SPLIT by the caller
-    thresholds  (entries,) float64    out
-    """
-    index = count_through(histograms.first, 0, len(histograms.first), entry) - 1
-    job = job_in(search, histograms, index)
-    run = job.run
-    if not run.first < entry < run.end:
-        return
-    whole = undivided(search.params.statistic, job.sums, run.first, run.end, job.scale)
-    for missing_left in range(1 + run.end - run.known_end):
-        cut = candidate_of(entry, missing_left)
-        scores[entry, missing_left] = cut_score(whole, job.sums, run, cut, Limits(1.0, 1.0))
-    low, high = job.code[entry - 1], job.code[entry]
-    placement = search.params.placement
-    thresholds[entry] = threshold_between(placement, search.codes, job.feature, low, high)
+def find_cut(search: Search, job: Job, cuts: Span, workspace: Workspace) -> Found:
+    score, cut = best_among(search.params.statistic, job, cuts, workspace)
+    return completed(search.params, job, cut, score)

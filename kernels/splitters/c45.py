@@ -1,31 +1,42 @@
 """C4.5's cuts, branches and choice of feature (Quinlan, 1993 and 1996), with J48's tolerances."""
 
 import math
+from typing import Any
+
+import numpy as np
 
 from ..common.maths import LN2, log, x_log_x
-from ..common.primitives import LANES, lane, product, team_best, team_sum
+from ..common.primitives import (
+    LANES,
+    lane,
+    product,
+    rough_log2,
+    team_best,
+    team_first,
+    team_sum,
+    team_sync,
+)
 from ..layout import (
     GAIN,
     NO_SPLIT,
     NOMINAL,
     ROWS,
-    SPREAD,
+    WEIGHT,
     Array,
-    Candidates,
     Codes,
-    Groups,
-    Histograms,
     Search,
     Span,
 )
 from ..objectives.scoring import between, judge_table, undivided, weight_between
-from .competition import Contest
-from .cuts import Found, cut_score
-from .jobs import Job, is_big_enough, job_in
-from .limits import Limits, candidate_of, place_of
+from ..tree.device import device
+from ..tree.layout import UNSEEN, Workspace
+from .cuts import Found, cut_score, write_candidate
+from .jobs import Job, is_big_enough
+from .limits import Limits, both_reach, candidate_of, place_of
 
 TOLERANCE = 1e-6
 MIN_GAP = 1e-5  # between two values that a cut may part
+FIRST_COUNTED = 64  # cuts
 MAX_DECLARED = 1024  # with more levels than this, absent ones get no empty branch
 MAX_FRACTIONS = 2**24  # a split that would make more fractional rows is passed over
 
@@ -36,46 +47,114 @@ def gain_ratio(gain: float, job: Job, known_weight: float, size_terms: float) ->
     return gain / information if information > 0.0 else 0.0
 
 
-def find_cut(search: Search, job: Job, _: Span) -> Found:
+def rough_term(share: Any) -> Any:
+    return share * rough_log2(max(share, np.float32(1e-30)))
+
+
+def bound_gains(job: Job, limits: Limits, cuts: Span, scores: Array) -> float:
+    """As `score_each_cut`, but in float32, and never below the gain. Returns this lane's greatest.
+
+    A term p log p is off by under 2**-21 of p (1 - log p). Over all classes of two sides, with
+    those sides' own terms and the undivided node's, that is far less than the slack.
+    """
+    sums = job.sums
+    end = np.uint64(job.run.end)
+    weight = weight_between(sums, job.run.first, job.run.end)
+    per_weight = np.float32(1.0) / np.float32(weight)
+    slack = np.float32(sums.n_columns + 24) * np.float32(2.0**-20)
+    for column in range(WEIGHT, sums.n_columns):
+        slack -= rough_term(
+            np.float32(sums.cells[np.uint64(column * sums.stride) + end]) * per_weight
+        )
+    top = NO_SPLIT
+    for place in range(cuts.first + lane(), cuts.end, LANES):
+        bound = slack
+        left_weight = 0
+        for column in range(WEIGHT, sums.n_columns):
+            base = np.uint64(column * sums.stride)
+            left = sums.cells[base + np.uint64(place)]
+            bound += rough_term(np.float32(left) * per_weight)
+            bound += rough_term(np.float32(sums.cells[base + end] - left) * per_weight)
+            left_weight += left
+        on_left, on_right = float(left_weight), weight - float(left_weight)
+        bound -= rough_term(np.float32(on_left) * per_weight)
+        bound -= rough_term(np.float32(on_right) * per_weight)
+        is_cut = both_reach(on_left, on_right, limits.weight)
+        scores[np.uint64(place)] = score = (
+            product(np.float64(bound), LN2 * weight) if is_cut else NO_SPLIT
+        )
+        top = max(top, score)
+    return top
+
+
+def find_cut(search: Search, job: Job, cuts: Span, workspace: Workspace) -> Found:
     """The cut of most gain, less a penalty for the number tried. It takes the whole run."""
     params = search.params
     codes = search.codes
     run = job.run
-    whole = undivided(GAIN, job.sums, run.first, run.end, job.scale)
-    tenth = min(0.1 * whole.weight / params.declared_classes, 25.0 / params.unit)
+    known_weight = weight_between(job.sums, run.first, run.end)
+    tenth = min(0.1 * known_weight / params.declared_classes, 25.0 / params.unit)
     limits = Limits(1.0, max(job.limits.weight, tenth - TOLERANCE / params.unit))
     tolerance = product(TOLERANCE * LN2, job.weight)
     bin_start = codes.bin_start[job.feature]
+    if device.screens:
+        top = bound_gains(job, limits, cuts, workspace.scores)
+    else:
+        top, _ = device.list_scores(GAIN, job, limits, (cuts, 0), workspace)
+    team_sync()
+    scores = workspace.scores
+    least, greatest = codes.least[bin_start:], codes.greatest[bin_start:]
+    top, _ = team_best(top, 0)
+    penalty = 0.0
+    n_cuts = 0
+    first = cuts.first
+    while first < cuts.end and top - penalty > tolerance:  # most features fail after a few cuts
+        end = min(2 * first - cuts.first + FIRST_COUNTED, cuts.end)
+        for place in range(first + lane(), end, LANES):
+            entry = np.uint64(place)
+            below = greatest[np.uint32(job.code[entry - np.uint64(1)])]
+            is_cut = (below + MIN_GAP < least[np.uint32(job.code[entry])]) & (scores[entry] >= 0.0)
+            scores[entry] = scores[entry] if is_cut else NO_SPLIT
+            n_cuts += is_cut
+        penalty = log(max(1.0, float(team_sum(n_cuts)))) / params.unit
+        first = end
+    team_sync()
+    if top - penalty <= tolerance:
+        return Found(NO_SPLIT, 0.0, math.nan, 0)
+    whole = undivided(GAIN, job.sums, run.first, run.end, job.scale)
     best = 0.0
-    cut = n_cuts = 0
-    for base in range(run.first + 1, run.end, LANES):
-        entry = base + lane()
+    cut = 0
+    base = cuts.first
+    while True:  # J48 keeps a running record, so take the lanes that break it in order
+        breaker = -1
         gain = NO_SPLIT
-        if entry < run.end:
-            below = codes.greatest[bin_start + job.code[entry - 1]]
-            if below + MIN_GAP < codes.least[bin_start + job.code[entry]]:
-                gain = cut_score(whole, job.sums, run, candidate_of(entry, 0), limits)
-        n_cuts += gain >= 0.0
-        while True:  # J48 keeps a running record, so take the lanes that break it in order
-            breaks, place = team_best(1.0 if gain > best + tolerance else 0.0, entry)
-            if breaks == 0.0:
+        while base < cuts.end and breaker < 0:  # apart, so that a warp's lone threads meet again
+            gain = scores[np.uint64(base + lane())] if base + lane() < cuts.end else NO_SPLIT
+            _, breaker = team_first(gain > best + tolerance, gain)
+            base += LANES
+        if breaker < 0:
+            break
+        if device.screens:  # noqa: SIM102
+            if gain > best + tolerance:
+                gain = cut_score(
+                    whole, job.sums, run, candidate_of(base - LANES + lane(), 0), limits
+                )
+        while True:
+            record, breaker = team_first(gain > best + tolerance, gain)
+            if breaker < 0:
                 break
-            best, cut = team_best(gain if entry == place else NO_SPLIT, candidate_of(place, 0))
-    best -= log(max(1.0, float(team_sum(n_cuts)))) / params.unit
+            best, cut = record, candidate_of(base - LANES + breaker, 0)
+    best -= penalty
     if best <= tolerance:
         return Found(NO_SPLIT, 0.0, math.nan, cut)
     left = weight_between(job.sums, run.first, place_of(cut))
-    size_terms = x_log_x(left) + x_log_x(whole.weight - left)
-    return Found(gain_ratio(best, job, whole.weight, size_terms), best, math.nan, cut)
+    size_terms = x_log_x(left) + x_log_x(known_weight - left)
+    return Found(gain_ratio(best, job, known_weight, size_terms), best, math.nan, cut)
 
 
-def group_levels(
-    index: int, search: Search, histograms: Histograms, groups: Groups, out: Candidates, _: Array
-) -> None:
-    """Give each level a branch, of which two must be big enough. One thread per job."""
-    job = job_in(search, histograms, index)
+def group_levels(search: Search, job: Job, workspace: Workspace, _: Array, out: Any) -> None:
+    """Give each level a branch, of which two must be big enough."""
     first, end = job.run.first, job.run.end
-    branch = groups.branch[groups.start[index] :]
     n_declared = search.codes.n_values[job.feature]
     keeps_absent = n_declared <= MAX_DECLARED
     n_big = 0
@@ -83,18 +162,14 @@ def group_levels(
     for entry in range(first, end):
         n_big += is_big_enough(job.sums, entry, job.limits)
         size_terms += x_log_x(weight_between(job.sums, entry, entry + 1))
-        branch[entry - first] = job.code[entry] if keeps_absent else entry - first
-    n_fractions = between(job.sums, ROWS, end, histograms.end[index]) * (end - first)
+        workspace.branch[entry] = job.code[entry] if keeps_absent else entry - first
+    n_fractions = between(job.sums, ROWS, end, job.table_end) * (end - first)
     if n_big < 2 or n_fractions > MAX_FRACTIONS:
         return
     gain = judge_table(GAIN, job.sums, first, end, job.scale)
     score = gain_ratio(gain, job, weight_between(job.sums, first, end), size_terms)
-    out.score[index] = groups.score[index] = score
-    out.log_p[index] = groups.log_p[index] = math.nan
-    out.gain[index] = gain
-    out.fallback[index] = SPREAD
-    groups.n_branches[index] = n_declared if keeps_absent else end - first
-    groups.default[index] = -1
+    n_branches = n_declared if keeps_absent else end - first
+    write_candidate(out, Found(score, gain, math.nan, 0), n_branches, UNSEEN, 0.0)
 
 
 def has_many_levels(codes: Codes, feature: int, tree_weight: float) -> bool:
@@ -102,24 +177,26 @@ def has_many_levels(codes: Codes, feature: int, tree_weight: float) -> bool:
     return codes.kind[feature] == NOMINAL and codes.n_values[feature] >= many
 
 
-def best_job(search: Search, features: Array, found: Candidates, contest: Contest) -> int:
+def choose(search: Search, node: Any, candidates: Array) -> int:
     """The best gain ratio among the features of at least average gain."""
-    jobs = range(contest.first, contest.end)
+    tree_weight = search.batch.weight[node.tree]
     all_have_many = True
-    for job in jobs:
-        all_have_many &= has_many_levels(search.codes, features[job], contest.tree_weight)
+    for place in range(len(candidates)):
+        all_have_many &= has_many_levels(search.codes, candidates[place].feature, tree_weight)
     total = 0.0
     count = 0
-    for job in jobs:
-        has_many = has_many_levels(search.codes, features[job], contest.tree_weight)
-        if found.score[job] >= 0.0 and (all_have_many or not has_many):
-            total += found.gain[job]
+    for place in range(len(candidates)):
+        candidate = candidates[place]
+        has_many = has_many_levels(search.codes, candidate.feature, tree_weight)
+        if candidate.score >= 0.0 and (all_have_many or not has_many):
+            total += candidate.gain
             count += 1
-    min_gain = total / max(count, 1) - product(1e-3 * LN2, contest.weight)
+    min_gain = total / max(count, 1) - product(1e-3 * LN2, node.weight)
     best = 0.0
     winner = -1
-    for job in jobs:
-        if count and found.score[job] > best + TOLERANCE and found.gain[job] >= min_gain:
-            best = found.score[job]
-            winner = job
+    for place in range(len(candidates)):
+        candidate = candidates[place]
+        if count and candidate.score > best + TOLERANCE and candidate.gain >= min_gain:
+            best = candidate.score
+            winner = place
     return winner

@@ -1,28 +1,30 @@
 """Score and record one cut of a job's entries, whichever splitter proposes it."""
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
+
+import numpy as np
 
 from ..common.maths import x_log_x
-from ..common.primitives import lane, outlined
+from ..common.primitives import LANES, lane, outlined, product
 from ..layout import (
+    AMOUNT,
     GAIN,
     GAIN_RATIO,
     NO_SPLIT,
     ROWS,
     WEIGHT,
-    Candidates,
     Search,
     Span,
     Sums,
     TreeParams,
 )
+from ..missing.learned import side_seen
 from ..objectives import squares
 from ..objectives.interface import objective
 from ..objectives.scoring import (
     Scale,
     Undivided,
-    between,
     cell_term,
     is_a_test,
     log_p_value,
@@ -30,9 +32,10 @@ from ..objectives.scoring import (
     undivided,
     weight_between,
 )
+from ..tree.layout import Workspace
 from .interface import splitter
 from .jobs import Job, Run
-from .limits import Limits, both_reach, fallback_of, place_of, sends_missing_left
+from .limits import Limits, both_reach, candidate_of, displaces, place_of, sends_missing_left
 
 
 class Found(NamedTuple):
@@ -45,10 +48,13 @@ class Found(NamedTuple):
 
 
 def sides(sums: Sums, column: int, run: Run, cut: int) -> tuple[float, float]:
-    left = between(sums, column, run.first, place_of(cut))
+    """A table's running sums start at zero."""
+    base = np.uint64(column * sums.stride)
+    total = sums.cells[base + np.uint64(run.end)]
+    left = sums.cells[base + np.uint64(place_of(cut))]
     if sends_missing_left(cut):
-        left += between(sums, column, run.known_end, run.end)
-    return float(left), float(between(sums, column, run.first, run.end)) - float(left)
+        left += total - sums.cells[base + np.uint64(run.known_end)]
+    return float(left), float(total) - float(left)
 
 
 def cut_score(whole: Undivided, sums: Sums, run: Run, cut: int, limits: Limits) -> float:
@@ -86,32 +92,70 @@ def judge_cut(
     return whole, cut_score(whole, sums, run, cut, Limits(1.0, 1.0))
 
 
-def completed(
-    params: TreeParams, sums: Sums, run: Run, cut: int, scale: Scale, score: float
-) -> Found:
+def keeps_direction(job: Job, cut: int) -> bool:
+    """Whether the mean, or the share of class number 1, goes the way that the feature's must."""
+    left, right = sides(job.sums, AMOUNT, job.run, cut)
+    left_weight, right_weight = sides(job.sums, WEIGHT, job.run, cut)
+    return job.direction * (product(right, left_weight) - product(left, right_weight)) >= 0.0
+
+
+def score_each_cut(
+    statistic: int, job: Job, limits: Limits, which: tuple[Span, int], workspace: Workspace
+) -> tuple[float, int]:
+    """Fill `workspace.scores` for the cuts before some entries, with missing values on one side.
+
+    A lane scores its places in a loop over that span, and returns its first best.
+    """
+    cuts, missing_left = which
+    whole = undivided(statistic, job.sums, job.run.first, job.run.end, job.scale)
+    best, best_place = NO_SPLIT, 0
+    place = cuts.first + lane()
+    while place < cuts.end:
+        cut = candidate_of(place, missing_left)
+        score = workspace.scores[np.uint64(place)] = cut_score(
+            whole, job.sums, job.run, cut, limits
+        )
+        if displaces(score, best) and (job.direction == 0 or keeps_direction(job, cut)):
+            best, best_place = score, place
+        place += LANES
+    return best, best_place
+
+
+def completed(params: TreeParams, job: Job, cut: int, score: float) -> Found:
     """With what the stopping rules ask of it."""
     gain = score
     log_p = math.nan
-    if params.statistic != GAIN:
-        gain = judge_cut(GAIN, sums, run, cut, scale)[1]
-    if params.reports_p:
-        whole, statistic = judge_cut(objective.test, sums, run, cut, scale)
+    if score >= 0.0 and params.statistic != GAIN:
+        _, gain = judge_cut(GAIN, job.sums, job.run, cut, job.scale)
+    if score >= 0.0 and params.reports_p:
+        whole, statistic = judge_cut(objective.test, job.sums, job.run, cut, job.scale)
         log_p = log_p_value(whole, statistic, 2)
     return Found(score, gain, log_p, cut)
 
 
-def search_cuts(search: Search, job: Job, share: Span, out: Candidates, index: int) -> None:
-    """Write the splitter's choice among the cuts before the entries of `share` to `out[index]`."""
-    found = splitter.find_cut(search, job, share)
-    if lane() or found.score < 0.0:
-        return
+def write_candidate(
+    out: Any, found: Found, n_branches: int, missing_left: int, lead: float
+) -> None:
+    out.score = out.final_score = found.score
+    out.log_p = out.final_log_p = found.log_p
+    out.gain = found.gain
+    out.n_branches = n_branches
+    out.missing_left = missing_left
+    out.lead = int(lead > 0) - int(lead < 0)
+    out.default = -1
+
+
+@outlined
+def search_cuts(search: Search, job: Job, cuts: Span, workspace: Workspace, out: Any) -> None:
+    """Put the splitter's choice of the cuts before those entries in `out`, if it is better."""
     run = job.run
+    if run.end - run.first < 2:
+        return
+    found = splitter.find_cut(search, job, cuts, workspace)
+    if lane() or not displaces(found.score, out.score):
+        return
     place = place_of(found.cut)
     lead = weight_between(job.sums, run.first, place) - weight_between(job.sums, place, run.end)
-    out.score[index] = found.score
-    out.gain[index] = found.gain
-    out.log_p[index] = found.log_p
-    out.low[index], out.high[index] = job.code[place - 1], job.code[place]
-    out.fallback[index] = fallback_of(
-        search.params.missing, run.end > run.known_end, sends_missing_left(found.cut), lead
-    )
+    missing_left = side_seen(run.end > run.known_end, sends_missing_left(found.cut))
+    write_candidate(out, found, 2, missing_left, lead)
+    out.low, out.high = job.code[place - 1], job.code[place]

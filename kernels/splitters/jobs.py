@@ -1,10 +1,14 @@
-"""One node and feature as a splitter sees it, and sums over its histogram's entries."""
+"""One node and feature as a splitter sees it, and sums over its table's entries."""
 
 from typing import Any, NamedTuple
 
-from ..layout import FRACTIONS, ROWS, SURROGATES, Array, Histograms, Jobs, Search, Span, Sums
-from ..objectives.scoring import Scale, between, node_weight, scale_of, weight_between
-from .limits import Limits, limits_of
+import numpy as np
+
+from ..layout import ROWS, Array, Search, Span, Sums
+from ..missing.interface import missing
+from ..objectives.scoring import Scale, between, scale_of, weight_between
+from ..tree.layout import Workspace
+from .limits import Limits
 
 
 class Run(NamedTuple):
@@ -19,6 +23,8 @@ class Job(NamedTuple):
     sums: Sums
     code: Array  # of each entry
     run: Run
+    table_end: int  # of all entries; a grouping works in the places after that
+    known: Span  # the codes from the node's least to its greatest known one
     scale: Scale
     weight: float  # of the whole node
     limits: Limits
@@ -27,23 +33,41 @@ class Job(NamedTuple):
     direction: int  # in which the prediction must go as the feature rises, or 0
 
 
-def job_of(search: Search, jobs: Jobs, index: int, sums: Sums, code: Array, entries: Span) -> Job:
+def job_of(search: Search, node: Any, feature: Any, workspace: Workspace, entries: Span) -> Job:
+    """For a table of two entries or more."""
     params = search.params
-    node = jobs.node[index]
-    feature = jobs.feature[index]
+    code = workspace.code
     known_end = entries.end - (code[entries.end - 1] == search.codes.n_values[feature])
-    sets_aside = params.missing == SURROGATES or params.missing == FRACTIONS
-    run = Run(entries.first, known_end, known_end if sets_aside else entries.end)
-    weight = node_weight(search.layer.totals[node])
-    limits = limits_of(params, search.batch.weight[search.layer.tree[node]])
     direction = search.batch.directions[feature] if params.is_monotone else 0
-    scale = scale_of(params, weight)
-    return Job(sums, code, run, scale, weight, limits, feature, search.layer.key[node], direction)
+    return Job(
+        workspace.sums,
+        code,
+        Run(entries.first, known_end, known_end if missing.sets_aside else entries.end),
+        entries.end,
+        Span(np.int64(code[entries.first]), code[known_end - 1] + 1),  # type: ignore[arg-type]
+        scale_of(params, node.weight),
+        node.weight,
+        Limits(float(params.min_rows_leaf), node.min_weight),
+        np.int64(feature),  # type: ignore[arg-type]
+        node.key,
+        direction,
+    )
 
 
-def job_in(search: Search, histograms: Histograms, index: int) -> Job:
-    entries = Span(histograms.first[index], histograms.end[index])
-    return job_of(search, histograms.jobs, index, histograms.sums, histograms.code, entries)
+def with_entries(job: Job, run: Run, known: Span) -> Job:
+    return Job(
+        job.sums,
+        job.code,
+        run,
+        job.table_end,
+        known,
+        job.scale,
+        job.weight,
+        job.limits,
+        job.feature,
+        job.key,
+        job.direction,
+    )
 
 
 def clear_cell(work: Sums, place: int) -> None:

@@ -6,7 +6,7 @@ right and then on the left. Among equal scores the first wins.
 
 from typing import Any, NamedTuple
 
-from ..layout import FRACTIONS, LEARNED_SIDE, SPREAD, STOP, SURROGATES, TreeParams
+from ..layout import TreeParams
 
 
 class Limits(NamedTuple):
@@ -16,9 +16,8 @@ class Limits(NamedTuple):
     weight: float  # in fixed point
 
 
-def limits_of(params: TreeParams, tree_weight: float) -> Limits:
-    weight = max(params.min_weight_leaf, params.min_share_leaf * tree_weight) / params.unit
-    return Limits(float(params.min_rows_leaf), max(1.0, weight))
+def min_weight_of(params: TreeParams, tree_weight: float) -> float:
+    return max(1.0, max(params.min_weight_leaf, params.min_share_leaf * tree_weight) / params.unit)
 
 
 def both_reach(left: Any, right: Any, least: Any) -> bool:
@@ -41,14 +40,3 @@ def sends_missing_left(candidate: Any) -> Any:
 def displaces(score: Any, best: Any) -> bool:
     """Whether a later candidate takes the place of the best so far."""
     return score > best
-
-
-def fallback_of(missing: int, saw_missing: bool, missing_left: int, lead_of_left: float) -> int:
-    """Where a row goes that lacks the value."""
-    if missing == FRACTIONS:
-        return SPREAD
-    if missing == LEARNED_SIDE and saw_missing:
-        return 1 - missing_left
-    if missing == SURROGATES and lead_of_left == 0:
-        return STOP
-    return 0 if lead_of_left > 0 else 1

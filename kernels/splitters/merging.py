@@ -1,21 +1,21 @@
 """CHAID's merging of similar levels (Kass, 1980). One thread takes a job."""
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
+
+import numpy as np
 
 from ..common.maths import log
 from ..common.primitives import outlined
 from ..common.tails import log_bonferroni
 from ..layout import (
     CHI2,
+    F_TEST,
     GAIN,
     NO_SPLIT,
     NOMINAL,
-    STOP,
+    WEIGHT,
     Array,
-    Candidates,
-    Groups,
-    Histograms,
     Search,
     Span,
     Sums,
@@ -24,6 +24,7 @@ from ..layout import (
 from ..objectives.interface import objective
 from ..objectives.scoring import (
     Scale,
+    chi2_of_pair,
     judge_table,
     log_p_value,
     table_log_p,
@@ -31,9 +32,13 @@ from ..objectives.scoring import (
     undivided,
     weight_between,
 )
-from .jobs import Job, add_entries, clear_cell, heaviest_entry, is_big_enough, job_in
+from ..tree.layout import UNSEEN, Workspace
+from .cuts import Found, write_candidate
+from .jobs import Job, add_entries, clear_cell, heaviest_entry, is_big_enough
+from .likeness import Likeness, compare, exceeds, resolved, unlike_any
 from .ordering import level_keys, sort_by_key
 
+TWO_CLASSES = WEIGHT + 2  # columns
 MAX_MERGED = 256  # pairs cost the square of this, so more levels are first pooled in order
 
 
@@ -49,8 +54,8 @@ class Pool(NamedTuple):
     stage: int
     size: int
     owner: Array  # the group that each one has joined; itself until then
-    partner: Array  # the most similar later group, or -1
-    likeness: Array  # the log p-value of that pair
+    partner: Array  # the most similar later group, or -1; `size` places on, the pair's classes
+    likeness: Array  # the log p-value of that pair; and likewise its statistic
     scale: Scale
     is_nominal: bool
     floating: int  # the group of an ordered feature's missing values, or -1
@@ -86,31 +91,45 @@ def join(pool: Pool, a: int, b: int) -> None:
             pool.owner[group] = kept
 
 
+def likeness_of(pool: Pool, group: int, other: int) -> Likeness:
+    if objective.n_amounts:
+        stage_group(pool, pool.stage, group)
+        stage_group(pool, pool.stage + 1, other)
+        whole = undivided(F_TEST, pool.work, pool.stage, pool.stage + 2, pool.scale)
+        statistic = table_score(whole, pool.work, pool.stage, pool.stage + 2)
+        return Likeness(other, log_p_value(whole, statistic, 2), statistic, whole.n_classes)
+    places = pool.base + 1 + group, pool.base + 1 + other
+    whole, statistic = chi2_of_pair(pool.work, *places, pool.scale.unit)
+    return Likeness(other, math.nan, statistic, whole.n_classes)
+
+
 @outlined
-def most_similar(pool: Pool, group: int, first: int, end: int) -> tuple[int, float]:
-    """Among the groups first:end, the one hardest to tell from `group`, and the log p-value."""
-    best = -1
-    best_log_p = -math.inf
-    best_statistic = 0.0
-    best_classes = -1
-    test = objective.test
-    stage = pool.stage
-    stage_group(pool, stage, group)
+def most_similar(pool: Pool, group: int, first: int, end: int) -> Likeness:
+    """Among the groups first:end, the one hardest to tell from `group`."""
+    best = unlike_any()
     for other in range(first, end):
         if other == group or pool.owner[other] != other:
             continue
-        stage_group(pool, stage + 1, other)
-        whole = undivided(test, pool.work, stage, stage + 2, pool.scale)
-        statistic = table_score(whole, pool.work, stage, stage + 2)
-        if test == CHI2 and whole.n_classes == best_classes and statistic >= best_statistic:
-            continue  # at equal degrees of freedom, its p-value cannot be greater
-        log_p = log_p_value(whole, statistic, 2)
-        if log_p > best_log_p:
-            best = other
-            best_log_p = log_p
-            best_statistic = statistic
-            best_classes = whole.n_classes
-    return best, best_log_p
+        pair = likeness_of(pool, group, other)
+        if objective.test == CHI2 and pair.n_classes == best.n_classes:
+            if pair.statistic >= best.statistic:
+                continue
+        elif pool.work.n_columns > TWO_CLASSES:
+            best, pair = resolved(best), resolved(pair)
+        if compare(pair, best) > 0.0:
+            best = pair
+    return resolved(best) if pool.work.n_columns > TWO_CLASSES else best
+
+
+def note_partner(pool: Pool, group: int, pair: Likeness) -> None:
+    pool.partner[group], pool.likeness[group] = pair.group, pair.log_p
+    pool.partner[pool.size + group] = pair.n_classes
+    pool.likeness[pool.size + group] = pair.statistic
+
+
+def partner_of(pool: Pool, group: int) -> Likeness:
+    partner, n_classes = np.int64(pool.partner[group]), np.int64(pool.partner[pool.size + group])
+    return Likeness(partner, pool.likeness[group], pool.likeness[pool.size + group], n_classes)  # type: ignore[arg-type]
 
 
 def next_group(pool: Pool, group: int, step: int, end: int) -> int:
@@ -123,18 +142,20 @@ def next_group(pool: Pool, group: int, step: int, end: int) -> int:
 
 def find_partner(pool: Pool, group: int, end: int) -> None:
     reach = end if pool.is_nominal else next_group(pool, group, 1, end) + 1
-    pool.partner[group], pool.likeness[group] = most_similar(pool, group, group + 1, reach)
+    note_partner(pool, group, most_similar(pool, group, group + 1, reach))
 
 
-def merge_best_pair(pool: Pool, end: int, min_log_p: float) -> bool:
+def merge_best_pair(pool: Pool, end: int, min_log_p: float, alpha: float) -> bool:
     kept = -1
+    best = unlike_any()
     for group in range(end):
-        if pool.owner[group] == group and pool.likeness[group] > min_log_p:
-            kept = group
-            min_log_p = pool.likeness[group]
-    if kept < 0:
+        if pool.owner[group] == group and pool.partner[group] >= 0:
+            pair = partner_of(pool, group)
+            if compare(pair, best) > 0.0:
+                kept, best = group, pair
+    if kept < 0 or not exceeds(best, min_log_p, alpha):
         return False
-    gone = pool.partner[kept]
+    gone = best.group
     join(pool, kept, gone)
     for group in range(gone):
         if pool.owner[group] != group:
@@ -142,11 +163,12 @@ def merge_best_pair(pool: Pool, end: int, min_log_p: float) -> bool:
         if pool.partner[group] == kept or pool.partner[group] == gone:
             find_partner(pool, group, end)
         elif pool.is_nominal and group < kept:
-            log_p = most_similar(pool, group, kept, kept + 1)[1]
-            known = pool.likeness[group]
-            if log_p > known or (log_p == known and kept < pool.partner[group]):
-                pool.partner[group] = kept
-                pool.likeness[group] = log_p
+            pair = likeness_of(pool, group, kept)
+            lead = compare(pair, partner_of(pool, group))
+            if lead > 0.0 or (lead == 0.0 and kept < pool.partner[group]):
+                note_partner(
+                    pool, group, resolved(pair) if pool.work.n_columns > TWO_CLASSES else pair
+                )
     return True
 
 
@@ -176,7 +198,7 @@ def merge_known(params: TreeParams, pool: Pool, n_wanted: int) -> int:
             if log_p < best_log_p:
                 best_count = n_groups
                 best_log_p = log_p
-        if n_groups <= n_wanted or not merge_best_pair(pool, end, min_log_p):
+        if n_groups <= n_wanted or not merge_best_pair(pool, end, min_log_p, params.alpha_merge):
             return best_count
         n_groups -= 1
 
@@ -184,12 +206,12 @@ def merge_known(params: TreeParams, pool: Pool, n_wanted: int) -> int:
 def settle_floating(pool: Pool) -> None:
     """Missing values join their most similar group, unless they tell more on their own."""
     alone = log_p_of_all(pool, pool.size)
-    host = most_similar(pool, pool.floating, 0, pool.floating)[0]
+    host = most_similar(pool, pool.floating, 0, pool.floating).group
     join(pool, host, pool.floating)
     if alone < log_p_of_all(pool, pool.size):
         place = pool.base + 1 + host
-        own = pool.base + 1 + pool.floating
-        add_entries(pool.work, place, place, pool.work, Span(pool.base, own), -1)
+        floating_place = pool.base + 1 + pool.floating
+        add_entries(pool.work, place, place, pool.work, Span(pool.base, floating_place), -1)
         pool.owner[pool.floating] = pool.floating
 
 
@@ -212,27 +234,27 @@ def absorb_smallest(pool: Pool, job: Job) -> bool:
     holder = pool.owner[pool.floating] if pool.floating >= 0 else -1
     if not pool.is_nominal and small != holder:
         first, end = next_group(pool, small, -1, end), next_group(pool, small, 1, end) + 1
-    host, log_p = most_similar(pool, small, first, end)
+    nearest = most_similar(pool, small, first, end)
+    host = nearest.group
     if holder >= 0 and holder != small and not first <= holder < end:
-        holder_log_p = most_similar(pool, small, holder, holder + 1)[1]
-        if holder_log_p > log_p or (holder_log_p == log_p and holder < host):
+        lead = compare(most_similar(pool, small, holder, holder + 1), nearest)
+        if lead > 0.0 or (lead == 0.0 and holder < host):
             host = holder
     join(pool, small, host)
     return True
 
 
-def place_entries(job: Job, is_nominal: bool, groups: Groups, index: int) -> int:
-    """Write each entry's first group to `groups.branch`, and return how many groups there are."""
-    base = groups.start[index]
+def place_entries(job: Job, is_nominal: bool, workspace: Workspace, axes: Array) -> int:
+    """Write each entry's first group to `workspace.branch`, and return how many there are."""
     first = job.run.first
-    home = groups.branch[base:]
-    order = groups.index[base:]
-    keys = groups.key[base:]
+    home = workspace.branch[first:]
+    order = workspace.order[first:]
+    keys = workspace.scores[first:]
     count = (job.run.end if is_nominal else job.run.known_end) - first
     size = min(count, MAX_MERGED)
     is_sorted = is_nominal and count > size
     if is_sorted:
-        level_keys(job.sums, first, first + count, groups.axis[index], keys)
+        level_keys(job.sums, first, first + count, axes, keys)
         sort_by_key(keys, count, order)
     for position in range(count):
         home[order[position] if is_sorted else position] = position * size // count
@@ -240,8 +262,9 @@ def place_entries(job: Job, is_nominal: bool, groups: Groups, index: int) -> int
     return size + (first + count < job.run.end)
 
 
+@outlined
 def judge_pool(params: TreeParams, pool: Pool, n_levels: int) -> tuple[float, float, int]:
-    """The score, adjusted log p-value and number of the groups, which it leaves staged."""
+    """The score, adjusted log p-value and number of the groups."""
     end = stage_all(pool, pool.size)
     n_groups = end - pool.stage
     if n_groups < 2:
@@ -260,70 +283,57 @@ def judge_pool(params: TreeParams, pool: Pool, n_levels: int) -> tuple[float, fl
     return score, min(log_p, 0.0), n_groups
 
 
-def group_by_merging(
-    index: int,
-    search: Search,
-    histograms: Histograms,
-    groups: Groups,
-    out: Candidates,
-    _: Array,
-) -> None:
-    """Merge each job's levels, and then the groups that are too small.
+def group_by_merging(search: Search, job: Job, workspace: Workspace, axes: Array, out: Any) -> None:
+    """Merge a job's levels, and then the groups that are too small.
 
     CHAID lets features compete before that second step, as SPSS does, and other trees after it.
     """
     params = search.params
-    base = groups.start[index]
-    job = job_in(search, histograms, index)
     run = job.run
-    home = groups.branch[base:]
-    n_levels = job.run.end - job.run.first
-    out.score[index] = NO_SPLIT
-    groups.n_branches[index] = 0
-    if n_levels < 2:
-        return
+    base = job.table_end + 1
+    home = workspace.branch[run.first :]
+    n_levels = run.end - run.first
     is_nominal = search.codes.kind[job.feature] == NOMINAL
-    size = place_entries(job, is_nominal, groups, index)
+    size = place_entries(job, is_nominal, workspace, axes)
     floating = size - 1 if run.end > run.known_end and not is_nominal else -1
-    owner = groups.index[base:]
-    partner = groups.index[base + size :]
+    owner = workspace.order[run.first :]
+    partner = owner[size:]
     pool = Pool(
-        work=groups.sums,
+        work=job.sums,
         base=base,
         stage=base + size + 1,
         size=size,
         owner=owner,
         partner=partner,
-        likeness=groups.key[base:],
+        likeness=workspace.scores[run.first :],
         scale=job.scale,
         is_nominal=is_nominal,
         floating=floating,
     )
     n_wanted = 2
     for _pass in range(1 + params.exhaustive):  # the second pass stops at the first's best stage
-        fill_pool(pool, histograms.sums, run.first, run.end, home)
+        fill_pool(pool, job.sums, run.first, run.end, home)
         n_wanted = merge_known(params, pool, n_wanted)
     if floating >= 0:
         settle_floating(pool)
-    for is_final in range(2):
-        while is_final and absorb_smallest(pool, job):
-            pass
+    score, log_p, n_groups = judge_pool(params, pool, n_levels)
+    contest = score, log_p
+    has_absorbed = False
+    while absorb_smallest(pool, job):
+        has_absorbed = True
+    if has_absorbed:
         score, log_p, n_groups = judge_pool(params, pool, n_levels)
-        if not is_final or not params.by_significance:
-            out.score[index] = score
-            out.log_p[index] = log_p
-    end = pool.stage + n_groups
-    out.gain[index] = judge_table(GAIN, pool.work, pool.stage, end, job.scale)
-    out.fallback[index] = STOP
-    groups.score[index] = score
-    groups.log_p[index] = log_p
-    groups.n_branches[index] = n_groups if n_groups > 1 else 0
+    end = stage_all(pool, size)
+    gain = judge_table(GAIN, pool.work, pool.stage, end, job.scale)
+    write_candidate(out, Found(score, gain, log_p, 0), n_groups if n_groups > 1 else 0, UNSEEN, 0.0)
+    if params.by_significance:
+        out.score, out.log_p = contest
     number = 0
     for group in range(size):
         partner[group] = number if owner[group] == group else partner[owner[group]]
         number += owner[group] == group
     for level in range(n_levels):
         home[level] = partner[home[level]]
-    groups.default[index] = home[n_levels - 1]
+    out.default = home[n_levels - 1]
     if run.end == run.known_end:
-        groups.default[index] = heaviest_entry(pool.work, pool.stage, end)
+        out.default = heaviest_entry(pool.work, pool.stage, end)

@@ -2,13 +2,14 @@
 
 import numpy as np
 
-from ..common.primitives import outlined, product
+from ..common.primitives import LANES, lane, outlined, product, team_sync
 from ..common.randomness import mix
-from ..layout import WEIGHT, Array, Sums
+from ..layout import WEIGHT, Array, Span, Sums
 from ..objectives.interface import objective
 from ..objectives.scoring import between, weight_between
 
 POWER_STEPS = 16
+MAX_RANKED = 128  # levels for each lane, which comparing all pairs orders sooner than a sort does
 
 
 def projected(sums: Sums, first: int, end: int, axis: Array) -> float:
@@ -35,8 +36,8 @@ def principal_axis(sums: Sums, first: int, end: int, span: int, axes: Array) -> 
             if weight:
                 offset = projected(sums, entry, entry + span, axis) / weight - centre
                 for column in range(WEIGHT, sums.n_columns):
-                    own = float(between(sums, column, entry, entry + span))
-                    pull[column] += product(offset, own)
+                    cell = float(between(sums, column, entry, entry + span))
+                    pull[column] += product(offset, cell)
         length = 1e-300
         for column in range(WEIGHT, sums.n_columns):
             length = max(length, abs(pull[column]))
@@ -55,17 +56,20 @@ def choose_axis(sums: Sums, first: int, end: int, span: int, axes: Array) -> Non
         principal_axis(sums, first, end, span, axes)
 
 
+def level_key(sums: Sums, entry: int, axis: Array) -> float:
+    return projected(sums, entry, entry + 1, axis) / weight_between(sums, entry, entry + 1)
+
+
 @outlined
 def level_keys(sums: Sums, first: int, end: int, axes: Array, keys: Array) -> None:
     """Write each level's mean along the best axis."""
     choose_axis(sums, first, end, 1, axes)
     for entry in range(first, end):
-        total = projected(sums, entry, entry + 1, axes[0])
-        keys[entry - first] = total / weight_between(sums, entry, entry + 1)
+        keys[entry - first] = level_key(sums, entry, axes[0])
 
 
 def precedes(keys: Array, a: int, b: int) -> bool:
-    return keys[a] < keys[b] or (keys[a] == keys[b] and a < b)
+    return (keys[a] < keys[b]) | ((keys[a] == keys[b]) & (a < b))
 
 
 @outlined
@@ -90,3 +94,23 @@ def sort_by_key(keys: Array, count: int, order: Array) -> None:
                 break
             order[parent], order[child] = order[child], order[parent]
             parent = child
+
+
+def order_levels(sums: Sums, entries: Span, axes: Array, keys: Array, order: Array) -> None:
+    """`level_keys` and `sort_by_key`, for a team."""
+    count = entries.end - entries.first
+    if lane() == 0:
+        choose_axis(sums, entries.first, entries.end, 1, axes)
+    team_sync()
+    for level in range(lane(), count, LANES):
+        keys[level] = level_key(sums, entries.first + level, axes[0])
+    team_sync()
+    if count <= MAX_RANKED * LANES:
+        for level in range(lane(), count, LANES):
+            rank = 0
+            for other in range(count):
+                rank += precedes(keys, other, level)
+            order[rank] = level
+    elif lane() == 0:
+        sort_by_key(keys, count, order)
+    team_sync()

@@ -5,10 +5,12 @@ from typing import Any
 
 import numpy as np
 
+from ..common.maths import count_below
 from ..common.primitives import product
 from ..common.randomness import mix
-from ..layout import NO_SPLIT, Array, Codes, Search, Span
-from .best_cut import best_among
+from ..layout import Codes, Search, Span
+from ..tree.layout import Workspace
+from . import best_cut
 from .cuts import Found
 from .jobs import Job
 
@@ -20,28 +22,25 @@ def drawn_between(key: Any, least: float, greatest: float) -> float:
     return product(1.0 - share, least) + product(share, greatest)
 
 
-def drawn_entry(codes: Codes, key: Any, feature: int, code: Array, known: Span) -> int:
-    """The first entry beyond a value drawn from the node's range; with one entry, its end."""
+def drawn_code(codes: Codes, key: Any, feature: int, known: Span) -> int:
+    """The last code up to a value drawn from the node's range, but not the greatest of several."""
     start = codes.bin_start[feature]
-    least = codes.least[start + code[known.first]]
-    greatest = codes.greatest[start + code[known.end - 1]]
+    least, greatest = codes.least[start + known.first], codes.greatest[start + known.end - 1]
     value = drawn_between(key + np.uint64(CUT_DRAW + feature), least, greatest)
-    low, high = known.first + 1, known.end - 1
-    while low < high:
-        middle = (low + high) >> 1
-        if codes.least[start + code[middle]] > value:
-            high = middle
-        else:
-            low = middle + 1
-    return low
+    code = known.first
+    size = known.end - 1 - known.first
+    while size > 1:
+        half = size >> 1
+        code += half * (codes.least[np.uint64(start + code + half)] <= value)
+        size -= half
+    return code
 
 
-def find_cut(search: Search, job: Job, _: Span) -> Found:
-    known = Span(job.run.first, job.run.known_end)
-    if known.first == known.end:
-        return Found(NO_SPLIT, 0.0, math.nan, 0)
-    entry = drawn_entry(search.codes, job.key, job.feature, job.code, known)
-    return best_among(search, job, Span(entry, min(entry + 1, job.run.end)))
+def find_cut(search: Search, job: Job, cuts: Span, workspace: Workspace) -> Found:
+    code = drawn_code(search.codes, job.key, job.feature, job.known)
+    entry = count_below(job.code, job.run.first, job.run.end, code + 1)
+    drawn = Span(max(entry, cuts.first), min(entry + 1, cuts.end))
+    return best_cut.find_cut(search, job, drawn, workspace)
 
 
 def place_threshold(search: Search, key: Any, feature: int, low: int, high: int) -> float:

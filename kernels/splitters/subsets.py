@@ -1,80 +1,115 @@
 """Split a feature's levels into two sets."""
 
-from ..layout import NO_SPLIT, Array, Candidates, Groups, Histograms, Search, Span
-from ..objectives.scoring import undivided, weight_between
-from .cuts import completed, cut_score
-from .jobs import Run, add_entries, clear_cell, job_in
-from .limits import candidate_of, displaces, fallback_of
-from .ordering import level_keys, sort_by_key
+from typing import Any
+
+import numpy as np
+
+from ..common.primitives import LANES, lane, lowest_bit, team_scan, team_sync
+from ..layout import F_TEST, NO_SPLIT, ROWS, WEIGHT, Array, Search, Span
+from ..missing.learned import side_seen
+from ..objectives.scoring import between, weight_between
+from ..tree.layout import Workspace
+from .best_cut import best_among
+from .cuts import completed, write_candidate
+from .jobs import Job, Run, with_entries
+from .limits import candidate_of, displaces, place_of
+from .ordering import order_levels
+
+STEPS_AT_ONCE = 256
 
 
-def level_moved(step: int) -> int:
-    """The level that changes sides at this step of a Gray code."""
-    level = 0
-    while not step >> level & 1:
-        level += 1
-    return level
+def gray_code(step: Any) -> Any:
+    """Bit l is set if level l is on the left after this step."""
+    return step ^ step >> 1
 
 
-def group_subsets(
-    index: int,
-    search: Search,
-    histograms: Histograms,
-    groups: Groups,
-    out: Candidates,
-    trace: Array,
-) -> None:
-    """Find each job's best two sets. Each step moves one level to the other side.
+def list_steps(job: Job, order: Array, steps: Span, before: int, first_column: int) -> Run:
+    """Make a table after the job's whose running sums are the left side's after each step.
 
-    trace  (jobs, steps) float64  out  the score after each step; empty if nobody asks
-
-    One thread per job. It tries all subsets of a few levels, and else the cuts of one order.
+    With no `order`, steps follow a Gray code. The sums of the step before stand at place `before`.
     """
+    sums = job.sums
+    first = job.run.first
+    work = job.table_end + 1
+    n_steps = steps.end - steps.first
+    for column in range(first_column, sums.n_columns):
+        levels = sums.cells[column * sums.stride + first :]
+        cells = sums.cells[column * sums.stride + work :]
+        total = cells[before - work] if steps.first > 1 else 0
+        team_sync()
+        for base in range(0, n_steps, LANES):
+            step = steps.first + min(base + lane(), n_steps - 1)
+            level = np.uint64(order[np.uint64(step - 1)] if len(order) else lowest_bit(step))
+            change = levels[level + np.uint64(1)] - levels[level]
+            is_leaving = (len(order) == 0) & (step >> np.int64(level) + 1 & 1)
+            through, added = team_scan(-change if is_leaving else change)
+            if base + lane() < n_steps:
+                cells[np.uint64(1 + base + lane())] = total + through
+            total += added
+        if lane() == 0:
+            cells[0] = 0
+            cells[n_steps + 1] = levels[job.run.end - first]
+    team_sync()
+    return Run(work, work + n_steps + 1, work + n_steps + 1)
+
+
+def sum_sides(job: Job, branch: Array) -> Run:
+    """Make a table of two entries after the job's. A lane takes a column."""
+    sums = job.sums
+    work = job.table_end + 1
+    for column in range(lane(), sums.n_columns, LANES):
+        left = 0
+        for entry in range(job.run.first, job.run.end):
+            left += between(sums, column, entry, entry + 1) * (1 - branch[entry])
+        cells = sums.cells[column * sums.stride + work :]
+        cells[0], cells[1] = 0, left
+        cells[2] = between(sums, column, job.run.first, job.run.end)
+    team_sync()
+    return Run(work, work + 2, work + 2)
+
+
+def group_subsets(search: Search, job: Job, workspace: Workspace, axes: Array, out: Any) -> None:
+    """Try all subsets of a few levels, or else the cuts of one order. A step moves one level."""
     params = search.params
-    job = job_in(search, histograms, index)
     first, end = job.run.first, job.run.end
     n_levels = end - first
     if n_levels < 2:
         return
-    work = groups.sums
-    base = groups.start[index]
-    branch = groups.branch[base:]
-    order = groups.index[base:]
     enumerates = n_levels <= params.max_enumerated
+    order = workspace.order[first : first if enumerates else end]
     if not enumerates:
-        level_keys(job.sums, first, end, groups.axis[index], groups.key[base:])
-        sort_by_key(groups.key[base:], n_levels, order)
-    whole = undivided(params.statistic, job.sums, first, end, job.scale)
-    pair = Run(base, base + 2, base + 2)  # the two sides, as two entries
-    cut = candidate_of(base + 1, 0)
-    best = NO_SPLIT
+        order_levels(job.sums, Span(first, end), axes, workspace.scores[first:], order)
     n_steps = (1 << n_levels - 1) - 1 if enumerates else n_levels - 1
-    for is_replay in range(2):
-        clear_cell(work, base)
-        clear_cell(work, base + 1)
-        add_entries(work, base + 2, base, job.sums, Span(first, end), 1)
-        for level in range(n_levels):
-            branch[level] = 1
-        for step in range(1, n_steps + 1):
-            level = level_moved(step) if enumerates else order[step - 1]
-            entry = Span(first + level, first + level + 1)
-            add_entries(work, base + 1, base + 1, job.sums, entry, 2 * branch[level] - 1)
-            branch[level] = 1 - branch[level]
-            if not is_replay:
-                score = cut_score(whole, work, pair, cut, job.limits)
-                if len(trace):
-                    trace[index, step - 1] = score
-                if displaces(score, best):
-                    best = score
-                    n_steps = step
+    at_once = max(STEPS_AT_ONCE, n_levels)
+    first_column = ROWS if job.limits.rows > 1.0 or params.statistic == F_TEST else WEIGHT
+    best = NO_SPLIT
+    best_step = before = 0
+    for start in range(1, n_steps + 1, at_once):
+        run = list_steps(
+            job, order, Span(start, min(start + at_once, n_steps + 1)), before, first_column
+        )
+        before = run.end - 1
+        listed = with_entries(job, run, job.known)
+        score, cut = best_among(params.statistic, listed, Span(run.first + 1, run.end), workspace)
+        if displaces(score, best):
+            best = score
+            best_step = start + place_of(cut) - run.first - 1
     if best < 0.0:
         return
-    found = completed(params, work, pair, cut, job.scale, best)
-    lead = 2.0 * weight_between(work, base, base + 1) - whole.weight
-    missing_left = 1 - branch[n_levels - 1]
-    out.fallback[index] = fallback_of(params.missing, end > job.run.known_end, missing_left, lead)
-    out.score[index] = groups.score[index] = best
-    out.log_p[index] = groups.log_p[index] = found.log_p
-    out.gain[index] = found.gain
-    groups.n_branches[index] = 2
-    groups.default[index] = -1
+    branch = workspace.branch
+    for level in range(lane(), n_levels, LANES):
+        if enumerates:
+            branch[first + level] = 1 - (gray_code(best_step) >> level & 1)
+        else:
+            branch[first + order[level]] = level >= best_step
+    team_sync()
+    pair = sum_sides(job, branch)
+    found = completed(
+        params, with_entries(job, pair, job.known), candidate_of(pair.first + 1, 0), best
+    )
+    left = weight_between(job.sums, pair.first, pair.first + 1)
+    lead = left - weight_between(job.sums, pair.first + 1, pair.end)
+    if lane() == 0:
+        write_candidate(
+            out, found, 2, side_seen(end > job.run.known_end, 1 - branch[end - 1]), lead
+        )

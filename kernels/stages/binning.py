@@ -210,8 +210,11 @@ def bound_bins(
     least, greatest  (bins,) float64       out  with no negative zero
     """
     column = item // bins.ends.shape[1]
-    own = item % bins.ends.shape[1]
-    if own < bins.count[column]:
-        first, end = bins.ends[column, own - 1] if own else 0, bins.ends[column, own]
-        least[start[column] + own] = np.float64(ordered[column, first]) + 0.0
-        greatest[start[column] + own] = np.float64(ordered[column, end - 1]) + 0.0
+    bin_number = item % bins.ends.shape[1]
+    if bin_number < bins.count[column]:
+        first, end = (
+            bins.ends[column, bin_number - 1] if bin_number else 0,
+            bins.ends[column, bin_number],
+        )
+        least[start[column] + bin_number] = np.float64(ordered[column, first]) + 0.0
+        greatest[start[column] + bin_number] = np.float64(ordered[column, end - 1]) + 0.0

@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ..common.columns import narrow_code, tree_column
 from ..common.primitives import LANES, add_to, lane, product, team_best, team_kernel, team_sync
 from ..common.randomness import mix
 from ..common.samples import label_of, weight_of
@@ -24,9 +25,11 @@ from ..layout import (
     RankedColumns,
     Search,
     Sums,
+    Trees,
 )
 from ..objectives.interface import objective
 from ..objectives.scoring import node_weight, weight_between
+from ..prediction.routing import side_of_value
 from ..splitters.ordering import choose_axis, precedes, projected
 
 FOLD_BITS = 2
@@ -63,7 +66,7 @@ def sum_levels(
     cells  (columns of sums, 1 + entries) int64  out  zeroed by the caller
     """
     samples = search.samples
-    tree, first, end = tile_range(tile, search.layer.start)
+    tree, first, end = tile_range(tile, search.roots.start)
     for i in range(first + lane(), end, LANES):
         row = samples.row[i]
         packed = samples.packed[i]
@@ -89,21 +92,21 @@ def choose_axes(
 
 def write_keys(search: Search, tree: int, sums: Sums, first: int, axis: Array, keys: Array) -> None:
     """`keys` is (N_FOLDS + 1, one column's levels), whose entries begin at `first`."""
-    totals = search.layer.totals[tree]
+    totals = search.roots.totals[tree]
     prior = product(PRIOR_ROWS, node_weight(totals) / totals[ROWS])
     end = first + keys.shape[1] * N_FOLDS
     centre = projected(sums, first, end, axis)
     centre /= max(weight_between(sums, first, end), 1.0)
     for level in range(lane(), keys.shape[1], LANES):
-        own = first + level * N_FOLDS
-        weight = weight_between(sums, own, own + N_FOLDS)
-        total = projected(sums, own, own + N_FOLDS, axis)
+        level_first = first + level * N_FOLDS
+        weight = weight_between(sums, level_first, level_first + N_FOLDS)
+        total = projected(sums, level_first, level_first + N_FOLDS, axis)
         keys[ALL_FOLDS, level] = (total - product(weight, centre)) / (weight + prior)
         for fold in range(N_FOLDS):
-            rest = weight - weight_between(sums, own + fold, own + fold + 1)
+            rest = weight - weight_between(sums, level_first + fold, level_first + fold + 1)
             key = 0.0
             if rest:
-                others = total - projected(sums, own + fold, own + fold + 1, axis)
+                others = total - projected(sums, level_first + fold, level_first + fold + 1, axis)
                 key = (others - product(rest, centre)) / (rest + prior)
             keys[fold, level] = key
 
@@ -169,5 +172,22 @@ def code_rows(tile: int, start: Array, ranked: RankedColumns, ranking: Ranking, 
         codes = ranking.codes[tree, fold_of(ranking.fold_keys[tree], row)]
         for index in range(len(ranked.level)):
             level = ranked.level[index, row]
-            own = ranked.level_start[index]
-            out[tree, index, row] = codes[own + level] if level >= 0 else ranked.n_codes[index]
+            level_start = ranked.level_start[index]
+            out[tree, index, row] = (
+                codes[level_start + level] if level >= 0 else ranked.n_codes[index]
+            )
+
+
+def find_training_leaves(row: int, search: Search, tree: Trees, X: Array, leaves: Array) -> None:
+    """leaves (rows,) int64, out: in a lone tree of plain cuts, as it grew. One thread per row."""
+    node = 0
+    while tree.child[node]:
+        slot = tree.child[node] >> 1
+        feature = tree.feature[slot]
+        value = np.float64(X[row, feature])
+        side = side_of_value(value, tree.threshold[slot])
+        if search.codes.rank_start[feature] >= 0:
+            rank = narrow_code(tree_column(search, 0, feature), row)
+            side = side_of_value(np.float64(rank), tree.threshold[slot])
+        node = tree.child[node] + (tree.fallback[slot] if math.isnan(value) else side)
+    leaves[row] = node

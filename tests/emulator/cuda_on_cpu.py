@@ -170,7 +170,8 @@ def retarget(text):
 
 def fuse(function):
     """Fuse every multiply-add in one function's IR, even where the product has other uses, as a GPU may."""
-    products = {p: (a, b) for p, a, b in re.findall(rf"{OPERAND} = fmul contract \w+ {OPERAND}, {OPERAND}", function)}
+    found = re.findall(rf"\n  {OPERAND} = fmul contract \w+ {OPERAND}, {OPERAND}", function)
+    products = {p: (a, b) for p, a, b in found}
 
     def replace(match):
         result, op, t, x, y = match.groups()
@@ -182,9 +183,9 @@ def fuse(function):
             at = 2 if x in products else 0
             negation, terms[at] = f"{minus} = fneg {t} {terms[at]}\n", minus
         listed = ", ".join(f"{t} {term}" for term in terms)
-        return f"{negation}{result} = call {t} @llvm.fma.f{64 if t == 'double' else 32}({listed})"
+        return f"\n{negation}{result} = call {t} @llvm.fma.f{64 if t == 'double' else 32}({listed})"
 
-    return re.sub(rf"{OPERAND} = (fadd|fsub) contract (float|double) {OPERAND}, {OPERAND}", replace, function)
+    return re.sub(rf"\n  {OPERAND} = (fadd|fsub) contract (float|double) {OPERAND}, {OPERAND}", replace, function)
 
 
 class HostKernel:
@@ -209,7 +210,7 @@ class HostKernel:
         machine = llvm.Target.from_default_triple().create_target_machine(
             cpu=llvm.get_host_cpu_name(),
             features=llvm.get_host_cpu_features().flatten(),
-            opt=2,
+            opt=0,
             jit=True,
         )
         module.triple, module.data_layout = machine.triple, str(machine.target_data)
@@ -218,7 +219,7 @@ class HostKernel:
             for g in module.global_variables
             if "_cudapy_smem" in g.name
         }
-        tuning = llvm.create_pipeline_tuning_options(speed_level=2)
+        tuning = llvm.create_pipeline_tuning_options(speed_level=1)
         tuning.loop_vectorization = tuning.slp_vectorization = False  # `fuse` reads scalars only
         passes = llvm.create_pass_builder(machine, tuning)
         passes.getModulePassManager().run(module, passes)

@@ -59,7 +59,7 @@ def j48(table):
     shares = (line.split()[-1] for line in rows.splitlines() if re.match(r"\s+\d+\s", line))
     return {
         "tree": re.search(r"-{9}\n\n(.*?)\n\n", report, re.DOTALL)[1].splitlines(),
-        "proba": [list(map(float, own.replace("*", "").split(","))) for own in shares],
+        "proba": [list(map(float, line.replace("*", "").split(","))) for line in shares],
     }
 
 

@@ -29,10 +29,10 @@ class Arranged(NamedTuple):
 def encode_once(backend: Backend, data: Data, max_bins: int, directions: Array) -> Encoded:
     """Every code fits a byte: very many ordered levels are binned as their numbers."""
     features = tuple(
-        replace(own, kind=NUMERIC, levels=())
-        if own.kind == ORDINAL and len(own.levels) > MAX_RANKS
-        else own
-        for own in data.schema.features
+        replace(feature, kind=NUMERIC, levels=())
+        if feature.kind == ORDINAL and len(feature.levels) > MAX_RANKS
+        else feature
+        for feature in data.schema.features
     )
     data = replace(data, schema=replace(data.schema, features=features))
     directions = np.zeros(len(features), np.int8) if directions is None else directions
@@ -55,12 +55,15 @@ def rank_outputs(
     labels = xp.zeros(len(weights), np.int32)
     batches = [
         init_roots(
-            backend, encoded._replace(labels=labels, target=own.astype(np.float64)), RANKING, draw
+            backend,
+            encoded._replace(labels=labels, target=target.astype(np.float64)),
+            RANKING,
+            draw,
         ).batch
-        for own in targets
+        for target in targets
     ]
-    codes = xp.stack([own.ranked_codes for own in batches])
-    return xp.concatenate([own.ranks for own in batches]), codes.reshape(
+    codes = xp.stack([batch.ranked_codes for batch in batches])
+    return xp.concatenate([batch.ranks for batch in batches]), codes.reshape(
         len(codes), -1, len(weights)
     )
 
@@ -75,21 +78,21 @@ def arrange(
     """For those rows; `ranked` is from `rank_outputs`."""
     xp = backend.xp
     codes = encoded.codes
-    ranks, own_codes = ranked
-    n_outputs, n_ranked, _ = own_codes.shape
+    ranks, ranked_codes = ranked
+    n_outputs, n_ranked, _ = ranked_codes.shape
     is_ranked, n_values = backend.download((codes.rank_start >= 0, codes.n_values))
     n_plain = len(is_ranked) - n_ranked
-    n_shared, n_own = whole_groups(n_plain), whole_groups(n_ranked)
+    n_shared, n_per_output = whole_groups(n_plain), whole_groups(n_ranked)
     plain = codes.narrow.reshape(len(encoded.X), -1)[rows]
     by_row = plain
-    if n_own or plain.shape[1] < n_shared:
-        by_row = xp.zeros((len(plain), n_shared + n_outputs * n_own), np.uint8)
+    if n_per_output or plain.shape[1] < n_shared:
+        by_row = xp.zeros((len(plain), n_shared + n_outputs * n_per_output), np.uint8)
         by_row[:, :n_plain] = plain[:, :n_plain]
-    for output in range(n_outputs * bool(n_own)):
-        first = n_shared + output * n_own
-        by_row[:, first : first + n_ranked] = own_codes[output][:, rows].T
+    for output in range(n_outputs * bool(n_per_output)):
+        first = n_shared + output * n_per_output
+        by_row[:, first : first + n_ranked] = ranked_codes[output][:, rows].T
     place = np.where(is_ranked, n_shared + np.cumsum(is_ranked), np.cumsum(~is_ranked)) - 1
-    n_codes = np.zeros(n_shared + n_own, np.int64)
+    n_codes = np.zeros(n_shared + n_per_output, np.int64)
     n_codes[place] = n_values + 1
     columns = Columns(
         by_row=by_row,

@@ -55,7 +55,7 @@ class Loss(NamedTuple):
         totals = xp.zeros(self.combiner.width, np.int64)
         xp.add.at(totals, target.astype(np.int64), fixed)
         shares = np.maximum(to_host(totals) / int(totals.sum()), MIN_SHARE)
-        logs = np.array([log(own) for own in shares.tolist()])
+        logs = np.array([log(share) for share in shares.tolist()])
         return logs[1:] - logs[0] if self.kind == LOGISTIC else logs
 
 

@@ -149,7 +149,7 @@ class BoostingRun:
             settings=settings,
             codes=encoded.codes,
             columns=columns,
-            nodes=Nodes._make(xp.zeros(shape, own) for own in NODE_TYPES),
+            nodes=Nodes._make(xp.zeros(shape, dtype) for dtype in NODE_TYPES),
             gradients=xp.empty((self.n_outputs, 2 * n_rows), np.int64),
             hessians=xp.empty((self.n_outputs, n_blocks), np.int64),
             shifts=xp.empty(self.n_outputs, np.int64),
@@ -211,7 +211,10 @@ class BoostingRun:
         if not self.held:
             return []
         per_row = self.options.loss.factor / len(self.held[0])
-        return [exact_sum(own) * per_row for own in self.backend.download(self.sums[:count])]
+        return [
+            exact_sum(block_sums) * per_row
+            for block_sums in self.backend.download(self.sums[:count])
+        ]
 
     def refit(self) -> None:
         xp = self.backend.xp
@@ -269,8 +272,8 @@ class BoostingRun:
             slot_start=starts_of(np, sizes // 2),
             ranks=like.ranks[: 0 if self.parts else None],
             **{
-                name: self.backend.download(getattr(stored, name))[own]
-                for name, own in taken.items()
+                name: self.backend.download(getattr(stored, name))[array]
+                for name, array in taken.items()
             },
         )
 

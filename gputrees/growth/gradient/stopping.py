@@ -51,7 +51,7 @@ def held_out_shares(backend: Backend, data: Data, stopping: Stopping, seed: int)
     n_shares = min(MAX_SHARES, -(-ENOUGH_HELD // int(taken.sum()))) if stopping.refits else 1
     share = np.where((taken > 0)[labels], place // np.maximum(taken, 1)[labels], -1)
     return [
-        share == own for own in range(min(n_shares, int(1 / stopping.fraction), share.max() + 1))
+        share == fold for fold in range(min(n_shares, int(1 / stopping.fraction), share.max() + 1))
     ]
 
 
@@ -93,8 +93,8 @@ class Booster:
         )
         X = self.data.X.copy()
         scores = []
-        for output, own in enumerate(codes):
-            X[:, ranked.feature] = xp.where(ranked.level >= 0, own, np.nan).T
+        for output, output_codes in enumerate(codes):
+            X[:, ranked.feature] = xp.where(ranked.level >= 0, output_codes, np.nan).T
             scores.append(self.kept_scores(X, bare)[output])
         return xp.stack(scores)
 
@@ -120,7 +120,7 @@ class Booster:
             )
             weights = weights if is_held is None else weights * xp.asarray(~is_held)
             labels = range(combiner.width)[-n_outputs:]
-            targets = [data.y == own for own in labels] if data.classes else [data.y]
+            targets = [data.y == label for label in labels] if data.classes else [data.y]
             ranked = rank_outputs(self.backend, self.encoded, targets, weights, self.options.seed)
         rows = slice(None) if is_held is None else xp.asarray(np.flatnonzero(~is_held))
         table = self.encoded, arrange(self.backend, self.encoded, ranked, rows)
@@ -150,10 +150,10 @@ class Booster:
         total = stopping.max_rounds - self.n_kept
         with tqdm(total=total, unit="round", disable=not stopping.is_shown) as bar:
             for numbers in self.batches(
-                min(runs, key=lambda own: own.n_rounds), stopping.max_rounds
+                min(runs, key=lambda run: run.n_rounds), stopping.max_rounds
             ):
-                for own in zip(*(run.advance(numbers) for run in runs), strict=True):
-                    losses.append(math.fsum(own) / len(own))
+                for by_run in zip(*(run.advance(numbers) for run in runs), strict=True):
+                    losses.append(math.fsum(by_run) / len(by_run))
                     if losses[-1] < losses[best] - TOLERANCE * first_loss:
                         best = len(losses) - 1
                     if len(losses) - 1 - best >= stopping.patience:
@@ -173,8 +173,8 @@ class Booster:
             )
             runs = list(map(self.start, shares))
             watched = [
-                self.watched(self.data, self.backend.xp.asarray(np.flatnonzero(own)))
-                for own in shares
+                self.watched(self.data, self.backend.xp.asarray(np.flatnonzero(share)))
+                for share in shares
             ]
         if not runs:
             return Boosted(self.grow_all(stopping.max_rounds, stopping.is_shown), [])
@@ -194,6 +194,8 @@ def join_rounds(kept: Forest, new: Forest) -> Forest:
     if np.array_equal(first.ranks, second.ranks):
         return concatenate([first, second._replace(ranks=second.ranks[:0])])
     return concatenate(
-        own.trees._replace(ranks=own.trees.ranks[np.arange(len(own)) % len(own.trees.ranks)])
-        for own in (kept, new)
+        model.trees._replace(
+            ranks=model.trees.ranks[np.arange(len(model)) % len(model.trees.ranks)]
+        )
+        for model in (kept, new)
     )

@@ -1,0 +1,1 @@
+"""What a tree does with missing values: one file for each rule."""

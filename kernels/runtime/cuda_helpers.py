@@ -1,0 +1,82 @@
+"""Compile a GPU function that only other functions call, with less work than Numba's own way takes.
+
+It skips the passes that such functions do not need, and NVVM reads each of them once, not once for
+every chain of calls that leads to it.
+"""
+
+from functools import cached_property
+from typing import Any
+
+from ..cuda.toolkit import codegen, compiler, extending
+from .binding import Function
+from .helpers import caller_of, fold_constants
+from .references import Reference
+
+
+class HelperLibrary(codegen.CUDACodeLibrary):
+    @cached_property
+    def modules(self) -> list[Any]:
+        """Each after all its callers, or a linker would drop it as unused."""
+        return list(dict.fromkeys(reversed(super().modules)))[::-1]
+
+
+@compiler.register_pass(mutates_CFG=True, analysis_only=False)
+class FoldConstants(compiler.FunctionPass):
+    _name = "gputrees_fold_cuda_constants"
+
+    def __init__(self) -> None:
+        compiler.FunctionPass.__init__(self)
+
+    def run_pass(self, state: Any) -> bool:
+        fold_constants(state.func_ir, compiler.numba_ir)
+        return True
+
+
+class LeanCompiler(compiler.CUDACompiler):
+    def define_pipelines(self) -> list[Any]:
+        passes = compiler.PassManager("lean")
+        for step in (
+            compiler.CUDATranslateBytecode,
+            compiler.FixupArgs,
+            compiler.IRProcessing,
+            FoldConstants,
+            compiler.DeadBranchPrune,
+            compiler.ReconstructSSA,
+            compiler.NopythonTypeInference,
+            compiler.PreLowerStripPhis,
+        ):
+            passes.add_pass(step)
+        passes.passes.extend(self.define_cuda_lowering_pipeline(self.state).passes)
+        passes.finalize()
+        return [passes]
+
+
+def build_call(context: Any, builder: Any, result: Any, values: list[Any]) -> Any:
+    context.add_linking_libs([result.library])
+    return context.call_internal(builder, result.fndesc, result.signature, values)
+
+
+def holds_reference(kind: Any) -> bool:
+    return isinstance(kind, Reference) or any(map(holds_reference, getattr(kind, "types", ())))
+
+
+def as_helper(function: Function, inlines: bool) -> Any:
+    """One that takes a bundle is inlined, or a call would copy that to each thread's memory."""
+
+    def compile_for(kinds: tuple[Any, ...]) -> Any:
+        flags = compiler.CUDAFlags()
+        flags.no_compile = flags.no_cpython_wrapper = flags.no_cfunc_wrapper = True
+        flags.error_model = "numpy"
+        flags.forceinline = inlines or any(map(holds_reference, kinds))
+        flags.no_rewrites = True
+        flags.compute_capability = compiler.get_current_device().compute_capability
+        contexts = compiler.cuda_target.typing_context, compiler.cuda_target.target_context
+        options = {"call_conv": compiler.CUDACallConv(contexts[1]), "abi_info": {}}
+        result = compiler.compile_extra(
+            *contexts, function, kinds, None, flags, {}, pipeline_class=LeanCompiler, **options
+        )
+        result.library.__class__ = HelperLibrary
+        result.library.finalize()
+        return result
+
+    return extending.intrinsic(caller_of(compile_for, build_call))
