@@ -7,6 +7,7 @@ import tracemalloc
 import numpy as np
 import pandas as pd
 import pytest
+from numba.core import event
 from sklearn.base import clone
 from support import assert_same_model, search_by
 
@@ -97,20 +98,50 @@ def run_afresh(tmp_path, monkeypatch):
     return run
 
 
-@pytest.mark.parametrize("suffix", ["nbi", "nbc"])
-def test_a_damaged_cache_costs_only_a_compile(suffix, run_afresh, tmp_path):
+@pytest.mark.parametrize(
+    "damage",
+    [lambda data: data[:20], lambda data: data[:4096] + bytes(512) + data[4608:]],
+    ids=["cut short", "zeroed block"],
+)
+def test_a_damaged_cache_costs_only_a_compile(damage, run_afresh, tmp_path):
     run_afresh()
-    (path,) = tmp_path.glob(f"*/*.{suffix}")
-    path.write_bytes(path.read_bytes()[:20])
-    assert run_afresh() == [1, 1] and path.stat().st_size > 20
+    (path,) = tmp_path.glob("*/exponentiate*")
+    path.write_bytes(damaged := damage(path.read_bytes()))
+    assert run_afresh() == [1, 1] and path.read_bytes() != damaged
+
+
+def refuse_writing(monkeypatch):
+    def fail(*_, **__):
+        raise OSError(28, "No space left on device")
+
+    monkeypatch.setattr("pathlib.Path.write_bytes", fail)
+    monkeypatch.setattr("pathlib.Path.mkdir", fail)
 
 
 def test_a_full_disk_costs_only_a_compile(run_afresh, monkeypatch):
-    def fail(*_):
-        raise OSError(28, "No space left on device")
-
-    monkeypatch.setattr("numba.core.caching.IndexDataCacheFile._save_data", fail)
+    refuse_writing(monkeypatch)
     assert run_afresh() == [1, 1]
+
+
+def test_a_cache_that_cannot_be_written_is_read(run_afresh, monkeypatch):
+    run_afresh()
+    refuse_writing(monkeypatch)
+    with event.install_recorder("numba:compile") as compiles:
+        assert run_afresh() == [1, 1]
+    assert not compiles.buffer
+
+
+def test_a_gpu_kernel_comes_from_the_cache(gpu, tmp_path, monkeypatch):
+    from gputrees.kernels.runtime import cuda_compiler
+
+    monkeypatch.setattr("numba.config.CACHE_DIR", str(tmp_path))
+    monkeypatch.setattr(cuda_compiler, "loaded", cuda_compiler.loaded.__wrapped__)
+    for n_hits in (0, 1):
+        monkeypatch.delitem(cuda_compiler.COMPILER._entries, exponentiate, raising=False)
+        values = gpu.zeros(2)
+        cuda_compiler.launch(exponentiate, 2, (values,))
+        (jitted,) = cuda_compiler.COMPILER._entries[exponentiate].values()
+        assert values.get().tolist() == [1, 1] and jitted._cache_hits.total() == n_hits
 
 
 def test_the_main_thread_only_waits_for_a_lone_tree(monkeypatch):

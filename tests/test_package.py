@@ -104,17 +104,14 @@ def test_imports_run_one_way():
     TopologicalSorter(graph).prepare()  # raises on a circle
 
 
-def test_a_warmed_cache_survives_a_reinstall(tmp_path):
-    def run(*arguments):
-        shutil.rmtree(tmp_path / "site", ignore_errors=True)
-        shutil.copytree(
-            ROOT / "gputrees", tmp_path / "site" / "gputrees", copy_function=shutil.copy
-        )
+def test_a_warmed_cache_survives_a_reinstall_elsewhere(tmp_path):
+    def run(site, *arguments):
+        shutil.copytree(ROOT / "gputrees", tmp_path / site / "gputrees", copy_function=shutil.copy)
         environment = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path / "cache"), "PYTHONPATH": ""}
         command = [sys.executable, *arguments]
-        subprocess.run(command, cwd=tmp_path / "site", env=environment, check=True)
+        subprocess.run(command, cwd=tmp_path / site, env=environment, check=True)
         return {file: file.stat().st_mtime_ns for file in (tmp_path / "cache").rglob("*.nb?")}
 
-    warmed = run("-m", "gputrees", "warm", "--models", "quantile")
+    warmed = run("one", "-m", "gputrees", "warm", "--models", "quantile")
     program = "import gputrees as gt; gt.RandomForestRegressor().fit([[0.], [1.]], [0, 1])"
-    assert warmed and run("-c", program) == warmed
+    assert warmed and run("other", "-c", program) == warmed

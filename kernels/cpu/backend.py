@@ -153,4 +153,4 @@ class CpuBackend(Backend):
         growth.grow()
         pools = growth.pools
         del growth
-        return finish(self, search, pools, methods.is_detailed)
+        return finish(self, search, pools, methods.is_detailed, dtype)

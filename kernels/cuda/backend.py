@@ -126,7 +126,7 @@ class CudaBackend(Backend):
         growth.grow()
         pools = growth.pools
         del growth
-        return finish(self, search, pools, methods.is_detailed)
+        return finish(self, search, pools, methods.is_detailed, dtype)
 
     def round_grower(self, state: Round) -> Callable[[], None]:
         return rounds.RoundGrower(state, self.room())

@@ -6,8 +6,19 @@ import numpy as np
 if not hasattr(np, "row_stack"):  # numba-cuda 0.30 needs this name, which NumPy 2.5 removed
     vars(np)["row_stack"] = np.vstack
 
+import numba_cuda
 from cuda.bindings import driver
 from numba import cuda
-from numba.cuda import codegen, compiler, extending, libdevice
+from numba.cuda import codegen, compiler, dispatcher, extending, libdevice
 
-__all__ = ["codegen", "compiler", "cuda", "cupy", "driver", "extending", "libdevice"]
+__all__ = [
+    "codegen",
+    "compiler",
+    "cuda",
+    "cupy",
+    "dispatcher",
+    "driver",
+    "extending",
+    "libdevice",
+    "numba_cuda",
+]

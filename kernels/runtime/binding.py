@@ -6,12 +6,10 @@ import hashlib
 import sys
 import threading
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import suppress
 from dataclasses import is_dataclass
 from functools import cache
 from itertools import pairwise
 from pathlib import Path
-from pickle import UnpicklingError
 from types import FunctionType, ModuleType
 from typing import Any, NamedTuple
 
@@ -80,31 +78,6 @@ def globals_read(function: Function) -> set[tuple[str, str]]:
     }
 
 
-def forgiving(dispatcher: Any) -> Any:
-    """Let a damaged or full disk cache cost only a compile."""
-    cache = dispatcher._cache
-    load = cache.load_overload
-    save = cache.save_overload
-
-    def load_if_whole(signature: Any, context: Any) -> Any:
-        try:
-            found = load(signature, context)
-            # Two processes that save at once may give two signatures one file.
-            return found if found and tuple(found.signature.args) == tuple(signature) else None
-        except Exception:  # unpickling damaged bytes can raise anything
-            with suppress(OSError):
-                cache.flush()
-            return None
-
-    def save_if_possible(*arguments: Any) -> None:
-        with suppress(OSError, EOFError, UnpicklingError):
-            save(*arguments)
-
-    cache.load_overload = load_if_whole
-    cache.save_overload = save_if_possible
-    return dispatcher
-
-
 def uncollected(dispatcher: Any) -> Any:
     """Compiling makes millions of objects and little garbage, so the collector rests meanwhile."""
     compile_for = dispatcher.compile
@@ -134,7 +107,7 @@ class Use(NamedTuple):
 class Compiler:
     """Compiles copies of plain functions whose globals point at this device's versions.
 
-    `jit(function, **options)` is Numba's decorator, and `as_helper(function, inlines)` makes a
+    `jit(function, **options)` gives a dispatcher, and `as_helper(function, inlines)` makes a
     function callable from compiled code. `primitives` replaces objects, under whatever name they
     were imported.
     """
@@ -158,21 +131,18 @@ class Compiler:
             if variant not in entries:
                 bound = self._bind(loop, parts)
                 bound.__globals__["kernel"] = self._helper(function, parts)
-                self._name(bound, function, parts)
+                self._name(bound, function, parts, loop.__name__)
                 entries[variant] = self._compile(bound, options)
             return entries[variant]
 
     def _compile(self, bound: Function, options: dict[str, Any]) -> Any:
         if config.DISABLE_JIT:
             return bound
-        try:
-            return uncollected(forgiving(self._jit(bound, cache=True, **options)))
-        except RuntimeError:  # no folder is writable
-            return self._jit(bound, **options)
+        return uncollected(self._jit(bound, **options))
 
-    def _name(self, bound: Function, function: Function, parts: Parts) -> None:
-        """Numba names cache files and symbols after a function, and watches only its own file."""
-        facts = plumbing_hash(), function.__module__, config.BOUNDSCHECK
+    def _name(self, bound: Function, function: Function, parts: Parts, loop: str = "") -> None:
+        """Cache files and symbols are named after a function."""
+        facts = plumbing_hash(), function.__module__, loop, config.BOUNDSCHECK
         text = repr((facts, sorted(self._variant(function, parts))))
         bound.__name__ = function.__name__
         bound.__qualname__ = f"{function.__name__}_{hashlib.sha256(text.encode()).hexdigest()[:12]}"

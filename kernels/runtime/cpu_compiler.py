@@ -10,7 +10,8 @@ from ..cpu.search import CPU
 from ..tree.device import device
 from . import interpreted
 from .binding import Compiler, Function
-from .cpu_helpers import LeanCompiler, as_helper, with_units
+from .cache import KernelCache
+from .cpu_helpers import LeanCompiler, as_helper, processor, rebuild_kernel, reduce_kernel
 from .parts import parts_for
 from .references import by_reference
 
@@ -43,7 +44,8 @@ def once(arguments: tuple[Any, ...]) -> Any:
 
 def jit(function: Function, **options: Any) -> Any:
     dispatcher = njit(pipeline_class=LeanCompiler, **OPTIONS, **options)(function)
-    return with_units(dispatcher) if options.get("cache") else dispatcher
+    dispatcher._cache = KernelCache(function.__qualname__, processor, reduce_kernel, rebuild_kernel)
+    return dispatcher
 
 
 if config.DISABLE_JIT:

@@ -6,7 +6,8 @@ copied into a *unit*: a kernel, or an `outlined` function. A unit is optimised o
 every kernel and variant that calls it.
 """
 
-from typing import Any
+from functools import partial
+from typing import Any, NamedTuple
 
 import llvmlite.binding as llvm
 from numba import config
@@ -18,6 +19,7 @@ from numba.core.compiler_machinery import FunctionPass, PassManager, register_pa
 from numba.core.registry import cpu_target
 from numba.extending import intrinsic
 
+from . import cache
 from .binding import Function
 from .helpers import caller_of, fold_constants
 
@@ -33,10 +35,10 @@ class Text(JITCodeLibrary):
 
 
 class Unit(Text):
-    """`units` has all that it calls, however indirectly, each after those that it needs."""
+    """`machine_code` has that of all units that it calls, each after those that it needs."""
 
     def finalize(self) -> None:
-        self.units: dict[Unit, None] = {}
+        self.machine_code: dict[str, bytes] = {}
         self.link(self, set())
         self.enable_object_caching()
         for function in self._final_module.functions:
@@ -50,7 +52,7 @@ class Unit(Text):
     def link(self, caller: Any, seen: set[Any]) -> None:
         for library in caller._linking_libraries:
             if isinstance(library, Unit):
-                self.units |= library.units | {library: None}
+                self.machine_code |= library.machine_code
             elif library not in seen:
                 seen.add(library)
                 self._final_module.link_in(library._get_module_for_linking(), preserve=True)
@@ -58,26 +60,34 @@ class Unit(Text):
                     self.link(library, seen)
 
 
-def with_units(dispatcher: Any) -> Any:
-    """Keep the machine code of a kernel's units in its cache file."""
-    store = dispatcher._cache._impl
-    reduce, rebuild = store.reduce, store.rebuild
+class Helper(NamedTuple):
+    """The part of Numba's result that a call needs."""
 
-    def reduce_all(result: Any) -> Any:
-        units = [(unit.symbol, unit._get_compiled_object()) for unit in result.library.units]
-        return units, reduce(result)
+    fndesc: Any
+    signature: Any
+    library: Text
 
-    def rebuild_all(context: Any, payload: Any) -> Any:
-        units, kernel = payload
-        engine = context.codegen()._engine
-        for symbol, code in units:
-            if not engine.is_symbol_defined(symbol):
-                engine._ee.add_object_file(llvm.ObjectFileRef.from_data(code))
-                engine._defined_symbols.add(symbol)
-        return rebuild(context, kernel)
 
-    store.reduce, store.rebuild = reduce_all, rebuild_all
-    return dispatcher
+def processor() -> Any:
+    return cpu_target.target_context.codegen().magic_tuple(), config.OPT
+
+
+def load_units(machine_code: dict[str, bytes]) -> None:
+    engine = cpu_target.target_context.codegen()._engine
+    for symbol, code in machine_code.items():
+        if not engine.is_symbol_defined(symbol):
+            engine._ee.add_object_file(llvm.ObjectFileRef.from_data(code))
+            engine._defined_symbols.add(symbol)
+
+
+def reduce_kernel(result: Any) -> Any:
+    return result.library.machine_code, result._reduce()
+
+
+def rebuild_kernel(context: Any, stored: Any) -> Any:
+    load_units(stored[0])
+    context.refresh()
+    return compiler.CompileResult._rebuild(context, *stored[1])
 
 
 @register_pass(mutates_CFG=True, analysis_only=False)
@@ -128,22 +138,39 @@ def build_call(context: Any, builder: Any, result: Any, values: list[Any]) -> An
     return context.call_internal_no_propagate(builder, result.fndesc, result.signature, values)[1]
 
 
-def as_helper(function: Function, inlines: bool) -> Any:
-    def compile_for(kinds: tuple[Any, ...]) -> Any:
-        flags: Any = compiler.Flags()
-        flags.no_compile = flags.no_cpython_wrapper = flags.no_cfunc_wrapper = True
-        flags.error_model = "numpy"
-        flags.nrt = False
-        flags.forceinline = inlines
-        flags.no_rewrites = True
-        flags.boundscheck = bool(config.BOUNDSCHECK)
-        contexts = cpu_target.typing_context, cpu_target.target_context
-        library = (Text if inlines else Unit)(contexts[1].codegen(), function.__name__)
-        result = compiler.compile_extra(
-            *contexts, function, kinds, None, flags, {}, library, LeanCompiler
-        )
-        library.symbol = result.fndesc.llvm_func_name
-        library._ensure_finalized()
-        return result
+def compile_helper(function: Function, kinds: tuple[Any, ...], kind: type[Text]) -> Helper:
+    flags: Any = compiler.Flags()
+    flags.no_compile = flags.no_cpython_wrapper = flags.no_cfunc_wrapper = True
+    flags.error_model = "numpy"
+    flags.nrt = False
+    flags.forceinline = kind is Text
+    flags.no_rewrites = True
+    flags.boundscheck = bool(config.BOUNDSCHECK)
+    contexts = cpu_target.typing_context, cpu_target.target_context
+    library = kind(contexts[1].codegen(), function.__name__)
+    result = compiler.compile_extra(
+        *contexts, function, kinds, None, flags, {}, library, LeanCompiler
+    )
+    library._ensure_finalized()
+    return Helper(result.fndesc, result.signature, library)
 
-    return intrinsic(caller_of(compile_for, build_call))
+
+def cached_unit(function: Function, kinds: tuple[Any, ...]) -> Helper:
+    """On disk apart from its kernels, so that a later process compiles only what is new."""
+    name = cache.file_name(function.__qualname__, processor(), kinds)
+    if stored := cache.load(name):
+        library = Unit(cpu_target.target_context.codegen(), function.__name__)
+        fndesc, signature, library.machine_code = stored
+        library._finalized = True
+        load_units(library.machine_code)
+        return Helper(fndesc, signature, library)
+    fndesc, signature, library = helper = compile_helper(function, kinds, Unit)
+    library.machine_code[fndesc.llvm_func_name] = library._get_compiled_object()
+    fndesc.typemap = fndesc.calltypes = None  # big, and needed only for lowering
+    cache.save(name, (fndesc, signature, library.machine_code))
+    return helper
+
+
+def as_helper(function: Function, inlines: bool) -> Any:
+    build = partial(compile_helper, kind=Text) if inlines else cached_unit
+    return intrinsic(caller_of(partial(build, function), build_call))

@@ -9,9 +9,10 @@ from ..common import primitives as common
 from ..cuda import blocks, primitives
 from ..cuda.primitives import LANES
 from ..cuda.steps import GPU
-from ..cuda.toolkit import cuda, cupy, driver
+from ..cuda.toolkit import compiler, cuda, cupy, dispatcher, driver, numba_cuda
 from ..tree.device import device
 from .binding import NO_PARTS, Compiler, Function, Parts, is_ours
+from .cache import KernelCache
 from .cuda_arguments import flatten, numba_type
 from .cuda_helpers import as_helper
 from .parts import parts_for
@@ -56,8 +57,23 @@ def whole_grid(arguments: tuple[Any, ...]) -> None:
     kernel(*by_reference(arguments))
 
 
+def gpu_target() -> Any:
+    return compiler.cuda_target.target_context.codegen().magic_tuple(), numba_cuda.__version__
+
+
+def reduce_kernel(compiled: Any) -> Any:
+    return compiled._reduce_states()
+
+
+def rebuild_kernel(_context: Any, stored: Any) -> Any:
+    return dispatcher._Kernel._rebuild(**stored)
+
+
 def jit(function: Function, **options: Any) -> Any:
-    return cuda.jit(**options)(function)
+    """With one module there is nothing for the linker to optimise, though it would take long."""
+    jitted = cuda.jit(lto=False, **options)(function)
+    jitted._cache = KernelCache(function.__qualname__, gpu_target, reduce_kernel, rebuild_kernel)
+    return jitted
 
 
 def compiler_for(team: dict[str, Any]) -> Compiler:
@@ -86,8 +102,8 @@ def loaded(
     """The driver's handle of a kernel for arguments of one type, on the current GPU."""
     loop, team_size = mapping
     max_threads = LARGEST_BLOCK if loop in (whole_grid, block_per_item) else BLOCK
-    dispatcher = COMPILERS[team_size].entry(kernel, loop, parts, launch_bounds=max_threads)
-    compiled = dispatcher.compile(tuple(numba_type(key)))
+    jitted = COMPILERS[team_size].entry(kernel, loop, parts, launch_bounds=max_threads)
+    compiled = jitted.compile(tuple(numba_type(key)))
     return driver.CUfunction(int(compiled.library.get_cufunc().handle))
 
 

@@ -50,6 +50,7 @@ class Growth(ABC):
         self.n_trees = len(search.roots.key)
         self.n_samples = len(search.samples.row) // 2
         params = search.params
+        dtype = dtype if search.is_plain else np.float64  # so that fewer variants compile
         self.pools = Pools(
             splits=backend.records(SPLIT, 0),
             values=backend.xp.empty((0, objective_of(params).n_values(width_of(params))), dtype),
@@ -86,7 +87,7 @@ class Growth(ABC):
                 self.pools = self.pools._replace(**{name: bigger})
 
 
-def finish(backend: Backend, search: Search, pools: Pools, is_detailed: bool) -> Trees:
+def finish(backend: Backend, search: Search, pools: Pools, is_detailed: bool, dtype: Any) -> Trees:
     xp = backend.xp
     sizes = backend.download(pools.sizes) + np.array([1, 0, 0])
     n_trees = len(sizes)
@@ -104,7 +105,7 @@ def finish(backend: Backend, search: Search, pools: Pools, is_detailed: bool) ->
         backend.run_teams(
             copy_details, n_trees, pools, queue, xp.asarray(starts), out, work=n_nodes
         )
-    return out
+    return out._replace(values=out.values.astype(dtype, copy=False))
 
 
 class StepGrowth(Growth):

@@ -192,9 +192,8 @@ class HostKernel:
     """Host code for one specialisation of a kernel, which Numba-CUDA has already compiled to PTX."""
 
     def __init__(self, kernel):
-        self.most_threads = min(1024, int(np.ravel(kernel.launch_bounds or 1024)[0]))
+        self.name, self.most_threads, parameters = kernel.facts
         modules = kernel.library.llvm_strs
-        parameters = kernel.library.get_function(kernel.entry_name).function_type.args
         self.n_slots = len(parameters)
         loads = "".join(
             f"%p{i} = getelementptr i64, ptr %packed, i64 {i}\n%a{i} = load {t}, ptr %p{i}\n"
@@ -271,9 +270,29 @@ def launch(kernel, arguments, grid, block, stream=0, dynamic_bytes=0):
 
 
 def bind(kernel):
+    if not hasattr(kernel, "facts"):
+        parameters = kernel.library.get_function(kernel.entry_name).function_type.args
+        most_threads = min(1024, int(np.ravel(kernel.launch_bounds or 1024)[0]))
+        kernel.facts = kernel.py_func.__name__, most_threads, list(map(str, parameters))
     kernel.host, handle = HostKernel(kernel), len(handles) + 1
     kernel.library.get_cufunc = lambda: SimpleNamespace(handle=handle)
     handles[handle] = kernel
+
+
+def reduce_kernel(kernel, reduce=dispatcher._Kernel._reduce_states):
+    return reduce(kernel) | {"facts": kernel.facts}
+
+
+def rebuild_kernel(facts, rebuild=dispatcher._Kernel._rebuild, **states):
+    kernel = rebuild(**states)
+    kernel.facts = facts
+    bind(kernel)
+    return kernel
+
+
+def compile_quickly(modules, compile_ir=nvvm.compile_ir, **options):
+    """The PTX is never run, and with a check at every index it would take minutes to optimise."""
+    return compile_ir(modules, **options | {"opt": 0})
 
 
 def launch_by_handle(function, gx, gy, gz, bx, by, bz, dynamic_bytes, stream, addresses, extra):
@@ -286,7 +305,7 @@ def launch_by_handle(function, gx, gy, gz, bx, by, bz, dynamic_bytes, stream, ad
 
 
 def run(kernel, packed, grid, block, dynamic_bytes):
-    host, name = kernel.host, kernel.py_func.__name__
+    host, name = kernel.host, kernel.host.name
     shared = host.static_bytes + dynamic_bytes
     if (
         min(grid + block) < 1
@@ -360,8 +379,9 @@ def install():
     dispatcher._Kernel.bind = bind
     driver.cuLaunchKernel = launch_by_handle
     dispatcher._Kernel._prepare_args, dispatcher._Kernel.launch = prepare_argument, launch
-    dispatcher.CUDACache.load_overload = lambda *_: None
-    dispatcher.CUDACache.save_overload = lambda _, sig, kernel: kernel.library._reduce_states()  # raises if uncachable
+    dispatcher._Kernel._reduce_states, dispatcher._Kernel._rebuild = reduce_kernel, staticmethod(rebuild_kernel)
+    codegen.JITCUDACodegen.magic_tuple = lambda _: ("emulated", hashlib.sha256(Path(__file__).read_bytes()).hexdigest())
+    nvvm.compile_ir = compile_quickly
     dispatcher.ForAll._compute_thread_per_block = lambda self, jitted: (
         self.thread_per_block or next(iter(jitted.overloads.values())).host.most_threads
     )

@@ -1,0 +1,82 @@
+"""Compiled code on disk: a file for each piece, named after all that went into it.
+
+Numba's own cache goes by a source's path and time, passes over a folder that it cannot write, and
+hands damaged machine code to LLVM, which ends the process.
+"""
+
+import hashlib
+import pickle
+import sys
+import uuid
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import llvmlite
+import numba
+from numba.misc.appdirs import user_cache_dir
+
+DIGEST_BYTES = hashlib.sha256().digest_size
+
+
+def folders() -> list[Path]:
+    """All are read, and the first that can be is written."""
+    if numba.config.CACHE_DIR:
+        return [Path(numba.config.CACHE_DIR) / "gputrees"]
+    return [Path(__file__).with_name("__pycache__"), Path(user_cache_dir("numba")) / "gputrees"]
+
+
+def spelled_out(kind: Any) -> Any:
+    """Numba's name for a bundle leaves out the names of its fields."""
+    kind = getattr(kind, "bundle", kind)
+    if not isinstance(kind, tuple | numba.types.BaseTuple):
+        return str(kind)
+    return getattr(kind, "fields", None), [spelled_out(part) for part in kind]
+
+
+def file_name(name: str, target: Any, kinds: tuple[Any, ...]) -> str:
+    versions = sys.implementation.cache_tag, numba.__version__, llvmlite.__version__
+    facts = repr((versions, target, spelled_out(kinds)))
+    return f"{name}-{hashlib.sha256(facts.encode()).hexdigest()[:20]}.nbc"
+
+
+def load(name: str) -> Any:
+    """None unless it is there, and whole."""
+    for folder in folders():
+        with suppress(OSError):
+            stored = (folder / name).read_bytes()
+            if hashlib.sha256(stored[DIGEST_BYTES:]).digest() == stored[:DIGEST_BYTES]:
+                return pickle.loads(stored[DIGEST_BYTES:])
+    return None
+
+
+def save(name: str, value: Any) -> None:
+    """A full disk costs only a later compile."""
+    data = numba.core.serialize.dumps(value)
+    for folder in folders():
+        unfinished = folder / f"{uuid.uuid4().hex}.tmp"
+        try:
+            folder.mkdir(parents=True, exist_ok=True)
+            unfinished.write_bytes(hashlib.sha256(data).digest() + data)
+            unfinished.replace(folder / name)
+            return
+        except OSError:
+            with suppress(OSError):
+                unfinished.unlink()
+
+
+class KernelCache(NamedTuple):
+    """Stands in for a dispatcher's."""
+
+    name: str
+    target: Callable[[], Any]  # describes the processor, and any compiler beside Numba
+    reduce: Callable[[Any], Any]
+    rebuild: Callable[[Any, Any], Any]  # takes the target's context too
+
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        stored = load(file_name(self.name, self.target(), signature))
+        return None if stored is None else self.rebuild(context, stored)
+
+    def save_overload(self, signature: Any, kernel: Any) -> None:
+        save(file_name(self.name, self.target(), signature), self.reduce(kernel))
