@@ -1,6 +1,6 @@
 """Decision trees and their ensembles: the same model, bit for bit, on GPU and CPU."""
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 import os
 

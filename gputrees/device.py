@@ -6,7 +6,8 @@ import shutil
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, nullcontext
 from functools import cache, wraps
-from typing import Any, TypeVar, cast
+from importlib import import_module
+from typing import Any, NamedTuple, TypeVar, cast
 
 import joblib
 import numpy as np
@@ -16,14 +17,15 @@ from .alerts import warn
 from .kernels.backend import Backend
 from .kernels.cpu.backend import CpuBackend
 from .kernels.layout import Array
+from .kernels.runtime.cache import has_gpu_kernel
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 DEVICE_NAME = re.compile(r"auto|cpu|cuda(:\d+)?")
-# Work is roughly rows times features tried times trees, and a CPU thread does 20 million a second.
-# By its counts a GPU's time is all start-up: about a second, or a tenth once it is in use.
-MIN_GPU_WORK = 20_000_000  # for each thread
-STARTED_GPU_SHARE = 0.1
+# Work is roughly rows times features tried times trees. By its counts a GPU's time is all start-up:
+# about a second, or a tenth once it is in use, and whatever it has to compile.
+WORK_A_SECOND = 20_000_000  # of a CPU thread
+STARTED_GPU_SECONDS = 0.1
 STARTED_GPUS: set[int] = set()
 THREADED_WORK = 10_000
 INSTALL_HINT = (
@@ -31,6 +33,19 @@ INSTALL_HINT = (
     'as in pip install ".[cuda12]" or ".[cuda13]"'
 )
 DLPACK_CUDA = (2, 13)  # device memory and managed memory
+
+
+class GpuJob(NamedTuple):
+    kernel: str  # which shows whether the job's kernels are compiled
+    compile_seconds: float
+    is_a_fit: bool = False  # all else falls back on the CPU where the named GPU is absent
+
+
+FOREST = GpuJob("search_blocks", 25.0, True)
+TREES = GpuJob("search_jobs", 25.0, True)
+BOOSTING = GpuJob("search_nodes", 15.0, True)
+VOTING = GpuJob("add_votes", 3.0)
+EXPLAINING = GpuJob("explain_blocks", 5.0)
 
 
 def is_on_gpu(value: Any) -> bool:
@@ -100,16 +115,53 @@ def move_to(xp: Any, array: Array) -> Array:
     return to_host(array) if xp is np else xp.asarray(array)
 
 
+def widened(values: Array) -> Array:
+    """As float64. CuPy's own casts and comparisons take a float32 under 1e-38 for 0."""
+    if values.dtype == np.float64 or not is_on_gpu(values):
+        return values.astype(np.float64, copy=False)
+    from .kernels.cuda.backend import CudaBackend
+
+    with CudaBackend("cuda", gpu_of(values)) as backend:
+        return backend.widened(values)
+
+
+def frees_gpu_memory(fit: Function) -> Function:
+    """CuPy's pools would keep a fit's working memory from every other library and process."""
+
+    @wraps(fit)
+    def wrapped(*arguments: Any, **options: Any) -> Any:
+        model = fit(*arguments, **options)
+        if model.device_ != "cpu":
+            from .kernels.cuda.toolkit import cupy
+
+            with cupy.cuda.Device(int(model.device_.partition(":")[2] or 0)):
+                cupy.get_default_memory_pool().free_all_blocks()
+            cupy.get_default_pinned_memory_pool().free_all_blocks()
+        return model
+
+    return cast(Function, wrapped)
+
+
 @cache
-def gpu_problem(index: int) -> str | None:
-    """Why that GPU cannot be used, or None if it can."""
+def library_problem() -> str | None:
     try:
+        import_module(".kernels.cuda.backend", __package__)
+    except ImportError as error:
+        return f"the GPU libraries do not load ({error}). {INSTALL_HINT}"
+    return None
+
+
+def gpu_problem(index: int) -> str | None:
+    """Why that GPU cannot be used, or None if it can. One that failed is tried again."""
+    if index in STARTED_GPUS:
+        return None
+    try:
+        if problem := library_problem():
+            return problem
         from .kernels.cuda.backend import CudaBackend
 
         with CudaBackend("cuda", index) as backend:
             backend.try_out()
-    except ImportError as error:
-        return f"the GPU libraries do not load ({error}). {INSTALL_HINT}"
     except Exception as error:  # each CUDA library has errors of its own
         return f"GPU {index} does not work ({error}). Check the number and driver with nvidia-smi"
     STARTED_GPUS.add(index)
@@ -149,20 +201,23 @@ def count_threads(n_jobs: int | None) -> int:
     return max(1, min([n_cores, *limits]))
 
 
-def repays_gpu(work: float, n_jobs: int | None) -> bool:
-    least = MIN_GPU_WORK * (STARTED_GPU_SHARE if 0 in STARTED_GPUS else 1.0)
-    return work >= least and work >= least * count_threads(n_jobs)
+def repays_gpu(work: float, n_jobs: int | None, job: GpuJob) -> bool:
+    seconds = STARTED_GPU_SECONDS if 0 in STARTED_GPUS else 1.0
+    if work < seconds * WORK_A_SECOND:  # before the threads are counted, which takes longer
+        return False
+    cpu_seconds = work / (WORK_A_SECOND * count_threads(n_jobs))
+    return cpu_seconds >= seconds and (
+        cpu_seconds >= seconds + job.compile_seconds or has_gpu_kernel(job.kernel)
+    )
 
 
-def choose_backend(
-    device: str, n_jobs: int | None, work: float, X: Array, may_fall_back: bool = False
-) -> Backend:
-    """`work` is as in MIN_GPU_WORK. Data that is on a GPU already stays there under "auto"."""
+def choose_backend(device: str, n_jobs: int | None, work: float, X: Array, job: GpuJob) -> Backend:
+    """`work` is as in WORK_A_SECOND. Data that is on a GPU already stays there under "auto"."""
     if not (isinstance(device, str) and DEVICE_NAME.fullmatch(device)):
         raise ValueError(f'device must be "auto", "cpu", "cuda" or like "cuda:1", not {device!r}.')
     has_gpu_data = is_on_gpu(X)
     if device.startswith("cuda") or (
-        device == "auto" and (has_gpu_data or repays_gpu(work, n_jobs))
+        device == "auto" and (has_gpu_data or repays_gpu(work, n_jobs, job))
     ):
         number = device.partition(":")[2]
         index = int(number) if number else X.device.id if has_gpu_data else 0
@@ -171,7 +226,7 @@ def choose_backend(
             from .kernels.cuda.backend import CudaBackend
 
             return CudaBackend(f"cuda:{index}" if number or index else "cuda", index)
-        if device != "auto" and not may_fall_back:
+        if device != "auto" and job.is_a_fit:
             raise RuntimeError(
                 f'device="{device}" needs a working NVIDIA GPU, but {problem}, or pass '
                 'device="cpu" for the same model.'

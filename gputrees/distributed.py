@@ -10,7 +10,7 @@ from typing import Any, NamedTuple, TypeVar
 from sklearn.base import clone
 
 from .data.table import Encoded
-from .device import choose_backend, count_gpus, runs_beside_its_data
+from .device import TREES, choose_backend, count_gpus, runs_beside_its_data
 from .estimators.bootstrap import BootstrapEnsemble
 from .estimators.tree import Tree
 from .export.canvas import require
@@ -53,7 +53,7 @@ def _grow_range(parcel: _Parcel, first: int, end: int) -> tuple[Trees, str]:
     if n_local_gpus > 1:
         device = f"cuda:{require('distributed', 'dask').get_worker().name % n_local_gpus}"
     work = len(encoded.labels) * config.params.n_drawn * (end - first)
-    with choose_backend(device, 1, work, None) as backend:
+    with choose_backend(device, 1, work, None, TREES) as backend:
         complete = encoded.complete
         encoded = backend.upload(encoded)
         if backend.is_gpu:  # the client chose for a CPU, or sorted more lists than one needs

@@ -75,6 +75,10 @@ class Backend(ABC):
         columns.sort(axis=1)
         return columns
 
+    def order_columns(self, columns: Array) -> Array:
+        """The order that sorts each of (columns, rows). Equal values come in any order."""
+        return self.xp.argsort(columns, axis=1)
+
     @abstractmethod
     def encode(self, X: Array, codes: Codes) -> None:
         """Fill in the codes of raw values."""

@@ -10,6 +10,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from gputrees.cli.main import main
 from gputrees.kernels.runtime import cpu_compiler as compiler
 
 EMULATOR = Path(__file__).parent / "emulator"
@@ -61,6 +62,13 @@ def pytest_collection_modifyitems(items):
 def seeded():
     """So that a model with no `random_state` is the same in every run."""
     np.random.seed(0)
+
+
+@pytest.fixture
+def run(tmp_path, monkeypatch, capsys):
+    """Run a command in an empty folder. Returns the exit code, output and errors."""
+    monkeypatch.chdir(tmp_path)
+    return lambda words: (main(words.split()), *capsys.readouterr())
 
 
 @pytest.fixture

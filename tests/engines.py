@@ -118,7 +118,7 @@ def postgres():
     ]
     types = {"f": "FLOAT8", "i": "BIGINT", "b": "BOOLEAN", "M": "TIMESTAMP", "m": "INTERVAL"}
     text_of = "convert_from('\\x{}', 'UTF8')".format
-    settings = "SET client_encoding = 'UTF8'; SET TIME ZONE 'America/Lima'; SET jit = off;"
+    settings = "SET client_encoding = 'UTF8'; SET TIME ZONE 'America/Lima';"
     with serving(setup, server, client, server_user()) as ask:
         yield lambda X, expression: ask(settings + script(X, expression, '"', types, text_of))
 

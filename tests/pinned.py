@@ -65,13 +65,14 @@ def case(model, kind="mixed", n_classes=2, weights=None, n_targets=1):
 Tree, Numbers = gt.DecisionTreeClassifier, gt.DecisionTreeRegressor
 Cart, Forest = gt.CARTClassifier, gt.RandomForestClassifier
 SMALL = {"min_samples_split": 12, "min_samples_leaf": 4}
+NAMED = {"categorical_features": ["text400"]}  # else a lone tree takes it for an identifier
 COSTS = [[0, 1, 3], [1, 0, 1], [5, 1, 0]]
 CASES = {
     "tree": case(Tree()),
     "tree_numbers": case(Tree(), "numbers"),
     "tree_gaps": case(Tree(min_samples_leaf=3), "gaps", 3),
     "tree_binned": case(Tree(max_bins=255), n_classes=3),
-    "tree_levels": case(Tree(), "levels", 4),
+    "tree_levels": case(Tree(**NAMED), "levels", 4),
     "tree_entropy": case(Tree(criterion="entropy"), n_classes=3, weights="real"),
     "tree_gain_ratio": case(Tree(criterion="gain_ratio", max_depth=6)),
     "tree_chi2": case(Tree(criterion="chi2", alpha_split=0.01), n_classes=3),
@@ -99,7 +100,7 @@ CASES = {
     "cart_unpruned": case(Cart(cp=0, pruning=None, **SMALL), n_classes=3),
     "cart_numbers": case(Cart(cp=0.002, pruning="min"), "numbers"),
     "cart_full": case(Cart(cp=0.001, cv=4, **SMALL), "full", weights="whole"),
-    "cart_levels": case(Cart(cp=0.005, cv=KFold(3), max_surrogates=2), "levels"),
+    "cart_levels": case(Cart(cp=0.005, cv=KFold(3), max_surrogates=2, **NAMED), "levels"),
     "cart_holdout": case(Cart(pruning="holdout", cp=0.003), weights="real"),
     "cart_no_surrogates": case(Cart(max_surrogates=0, cp=0.002, pruning=None, **SMALL)),
     "cart_costs": case(Cart(costs=COSTS, cv=3), n_classes=3),
@@ -108,11 +109,11 @@ CASES = {
     "c45": case(gt.C45Classifier()),
     "c45_numbers": case(gt.C45Classifier(), "numbers", 3),
     "c45_gaps": case(gt.C45Classifier(confidence=0.1), "gaps", weights="whole"),
-    "c45_unpruned": case(gt.C45Classifier(pruning=None), "levels", 3),
+    "c45_unpruned": case(gt.C45Classifier(pruning=None, **NAMED), "levels", 3),
     "c45_unraised": case(gt.C45Classifier(subtree_raising=False, min_samples_leaf=5), "full"),
     "c45_sparse": case(gt.C45Classifier(), "sparse"),
     "chaid": case(gt.CHAIDClassifier(**SMALL)),
-    "chaid_levels": case(gt.CHAIDClassifier(max_bins=None, **SMALL), "levels", 3),
+    "chaid_levels": case(gt.CHAIDClassifier(max_bins=None, **SMALL, **NAMED), "levels", 3),
     "chaid_exhaustive": case(gt.CHAIDClassifier(exhaustive=True, **SMALL), n_classes=3),
     "chaid_lenient": case(gt.CHAIDClassifier(alpha_split=None, bonferroni=False), weights="whole"),
     "chaid_regressor": case(gt.CHAIDRegressor(**SMALL)),

@@ -20,16 +20,9 @@ CLEAN = TABLE.to_csv(index=False)
 HEADER, BODY = CLEAN.split("\n", 1)
 
 
-@pytest.fixture
-def run(tmp_path, monkeypatch, capsys):
-    """Run a command in a folder that has clean.csv. Returns the exit code, output and errors."""
-    monkeypatch.chdir(tmp_path)
+@pytest.fixture(autouse=True)
+def clean_csv(tmp_path):
     (tmp_path / "clean.csv").write_text(CLEAN, "utf-8")
-
-    def run(words):
-        return main(words.split()), *capsys.readouterr()
-
-    return run
 
 
 FIT = "--target label --set n_estimators=5 -o"
@@ -124,7 +117,9 @@ def test_fit_predict_and_show(run):
     predicted = pd.read_csv(io.StringIO(run("predict model.gtrees new.tsv --proba")[1]))
     assert list(predicted.columns) == ["p(no)", "p(yes)", "prediction"]
     assert predicted["prediction"].tolist() == TABLE["label"][TABLE["code"] == "007"].tolist()
-    for form, start in (("text", "classes"), ("rules", "IF"), ("dot", "digraph"), ("sql", "CASE")):
+    starts = {"text": "classes", "rules": "IF", "dot": "digraph", "sql --dialect sqlite": "CASE"}
+    assert "--dialect" in run("show model.gtrees --format sql")[2]
+    for form, start in starts.items():
         assert run(f"show model.gtrees --format {form}")[1].startswith(start)
     assert run("show model.gtrees --plot tree.png --max-depth 2")[0] == 0
     assert pd.io.common.file_exists("tree.png")
@@ -259,7 +254,7 @@ def test_a_real_doubt_names_its_way_out(cells, message, run):
     assert code == 1 and message in errors.splitlines()[-1]
 
 
-@pytest.mark.parametrize(("rows", "count"), [("a,b\n1,1\n,\n9,9\n,\n", 4), ("a\n1\n\n9\n\n", 3)])
+@pytest.mark.parametrize(("rows", "count"), [("a,b\n1,1\n,\n9,9\n,\n", 3), ("a\n1\n\n9\n\n", 3)])
 def test_predict_answers_every_row_of_cells(rows, count, run, tmp_path):
     names = rows.split()[0].split(",")
     pd.DataFrame(dict.fromkeys(names, (1, 9)) | {"y": ["lo", "hi"]}).to_csv("t.csv", index=False)

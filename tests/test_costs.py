@@ -1,8 +1,11 @@
 """Memory and output grow with the job, and the surroundings may fail."""
 
 import os
+import subprocess
+import sys
 import threading
 import tracemalloc
+import zipfile
 
 import numpy as np
 import pandas as pd
@@ -42,6 +45,33 @@ def test_importances_of_many_classes_need_no_table_of_all_votes():
     assert peak_megabytes(lambda: gt.oob_permutation_importance(model, X, y)) < 60
 
 
+def test_shap_memory_follows_the_nodes_and_not_the_classes():
+    def megabytes_a_class(n_classes):
+        model = gt.GradientBoostedTreesClassifier(2, early_stopping=False, n_jobs=1)
+        model.fit(X, X.sum(axis=1).argsort().argsort() * n_classes // len(X))
+        return peak_megabytes(lambda: gt.shap_values(model, X[:1])) / n_classes
+
+    X = RNG.normal(size=(3000, 4))
+    assert megabytes_a_class(200) < 2 * megabytes_a_class(20)
+
+
+def test_bare_training_sets_need_no_list_of_the_rows_left_out():
+    X, sets = RNG.normal(size=(40_000, 2)), np.split(RNG.permutation(40_000), 200)
+    bare, paired = (
+        peak_megabytes(lambda s=s: gt.BaggingRegressor(sampler=s, n_jobs=1).fit(X, X[:, 0]))
+        for s in (sets, [(rows, rows[:0]) for rows in sets])
+    )
+    assert bare < 1.2 * paired
+
+
+def test_loading_takes_less_than_twice_the_model(tmp_path):
+    X = RNG.normal(size=(3000, 3))
+    gt.RandomForestClassifier(600).fit(X, RNG.random(3000) < 0.5).save(tmp_path / "model")
+    with zipfile.ZipFile(tmp_path / "model") as archive:
+        size = sum(entry.file_size for entry in archive.infolist())
+    assert peak_megabytes(lambda: gt.load(tmp_path / "model")) < 2 * size / 1e6
+
+
 def test_an_exact_stump_of_many_classes_needs_no_whole_table():
     X, model = RNG.normal(size=(20_000, 1)), gt.DecisionTreeClassifier(max_depth=1, n_jobs=1)
     assert peak_megabytes(lambda: model.fit(X, np.arange(20_000) % 1000)) < 40
@@ -58,6 +88,10 @@ def test_windows_of_a_table_give_the_whole_tables_tree(n_jobs, leaf, monkeypatch
     assert_same_model(in_windows, model.fit(X, y))
 
 
+def to_sql(model):
+    return gt.export_sql(model, dialect="sqlite")
+
+
 def levels_table(n_levels):
     rng = np.random.default_rng(0)
     code = rng.integers(0, n_levels, 10 * n_levels)
@@ -68,8 +102,8 @@ def levels_table(n_levels):
 @pytest.mark.parametrize(
     ("model", "export"),
     [
-        (gt.C45Classifier(pruning=None), gt.export_sql),
-        (gt.RandomForestClassifier(3, random_state=0), gt.export_sql),
+        (gt.C45Classifier(pruning=None), to_sql),
+        (gt.RandomForestClassifier(3, random_state=0), to_sql),
         (gt.RandomForestClassifier(3, random_state=0), gt.export_text),
     ],
 )
@@ -157,6 +191,34 @@ def test_the_main_thread_only_waits_for_a_lone_tree(monkeypatch):
     monkeypatch.setattr(compiler, "compiled", watched)
     gt.DecisionTreeRegressor(n_jobs=1).fit(RNG.normal(size=(2000, 1)), RNG.normal(size=2000))
     assert threads["take_steps"] is not threading.main_thread()
+
+
+WHERE_THREADS_FAIL = """
+import threading, numpy as np, gputrees as gt
+X = np.random.default_rng(0).normal(size=(40_000, 5))
+def answers(n_jobs):
+    models = gt.GradientBoostedTreesRegressor(2), gt.RandomForestRegressor(2, max_depth=3)
+    models = [model.set_params(n_jobs=n_jobs, random_state=0) for model in models]
+    return [model.fit(X, X[:, 0]).predict(X).tolist() for model in models]
+def serve():
+    threading.main_thread().join()
+    print(answers(2) == answers(1))
+"""
+
+
+@pytest.mark.parametrize(
+    ("before", "after"),
+    [
+        ("from gevent import monkey; monkey.patch_all()", "print(answers(2) == answers(1))"),
+        ("", "threading.Thread(target=serve).start()"),
+    ],
+    ids=["gevent", "after the main thread"],
+)
+def test_work_goes_on_where_threads_cannot(before, after):
+    pytest.importorskip("gevent")
+    program = before + WHERE_THREADS_FAIL + after
+    done = subprocess.run([sys.executable, "-c", program], capture_output=True, timeout=300)
+    assert done.stdout.strip() == b"True", done.stderr
 
 
 @pytest.mark.skipif(not hasattr(os, "mkfifo"), reason="needs named pipes")

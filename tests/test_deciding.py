@@ -95,7 +95,7 @@ def test_weighted_roc_and_its_best_threshold():
 
 def test_gains_by_leaf_and_by_decile(forest):
     tree = gt.DecisionTreeClassifier(max_depth=2).fit(X, Y)
-    leaves = pd.DataFrame(gt.gains_table(tree, X, Y))
+    leaves = pd.DataFrame(gt.gains_table(tree, X, Y, "bad"))
     expected = pd.Series(Y == "bad").groupby(tree.apply(X)).mean().sort_values(ascending=False)
     assert leaves["node"].tolist() == expected.index.tolist() and "normal" in leaves["rule"][0]
     np.testing.assert_allclose(
@@ -110,7 +110,9 @@ def test_gains_by_leaf_and_by_decile(forest):
 def test_tied_scores_gain_nothing_from_the_order_of_rows():
     y = np.sort(Y)
     blind = gt.RandomForestClassifier(2).fit(X[["constant"]].fillna(1), y)
-    assert [group["lift"] for group in gt.gains_table(blind, X, y)] == pytest.approx([1] * 10)
+    assert [group["lift"] for group in gt.gains_table(blind, X, y, "bad")] == pytest.approx(
+        [1] * 10
+    )
 
 
 @pytest.mark.parametrize("column", ["normal", zoo.TEXT, "grade", "day"])
@@ -132,7 +134,7 @@ def test_the_plots_take_a_result_or_its_arguments(forest):
         (gt.plot_dependence, gt.partial_dependence, ("text5",)),
         (gt.plot_dependence, gt.partial_dependence, ("few",)),
         (gt.plot_oob_curve, gt.oob_curve, (Y,)),
-        (gt.plot_gains, gt.gains_table, (Y,)),
+        (gt.plot_gains, gt.gains_table, (Y, "bad")),
     ):
         a, b = plot(forest, X, *arguments), plot(function(forest, X, *arguments))
         np.testing.assert_array_equal(a.lines[0].get_xydata(), b.lines[0].get_xydata())

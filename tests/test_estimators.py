@@ -174,7 +174,7 @@ def test_cuda_never_falls_back_and_auto_warns_once(monkeypatch):
     monkeypatch.setattr(devices, "gpu_problem", lambda _: "it is out of order")
     with pytest.raises(RuntimeError, match=r'out of order, or pass device="cpu"'):
         gt.RandomForestClassifier(device="cuda").fit(X, y)
-    monkeypatch.setattr(devices, "MIN_GPU_WORK", 0)
+    monkeypatch.setattr(devices, "repays_gpu", lambda *_: True)
     monkeypatch.setattr(devices.shutil, "which", lambda _: "nvidia-smi")
     with pytest.warns(UserWarning, match="out of order") as caught:
         assert [gt.RandomForestClassifier(2).fit(X, y).device_ for _ in range(2)] == ["cpu"] * 2

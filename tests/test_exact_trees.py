@@ -93,7 +93,7 @@ def test_a_stump_finds_the_best_subset_of_levels(n_classes, device):
     def loss(left):
         return sum(reference.impurity(y[side], ones[side], True) for side in (left, ~left))
 
-    X = pd.DataFrame({"level": codes.astype(str)})
+    X = pd.DataFrame({"level": pd.Categorical(codes)})
     stump = gt.DecisionTreeClassifier(max_depth=1, device=device).fit(X, y)
     assert loss(stump.apply(X) == 1) == min(map(loss, subsets))
 

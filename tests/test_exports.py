@@ -35,7 +35,12 @@ WEATHER = (
 def by_sql(model, X):
     with sqlite3.connect(":memory:") as connection:
         X.to_sql("rows", connection)
-        return [row[0] for row in connection.execute(f"SELECT {gt.export_sql(model)} FROM rows")]
+        return [
+            row[0]
+            for row in connection.execute(
+                f"SELECT {gt.export_sql(model, dialect='sqlite')} FROM rows"
+            )
+        ]
 
 
 def as_numbers(column):
@@ -133,7 +138,7 @@ def test_a_lone_leaf_and_a_very_deep_tree_export():
 def test_sql_refuses_a_model_past_its_size(monkeypatch):
     monkeypatch.setattr(sql, "MAX_MEMBERS", 3)
     with pytest.raises(ValueError, match="up to 3 members, but this model has 4"):
-        gt.export_sql(zoo.fitted("forest"))
+        gt.export_sql(zoo.fitted("forest"), dialect="sqlite")
 
 
 def test_text_and_rules_read_well():

@@ -100,7 +100,7 @@ def test_several_targets_are_saved_and_exported_one_at_a_time(classifies, tmp_pa
     model.save(tmp_path / "model")
     np.testing.assert_array_equal(gt.load(tmp_path / "model").predict(X), model.predict(X))
     with pytest.raises(ValueError, match="for_target"):
-        gt.export_sql(model)
+        gt.export_sql(model, dialect="sqlite")
     values = gt.shap_values(model.for_target(1), X)
     expected = model.predict_proba(X)[1] if classifies else model.predict(X)[:, 1]
     np.testing.assert_allclose(values.values.sum(axis=1) + values.base_values, expected, atol=1e-9)
@@ -173,7 +173,7 @@ def test_a_graph_reads_and_saves_as_it_routes(tmp_path):
         gt.load(tmp_path / "graph").predict_proba(X), graph.predict_proba(X)
     )
     with pytest.raises(ValueError, match="DecisionGraphClassifier"):
-        gt.export_sql(graph)
+        gt.export_sql(graph, dialect="sqlite")
 
 
 @pytest.mark.parametrize(

@@ -116,12 +116,71 @@ def test_a_fitted_forest_is_not_uploaded_again(gpu, monkeypatch):
     assert model.score(X, Y) > 0.8
 
 
-def test_more_threads_need_more_work_to_choose_the_gpu(monkeypatch):
+def test_the_gpu_is_chosen_where_it_repays_its_start_and_its_compiling(monkeypatch):
+    def repays(cpu_seconds, n_jobs):
+        return devices.repays_gpu(cpu_seconds * devices.WORK_A_SECOND, n_jobs, devices.FOREST)
+
     monkeypatch.setattr(devices, "STARTED_GPUS", set())
-    work = 4 * devices.MIN_GPU_WORK
-    assert devices.repays_gpu(work, 4) and not devices.repays_gpu(work, 16)
+    monkeypatch.setattr(devices, "has_gpu_kernel", lambda _: False)
+    assert repays(30, 1) and not repays(20, 1)
+    monkeypatch.setattr(devices, "has_gpu_kernel", lambda _: True)
+    assert repays(4, 4) and not repays(4, 16)
     devices.STARTED_GPUS.add(0)
-    assert devices.repays_gpu(work, 16)
+    assert repays(4, 16)
+
+
+def test_the_cache_shows_which_jobs_are_compiled(gpu):
+    for model in (gt.RandomForestClassifier(2), gt.GradientBoostedTreesClassifier(2)):
+        gt.shap_values(model.set_params(device="cuda").fit(X, Y), X[:2])
+        model.predict(X)
+    gt.DecisionTreeClassifier(device="cuda").fit(*random_table(0))
+    jobs = devices.FOREST, devices.TREES, devices.BOOSTING, devices.VOTING, devices.EXPLAINING
+    assert [job.kernel for job in jobs if not devices.has_gpu_kernel(job.kernel)] == []
+    assert not devices.has_gpu_kernel("absent")
+
+
+def test_a_gpu_that_failed_is_tried_again(gpu, monkeypatch):
+    monkeypatch.setattr(devices, "STARTED_GPUS", set())
+    with monkeypatch.context() as busy:
+        busy.setattr("gputrees.kernels.cuda.backend.CudaBackend.try_out", lambda _: 1 / 0)
+        assert "does not work" in devices.gpu_problem(0)
+    assert devices.gpu_problem(0) is None
+
+
+def test_a_launch_that_finds_no_memory_halves_the_batch(gpu, monkeypatch):
+    from gputrees.kernels.runtime import cuda_compiler as compiler
+
+    forest = gt.RandomForestClassifier(8, device="cuda", random_state=0)
+    expected, loaded, failures = clone(forest).fit(X, Y), compiler.loaded, ["search_blocks"]
+
+    def failing_once(kernel, *rest):
+        if kernel.__name__ in failures:
+            failures.clear()
+            raise RuntimeError(f"[2] {compiler.OUT_OF_MEMORY}")
+        return loaded(kernel, *rest)
+
+    monkeypatch.setattr(compiler, "loaded", failing_once)
+    assert_same_model(forest.fit(X, Y), expected)
+    assert not failures
+
+
+def test_a_fit_hands_its_working_memory_back(gpu, monkeypatch):
+    pool, calls = gpu.get_default_memory_pool(), []
+    spy = SimpleNamespace(
+        **{name: getattr(pool, name) for name in dir(pool) if name.endswith(("bytes", "limit"))},
+        free_all_blocks=lambda: calls.append(True),
+    )
+    monkeypatch.setattr(gpu, "get_default_memory_pool", lambda: spy)
+    gt.RandomForestClassifier(2, device="cuda").fit(X, Y)
+    assert calls
+
+
+def test_float32_subnormals_are_cut_as_on_the_cpu(gpu):
+    tiny = (np.arange(120) % 6 * 1e-42).astype(np.float32)[:, None]
+    tree = gt.DecisionTreeClassifier(device="cpu").fit(tiny, np.arange(120) % 2)
+    on_gpu = clone(tree).set_params(device="cuda").fit(gpu.asarray(tiny), np.arange(120) % 2)
+    assert_same_model(tree, on_gpu)
+    assert tree.get_n_leaves() == 6
 
 
 def test_device_arrays_stay_on_the_device(gpu, forbid_cpu):

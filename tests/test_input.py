@@ -56,9 +56,11 @@ def forest():
 def test_every_container_gives_the_same_model(table):
     plain, model = forest().fit(pd.DataFrame(COLUMNS), Y), forest().fit(table, pl.Series(Y))
     assert_same_model(plain, model)
-    np.testing.assert_array_equal(
-        plain.predict_proba(table), model.predict_proba(pd.DataFrame(COLUMNS))
-    )
+    expected = plain.predict_proba(pd.DataFrame(COLUMNS))
+    np.testing.assert_array_equal(model.predict_proba(table), expected)
+    if model._fitted.schema.features[list(COLUMNS).index("moment")].measure == "dates":
+        np.testing.assert_array_equal(plain.predict_proba(table), expected)
+        np.testing.assert_array_equal(model.predict_proba(pd.DataFrame(COLUMNS)), expected)
 
 
 def test_frames_are_matched_by_name():

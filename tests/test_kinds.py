@@ -58,9 +58,6 @@ def test_a_column_that_changes_kind_is_refused(fitted, given, tmp_path):
     assert len(model.predict(pd.DataFrame({"x": [np.nan, None]}))) == 2
     if fitted == given:
         assert model.score(X, STEPS >= 100) == 1
-    elif "dates" in fitted and "dates" in given:
-        with pytest.warns(UserWarning, match="no zone are taken as UTC"):
-            model.predict(X)
     else:
         with pytest.raises(
             ValueError, match=f"'x' held {fitted} in training, but now holds {given}"
@@ -74,18 +71,6 @@ def test_thresholds_of_times_are_printed_as_times():
         for name in ("durations", "times of day", "dates with a time zone")
     ]
     assert texts == [["x <= 1:29:30"], ["x <= 01:29:30"], ["x <= 2023-12-31T16:29:30 UTC"]]
-
-
-@pytest.mark.parametrize(
-    "texts",
-    [STEPS.astype(str), [*STEPS[1:].astype(str), "?"], (START + 1440 * MINUTES).astype(str)],
-)
-def test_numerals_and_dates_held_as_text_get_a_warning(texts, recwarn):
-    X = pd.DataFrame({"x": texts})
-    gt.RandomForestClassifier(1, categorical_features=["x"]).fit(X, STEPS % 2)
-    assert not recwarn
-    with pytest.warns(UserWarning, match=r"'x' holds \w+ as text"):
-        gt.RandomForestClassifier(1).fit(X, STEPS % 2)
 
 
 @pytest.mark.parametrize(
@@ -167,7 +152,7 @@ def test_a_label_that_fits_also_scores_saves_and_exports(name, tmp_path):
         assert copy.score(X, y) == 1 and copy.oob_score_ > 0.95
         assert list(copy.predict([[0], [199]])) == list(LABELS[name])
         assert {rule["prediction"] for rule in gt.export_rules(copy)} == set(LABELS[name])
-    assert gt.export_sql(model) and gt.export_graphviz(model)
+    assert gt.export_sql(model, dialect="sqlite") and gt.export_graphviz(model)
     assert gt.oob_permutation_importance(model, X, y).importances_mean[0] > 0.3
     runtime = pytest.importorskip("onnxruntime")
     session = runtime.InferenceSession(gt.to_onnx(model).SerializeToString())
@@ -177,8 +162,3 @@ def test_a_label_that_fits_also_scores_saves_and_exports(name, tmp_path):
 def test_labels_of_another_type_do_not_score_as_wrong():
     with pytest.raises(ValueError, match="labels like '0', but the model's are like 0"):
         tree().fit([[0], [1]], [0, 1]).score([[0], [1]], ["0", "1"])
-
-
-def test_a_target_of_durations_says_its_unit():
-    with pytest.warns(UserWarning, match="predictions are in microseconds"):
-        gt.DecisionTreeRegressor().fit(STEPS[:, None], MINUTES)

@@ -77,21 +77,8 @@ def test_a_cross_fitted_split_exports_as_a_set_of_levels():
     model = gt.RandomForestRegressor(3, random_state=0).fit(X, y)
     with sqlite3.connect(":memory:") as database:
         X.to_sql("rows", database)
-        answers = database.execute(f"SELECT {gt.export_sql(model)} FROM rows").fetchall()
+        answers = database.execute(
+            f"SELECT {gt.export_sql(model, dialect='sqlite')} FROM rows"
+        ).fetchall()
     np.testing.assert_allclose(np.ravel(answers), model.predict(X))
     assert ") :" not in gt.export_text(model.estimators_[0])
-
-
-@pytest.mark.parametrize(
-    "model",
-    [
-        gt.DecisionTreeRegressor(),
-        gt.CARTRegressor(),
-        gt.BaggingRegressor(gt.DecisionTreeRegressor(), 2),
-        gt.AdaBoostRegressor(gt.DecisionTreeRegressor(max_depth=2), n_estimators=2),
-    ],
-    ids=repr,
-)
-def test_a_tree_with_its_own_rule_warns_of_an_identifier(model):
-    with pytest.warns(UserWarning, match="'name' has 100 levels in 100 rows"):
-        model.fit(*table(100, 100))

@@ -172,7 +172,7 @@ def test_foreign_newer_and_oversized_files_are_named(tmp_path):
     zoo.fitted("tree").save(path := tmp_path / "model")
     huge = [{"dtype": "<f8", "shape": [10**15]}]
     for edit, message in (
-        ({"version": 3}, "Upgrade"),
+        ({"version": 99}, "Upgrade"),
         ({"format": "x"}, "another program"),
         ({"arrays": huge}, "declared size"),
     ):

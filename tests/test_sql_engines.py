@@ -111,4 +111,30 @@ def test_dates_as_levels_are_refused(declares):
     model.fit(X.astype("category") if declares else X, STEPS % 3)
     assert "1970-01-02" in gt.export_text(model)
     with pytest.raises(ValueError, match="'day' has dates as levels"):
-        gt.export_sql(model)
+        gt.export_sql(model, dialect="sqlite")
+
+
+def test_the_dialect_must_be_named():
+    with pytest.raises((TypeError, ValueError), match="dialect"):
+        gt.export_sql(zoo.fitted("tree"))
+
+
+@pytest.mark.parametrize(
+    "cells",
+    [STEPS * 7.5 - 40, pd.date_range("2024-01-01", periods=24, freq="7h").strftime("%Y-%m-%dT%X")],
+    ids=["numbers", "dates"],
+)
+def test_numbers_and_dates_held_as_text(cells, engine):
+    X = pd.DataFrame({"x": [*map(str, cells), None, "NA", ""]})
+    model = gt.DecisionTreeClassifier().fit(X, [*STEPS // 4, 9, 9, 9])
+    assert "<=" in gt.export_text(model)
+    assert_agrees(engine, model, X)
+
+
+def test_a_files_numeric_mark_is_missing_in_sql_too(engine, run):
+    X = pd.DataFrame({"age": [*STEPS, -999, -999]})
+    X.assign(y=[*STEPS // 12, 1, 1]).to_csv("t.csv", index=False)
+    run("fit t.csv --target y --model tree --missing=-999")
+    model = gt.load("model.gtrees")
+    assert model.predict(X)[-1] == 1
+    assert_agrees(engine, model, X)

@@ -31,7 +31,7 @@ def test_a_quantile_forest_is_a_forest_and_is_kept_whole(tmp_path):
     X, y = random_table(2, 200, 0)
     weights = 1 + np.arange(200) % 3
     model = gt.QuantileForestRegressor(9, random_state=0).fit(X, y, weights)
-    forest = gt.RandomForestRegressor(9, random_state=0).fit(X, y, weights)
+    forest = gt.RandomForestRegressor(9, min_samples_leaf=10, random_state=0).fit(X, y, weights)
     np.testing.assert_array_equal(model.predict(X), forest.predict(X))
     model.save(tmp_path / "model")
     for copy in (gt.load(tmp_path / "model"), pickle.loads(pickle.dumps(model))):
@@ -70,11 +70,10 @@ def test_the_standard_error_is_the_spread_over_training_sets():
     assert 0.7 < np.median([gt.prediction_std(model, new) / spread for model in models[:5]]) < 1.4
 
 
-def test_too_few_members_warn_and_unsampled_ones_are_refused():
+def test_too_few_members_and_unsampled_ones_are_refused():
     X, y = simulated(0, 2000)
-    with pytest.warns(UserWarning, match="Raise n_estimators"):
-        forest = gt.RandomForestClassifier(10, random_state=0).fit(X, y > 3)
-        assert gt.prediction_std(forest, X).shape == (2000, 2)
+    with pytest.raises(ValueError, match="Raise n_estimators"):
+        gt.prediction_std(gt.RandomForestClassifier(10, random_state=0).fit(X, y > 3), X)
     with pytest.raises(ValueError, match="bootstrap=True"):
         gt.prediction_std(gt.RandomForestRegressor(3, bootstrap=False).fit(X, y), X)
 

@@ -1,60 +1,62 @@
-"""Turn a column's distinct texts into numbers, dates, times or booleans."""
+"""Turn a column's distinct texts into numbers or times."""
 
 import datetime
 import re
-import warnings
 from collections.abc import Iterable
 from typing import Any
 
 import pandas as pd
-from pandas.tseries.api import guess_datetime_format
 
 from ..data.columns import EXACT_INTEGERS
+from ..data.spelling import CLOCK, DATE, GROUPED_NUMBER, INTEGER, NUMBER, WITH_UNIT, Spelling
 
-NUMERAL = r"[-+]?(?:(?:[0-9]+M?[0-9]*|M[0-9]+)(?:[eE][-+]?[0-9]+)?|[iI]nf(?:inity)?)"
-NUMBER = {mark: re.compile(NUMERAL.replace("M", re.escape(mark))) for mark in ".,"}
-INTEGER = re.compile(r"[-+]?[0-9]+")
 THOUSANDS = re.compile(r"[-+]?[1-9][0-9]{0,2}[.,][0-9]{3}")  # or else three decimals
-GROUPED = r"[-+\u2212(]?[0-9][0-9.,'\u2019 \xa0\u202f]*[-)]?"
-GROUPED_NUMBER = re.compile(GROUPED)
-WITH_UNIT = re.compile(rf"[-(]?[$€£¥] ?{GROUPED}|{GROUPED}(?:[%$€£¥]| [A-Za-z]{{1,3}})")
-CODE = re.compile(r"0[0-9]+")
-DATE = re.compile(
-    r"(?:[0-9]{4}(?:[-/.][0-9]{1,2}){2}|[0-9]{4}-(?:0[1-9]|1[0-2])|(?:[0-9]{1,2}[-/.]){2}[0-9]{4}"
-    r"|[0-9]{1,2}/[0-9]{1,2}/[0-9]{2}|[0-9]{2}\.[0-9]{2}\.[0-9]{2}|[0-9]{1,2}-[A-Za-z]{3}-[0-9]{2}"
-    r"|(?:[0-9]{1,2}[- ][A-Za-z]{3,9}|[A-Za-z]{3,9} [0-9]{1,2},?)[- ][0-9]{4})(?:[T ,].+)?"
-)
-CLOCK = re.compile(r"(?:-?[0-9]+ days?,? \+?)?[0-9]+:[0-5][0-9](?::[0-5][0-9](?:\.[0-9]+)?)?")
-ZONE = re.compile(r":[0-9.]+ ?(?:Z|UTC|[-+][0-9]{2}(?::?[0-9]{2})?)$")
+HUNDREDS = re.compile(r"[-+]?[1-9][0-9]{2}")
 BOOLEANS = {"true": True, "false": False}
-GAPS = frozenset(["NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NaT", "NULL", "null", "None", "?"])
 
 
 def looks_like_a_value(cell: str) -> bool:
     return any(pattern.fullmatch(cell) for pattern in (*NUMBER.values(), DATE))
 
 
-def decimal_mark(cells: Iterable[str]) -> str:
-    """A comma, if some number can only be read with one and none only with a point."""
+def decimal_mark(cells: Iterable[str]) -> str | None:
+    """The one without which some number cannot be read; a point, if both are needed."""
     marks = {
         mark
         for cell in cells
         for mark in ".,"
         if mark in cell and NUMBER[mark].fullmatch(cell) and not THOUSANDS.fullmatch(cell)
     }
-    return "," if marks == {","} else "."
+    return max(marks, default=None)
 
 
-def parse_numbers(texts: list[str], name: str, mark: str, way_out: str = "") -> list[Any]:
+def without_thousands(texts: list[str], spelling: Spelling) -> list[str]:
+    mark = spelling.thousands
+    if not mark or mark == spelling.decimal_mark:
+        return texts
+    grouped = re.compile(rf"[-+]?[0-9]{{1,3}}(?:{re.escape(mark)}[0-9]{{3}})+(?:[.,][0-9]*)?")
+    return [text.replace(mark, "") if grouped.fullmatch(text) else text for text in texts]
+
+
+def doubt_points(texts: list[str], name: str, separator: str) -> None:
+    """For a file that never shows its decimal mark. Semicolons hint that it is a comma."""
+    pointed = next((text for text in texts if "." in text), None)
+    is_whole = HUNDREDS if separator == "," else INTEGER
+    if pointed and (separator == ";" or any(map(is_whole.fullmatch, texts))):
+        raise ValueError(
+            f"In column {name!r}, the point in {pointed!r} may mark thousands or decimals. Pass "
+            "--thousands . or --decimal-point."
+        )
+
+
+def parse_numbers(texts: list[str], name: str, spelling: Spelling, way_out: str = "") -> list[Any]:
+    mark = spelling.decimal_mark or "."
+    texts = without_thousands(texts, spelling)
     if odd := [text for text in texts if not NUMBER[mark].fullmatch(text)]:
         hint = f"If that marks a missing value, pass --missing {odd[0]!r}"
         if all(map(GROUPED_NUMBER.fullmatch, odd)):
-            flag = (
-                "write decimals with a comma throughout, or drop --decimal-comma"
-                if mark == ","
-                else "pass --decimal-comma for a decimal comma"
-            )
-            hint = f"Remove any thousands separators, write a minus as -, and {flag}"
+            flag = "--decimal-point" if mark == "," else "--decimal-comma"
+            hint = f"Write a minus as -, name a mark for thousands with --thousands, or pass {flag}"
         elif all(map(WITH_UNIT.fullmatch, odd)):
             hint = "Remove the units"
         raise ValueError(
@@ -64,50 +66,6 @@ def parse_numbers(texts: list[str], name: str, mark: str, way_out: str = "") -> 
     if max(map(abs, numbers), default=0) >= EXACT_INTEGERS and all(map(INTEGER.fullmatch, texts)):
         return [int(text) for text in texts]
     return numbers
-
-
-def date_formats(text: str) -> list[str]:
-    """The ways that a date may be written, given one of its column."""
-    if re.match(r"[0-9]{4}-", text):
-        return ["ISO8601"]
-    with warnings.catch_warnings(action="ignore"):
-        form = guess_datetime_format(text) or guess_datetime_format(text, dayfirst=True)
-    if form is None:
-        return []
-    swapped = re.sub("%[dm]", lambda match: "%m" if match[0] == "%d" else "%d", form)
-    others = [form.replace("%B", "%b"), form.replace("%b", "%B")]  # May is both
-    return list(dict.fromkeys([form, *others, *[swapped] * ("%m" in form and form[:2] != "%Y")]))
-
-
-def parse_dates(
-    texts: list[str], name: str, form: str | None, way_out: str = ""
-) -> tuple[Any, str]:
-    """The dates, in UTC if they have zones, and their format. Day or month first is not guessed."""
-    example = next(filter(DATE.fullmatch, texts), texts[0] if texts else "2000-01-01")
-    readings = {
-        candidate: pd.to_datetime(texts, format=candidate, utc=True, errors="coerce")
-        for candidate in ([form] if form else date_formats(example) or ["ISO8601"])
-    }
-    form = min(readings, key=lambda candidate: readings[candidate].isna().sum())
-    dates = readings[form]
-    if dates.isna().any():
-        odd = texts[dates.isna().argmax()]
-        raise ValueError(
-            f"Column {name!r} should hold dates, but has {odd!r}. Correct it, say how dates are "
-            f"written, as in --date-format %d/%m/%Y, or pass --missing {odd!r}{way_out}."
-        )
-    for other, reading in readings.items():
-        if reading.notna().all() and (reading != dates).any():
-            raise ValueError(
-                f"In column {name!r}, {texts[(reading != dates).argmax()]!r} may have the day or "
-                f"the month first. Pass --date-format {form!r} or --date-format {other!r}."
-            )
-    are_zoned = {bool(ZONE.search(text)) for text in texts}
-    if len(are_zoned) > 1:
-        raise ValueError(
-            f"Only some dates in column {name!r} have a time zone. Give all one, or none."
-        )
-    return list(dates if True in are_zoned else dates.tz_localize(None)), form
 
 
 def parse_clocks(texts: list[str], name: str, are_durations: bool | None = None) -> list[Any]:

@@ -12,16 +12,28 @@ import gputrees
 
 from ..data.targets import as_objects
 from ..device import count_threads, gpu_problem
+from ..export.dialects import DIALECTS
 from ..inspection.plots import plot_mean_shap
-from .columns import read_for_model, read_training, tell
+from ..kernels.layout import NOMINAL
+from .columns import tell
 from .models import make_models
 from .output import save_figure, write_csv
+from .predicting import read_for_model
+from .training import read_training
 
 
 def fit(options: Namespace) -> None:
-    X, y, weights, classifies = read_training(options)
+    table = read_training(options)
+    X, y, weights, classifies, *_ = table
     (model,) = make_models([options.model], classifies, options.set, options.device)
-    model.fit(X, y, weights).set_params(verbose=0).save(options.output)
+    table.prepared(model).fit(X, y, weights).set_params(verbose=0)
+    table.with_spellings(model).save(options.output)
+    features = model._fitted.schema.features
+    unused = [
+        feature.name for feature in features if feature.kind == NOMINAL and not feature.levels
+    ]
+    if unused:
+        tell(f"Left out as identifiers (overrule with --text COLUMN): {', '.join(unused)}")
     trees = model._fitted.forest.trees
     size = f"{len(model._fitted.forest):,} tree(s), {int((trees.child == 0).sum()):,} leaves"
     size = f"{model.n_splits_:,} splits" if hasattr(model, "n_splits_") else size
@@ -57,7 +69,7 @@ def predict(options: Namespace) -> None:
         raise ValueError(f"--proba needs a classifier, but {holds}.")
     if options.quantile and not isinstance(model, gputrees.QuantileForestRegressor):
         raise ValueError(f"--quantile needs --model quantile, but {holds}.")
-    X, columns = read_for_model(options, model._fitted.schema)
+    X, columns = read_for_model(options, model)
     if options.leaf:
         leaves = model.apply(X).reshape(len(X), -1).T.tolist()
         names = (
@@ -77,7 +89,7 @@ def explain(options: Namespace) -> None:
     model = gputrees.load(options.model_file).set_params(device=options.device)
     model._fitted.of_one_target("The command line")
     positive = positive_named(model, options.positive)
-    X, columns = read_for_model(options, model._fitted.schema)
+    X, columns = read_for_model(options, model)
     result = gputrees.shap_values(model, X)
     values = result.values
     base = result.base_values
@@ -105,6 +117,8 @@ def show(options: Namespace) -> None:
     if options.plot:
         save_figure(gputrees.plot_tree(model, member=member or 0, **shown), options.plot)
     if options.format == "sql":
+        if options.dialect is None:
+            raise ValueError(f"--format sql needs the engine: pass --dialect {'|'.join(DIALECTS)}.")
         sql = gputrees.export_sql(
             model,
             dialect=options.dialect,

@@ -15,9 +15,10 @@ from tqdm.auto import tqdm
 
 from ..evaluation.roc import RocCurve, roc_curve
 from ..export.plots import plot_roc
-from .columns import Training, read_training, tell
+from .columns import tell
 from .models import exists, make_models
 from .output import save_figure
+from .training import Training, read_training
 
 DEFAULT_MODELS = ("cart", "c45", "chaid", "bagging", "adaboost")
 FALSE_RATES = np.linspace(0, 1, 501)
@@ -27,8 +28,8 @@ def held_out_answers(
     model: Any, table: Training, folds: list[Any]
 ) -> tuple[Any, list[pd.DataFrame], float]:
     """Each row's held-out prediction, each fold's probabilities, and the seconds per fit."""
-    model = clone(model).set_params(verbose=0)
-    (X, y, weights, _) = table
+    model = table.prepared(clone(model)).set_params(verbose=0)
+    X, y, weights, *_ = table
 
     def fit(rows: Any) -> None:
         model.fit(X.iloc[rows], y.iloc[rows], None if weights is None else weights[rows])
@@ -65,23 +66,29 @@ def mean_curve(y: pd.Series, shares: list[pd.DataFrame], label: Any) -> RocCurve
         return None
     tpr = np.mean([np.interp(FALSE_RATES, curve.fpr, curve.tpr) for curve in curves], axis=0)
     aucs = np.array([curve.auc for curve in curves])
-    variance = aucs.var(ddof=1) / len(aucs) if len(aucs) > 1 else 0.25  # no narrower than 0 to 1
+    # Folds share training rows, for which Nadeau and Bengio (2003) add the ratio of test rows.
+    spread = aucs.var(ddof=1) if len(aucs) > 1 else 1.0
+    variance = spread * (1 / len(aucs) + 1 / (len(shares) - 1))
     fpr = np.append(0.0, FALSE_RATES)
     tpr = np.append(0.0, tpr)
-    return RocCurve(fpr, tpr, np.full(len(fpr), np.nan), float(aucs.mean()), float(variance))
+    summary = float(aucs.mean()), float(variance)
+    return RocCurve(fpr, tpr, np.full(len(fpr), np.nan), *summary, freedom=max(len(aucs) - 1, 1))
 
 
 def positive_class(y: pd.Series, name: str | None) -> Any:
-    """The one named, or else the rarest."""
-    counts = y.value_counts()
-    classes = {str(label): label for label in counts[counts > 0].index}
+    """The one named, or else the second of two."""
+    classes = {str(label): label for label in sorted(y.unique())}
+    if name is None and len(classes) > 2:
+        raise ValueError(
+            f"--plot draws one class. Pass --positive with one of {', '.join(classes)}."
+        )
     if name is not None and name not in classes:
         raise ValueError(f"--positive {name!r} is not a class; choose from {', '.join(classes)}.")
     return classes[name or list(classes)[-1]]
 
 
 def compare(options: Namespace) -> None:
-    X, y, weights, classifies = table = read_training(options)
+    X, y, weights, classifies, *_ = table = read_training(options)
     defaults = [name for name in DEFAULT_MODELS if exists(name, classifies)]
     names = [name.strip() for name in options.models.split(",")] if options.models else defaults
     models = make_models(names, classifies, options.set, options.device)
@@ -97,7 +104,7 @@ def compare(options: Namespace) -> None:
             options.folds, shuffle=True, random_state=0
         )
         folds = list(splitter.split(X, pd.factorize(y)[0]))
-    positive = positive_class(y, options.positive) if classifies else None
+    positive = positive_class(y, options.positive) if options.plot else None
     truth = y.to_numpy()
     rows = {}
     curves = {}
@@ -105,7 +112,7 @@ def compare(options: Namespace) -> None:
         predicted, shares, seconds = held_out_answers(model, table, folds)
         if classifies:
             by_class = {label: mean_curve(y, shares, label) for label in y.unique()}
-            curves[name] = by_class[positive]
+            curves[name] = by_class.get(positive)
             aucs = [curve.auc for curve in by_class.values() if curve]
             accuracy = np.average(predicted == truth, weights=weights)
             rows[name] = {"accuracy": accuracy, "AUC": np.mean(aucs) if aucs else np.nan}

@@ -12,12 +12,10 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from .cells import GAPS, looks_like_a_value
+from ..data.spelling import GAPS
+from .cells import looks_like_a_value
 
-LAYOUT_HINT = (
-    "If lines come before the header, pass --skip-rows N; if there is none, --header no; if the "
-    "separator is not {separator!r}, --separator."
-)
+LAYOUT_HINT = "If lines come before the header, pass --skip-rows N; if there is none, --header no"
 SNIFFED_LINES = 200
 Rows = list[list[str]]
 
@@ -98,7 +96,7 @@ def frame_of(rows: Rows, options: Namespace, expected: Collection[str]) -> pd.Da
     """`expected` has a model's columns, and is empty in training, where empty rows are dropped."""
     while rows and not any(rows[0]) and options.header != "no":
         rows = rows[1:]
-    while rows and not rows[-1]:
+    while rows and not any(rows[-1]) and len(rows[-1]) != 1:  # bare separators too
         rows.pop()
     is_narrow = bool(rows) and max(map(len, rows)) == 1  # then a blank line is an empty cell
     rows = [
@@ -121,28 +119,43 @@ def frame_of(rows: Rows, options: Namespace, expected: Collection[str]) -> pd.Da
         raise ValueError(f"has the column {repeated[0]!r} twice. Rename one")
     cells = np.array(body, object)
     is_kept = (np.array(first) != "") | (cells != "").any(axis=0)
-    cells[np.isin(cells, np.array(["", *options.missing], object))] = None
+    cells[cells == ""] = None
     frame = pd.DataFrame(cells[:, is_kept], columns=np.array(names, object)[is_kept], dtype=object)
     frame.attrs["has_row_names"] = not first[0] and is_kept[0] and frame.iloc[:, 0].is_unique
     return frame
 
 
-def parse_delimited(text: str, options: Namespace, expected: Collection[str]) -> pd.DataFrame:
-    """Every cell as text, without its outer spaces, and None if it is missing."""
-    text = text.split("\n", options.skip_rows or 0)[-1]
-    default = "\t" if options.data.suffix.lower() in (".tsv", ".tab") else ","
-    separator = (options.separator or sniffed_separator(text, default)).replace("\\t", "\t")
-    hint = LAYOUT_HINT.format(separator=separator)
+def hint_for(separator: str) -> str:
+    return (
+        LAYOUT_HINT
+        + f"; if the separator is not {separator!r}, --separator" * bool(separator)
+        + "."
+    )
+
+
+def table_of(
+    rows: Rows, options: Namespace, expected: Collection[str], separator: str
+) -> pd.DataFrame:
+    """Every cell as text, and None if it is empty. A workbook has no separator."""
+    hint = hint_for(separator)
     try:
-        rows = split_rows(text, separator)
         if options.skip_rows is None and options.header != "no":
             rows = without_title(rows)
         frame = frame_of(rows, options, expected)
-    except (csv.Error, re.error) as error:
-        raise ValueError(f"{options.data} is not a table: {error}. {hint}") from None
     except ValueError as error:
         raise ValueError(
             f"{options.data} {error}." + f" {hint}" * ("--" not in str(error))
         ) from None
-    frame.attrs["hint"] = hint
+    frame.attrs |= {"hint": hint, "separator": separator}
     return frame
+
+
+def parse_delimited(text: str, options: Namespace, expected: Collection[str]) -> pd.DataFrame:
+    text = text.split("\n", options.skip_rows or 0)[-1]
+    default = "\t" if {".tsv", ".tab"} & set(map(str.lower, options.data.suffixes)) else ","
+    separator = (options.separator or sniffed_separator(text, default)).replace("\\t", "\t")
+    try:
+        rows = split_rows(text, separator)
+    except (csv.Error, re.error) as error:
+        raise ValueError(f"{options.data} is not a table: {error}. {hint_for(separator)}") from None
+    return table_of(rows, options, expected, separator)

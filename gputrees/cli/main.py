@@ -9,7 +9,6 @@ from pathlib import Path
 from typing import Any, NoReturn
 
 from .. import __version__
-from ..data.doubts import TAKEN_AS_LEVELS
 from ..export.dialects import DIALECTS
 from . import commands
 from .columns import tell
@@ -32,12 +31,17 @@ def count(text: str) -> int:
 
 def add_reading(parser: ArgumentParser) -> None:
     add = parser.add_argument
-    add("data", type=Path, help="a CSV, TSV, Parquet or ARFF file")
+    add("data", type=Path, help="a CSV, TSV, Excel, Parquet or ARFF file; - is standard input")
+    add("--sheet", metavar="NAME", help="of a workbook; by default the first")
     add("--separator", help="between cells; by default it is found from the file")
     add("--header", choices=["yes", "no"], help="whether the first row names the columns")
-    add("--decimal-comma", action="store_true", help="numbers are written as 1,5")
+    for flag, mark in (("--decimal-comma", ","), ("--decimal-point", ".")):
+        meaning = f"numbers are written as 1{mark}5"
+        add(flag, action="store_const", const=mark, dest="decimal_mark", help=meaning)
+    add("--thousands", metavar="MARK", help="such as the point in 1.250")
     add("--date-format", metavar="FORMAT", help="such as %%d/%%m/%%Y")
     add("--skip-rows", type=count, metavar="N", help="lines above the header")
+    add("--skip-footer", type=count, metavar="N", help="rows below the data, such as totals")
     add("--encoding", default="utf-8-sig", help="of a text file; by default UTF-8")
     add("--missing", action="append", default=[], metavar="TEXT", help="marks a missing value")
     add("--device", default="auto", help="auto, cpu, cuda, or like cuda:1")
@@ -120,9 +124,7 @@ def make_parser() -> Parser:
     subparser.add_argument(
         "--format", choices=["text", "rules", "dot", "sql"], help="by default text"
     )
-    subparser.add_argument(
-        "--dialect", choices=DIALECTS, default="standard", help="the engine, for sql"
-    )
+    subparser.add_argument("--dialect", choices=DIALECTS, help="the engine, which sql needs")
     subparser.add_argument("--sql-output", choices=["label", "proba", "leaf"], default="label")
     subparser.add_argument("--positive", metavar="CLASS", help="for --sql-output proba")
     subparser.add_argument(
@@ -142,7 +144,7 @@ def make_parser() -> Parser:
     subparser.add_argument("--folds", type=count, default=10, metavar="N", help="by default 10")
     subparser.add_argument("--plot", type=Path, metavar="FILE", help="draw the ROC curves")
     subparser.add_argument(
-        "--positive", metavar="CLASS", help="for the curves; by default the rarest"
+        "--positive", metavar="CLASS", help="for the curves; by default the second of two"
     )
 
     subparser = command(warm, "compile the kernels now, for an image or for CI")
@@ -177,7 +179,6 @@ def main(arguments: list[str] | None = None) -> int:
             warnings.showwarning = lambda message, *_, **__: tell(
                 f"gputrees: warning: {in_one_line(message)}"
             )
-            warnings.filterwarnings("ignore", f".*{TAKEN_AS_LEVELS}")  # our notes say that
             options.run(options)
         sys.stdout.flush()
     except BrokenPipeError:  # as when piped to `head`

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from ..device import widened
 from ..kernels.backend import Backend, starts_of
 from ..kernels.layout import (
     NARROW_CODES,
@@ -36,6 +37,7 @@ class Binning:
 
 def distinct_values(backend: Backend, ordered: Array) -> tuple[Array, ...]:
     """`sorted_bins` with no limit."""
+    ordered = widened(ordered) if backend.is_gpu else ordered
     is_last = ordered < np.inf
     is_last[:, :-1] &= ordered[:, 1:] != ordered[:, :-1]
     values = ordered[is_last].astype(np.float64) + 0.0
@@ -54,9 +56,9 @@ def sorted_bins(
     bins = Bins(ends, xp.empty(n_columns, np.int64))
     if weights is None:
         ordered = backend.sort_columns(columns)
-        running = xp.empty((n_columns, 0), np.int64)
+        running = xp.tile(xp.arange(1, n_rows * binning.by_share + 1), (n_columns, 1))
     else:
-        order = xp.argsort(columns, axis=1)
+        order = backend.order_columns(columns)
         ordered = xp.take_along_axis(columns, order, 1)
         running = xp.cumsum(weights[order], axis=1)
     if binning.by_share:
@@ -80,9 +82,7 @@ def numeric_bins(
     rows = slice(None)
     if weights is not None and not weights.all():
         rows = xp.flatnonzero(weights)
-    if binning.by_share:
-        weights = xp.ones(len(X), np.int64) if weights is None else to_fixed(weights)[rows]
-    elif weights is not None:
+    if weights is not None:
         is_even = binning.max_bins is None or bool(weights[rows].min() == weights.max())
         weights = None if is_even else to_fixed(weights)[rows]
     step = max(1, (backend.room() // 64 if backend.is_gpu else SORTED_CELLS) // len(X))
@@ -144,9 +144,8 @@ def fill_codes(backend: Backend, X: Array, sums: WeightedSums, codes: Codes) -> 
         chunk_codes = codes._replace(
             narrow=codes.narrow[first * codes.narrow_stride :], wide=codes.wide[first:]
         )
-        backend.encode(
-            backend.xp.concatenate([rows, sum_columns(backend, rows, sums).T], axis=1), chunk_codes
-        )
+        both = [widened(rows), sum_columns(backend, rows, sums).T]
+        backend.encode(backend.xp.concatenate(both, axis=1), chunk_codes)
 
 
 def encode(

@@ -10,7 +10,7 @@ from typing import Any
 import narwhals.stable.v2 as nw
 import numpy as np
 
-from ..device import array_module, to_host
+from ..device import array_module, is_on_gpu, to_host, widened
 from ..kernels.layout import Array
 from .times import DATES, DURATIONS, NUMBERS, ZONED_DATES, measure_of, ticks_of, ticks_of_objects
 
@@ -32,6 +32,7 @@ class Levels:
     levels: tuple[Any, ...]
     is_declared: bool = False
     is_ordered: bool = False
+    is_categorical: bool = False  # by its dtype
 
 
 Column = Numbers | Levels
@@ -103,7 +104,7 @@ def factorize(
     levels = sort_levels(present) if declared is None else list(declared)
     places.update((level, place) for place, level in enumerate(levels))
     codes = np.fromiter(map(places.__getitem__, values), np.int64, len(values))
-    return Levels(codes, tuple(levels), declared is not None, is_ordered)
+    return Levels(codes, tuple(levels), declared is not None, is_ordered, declared is not None)
 
 
 def spread_levels(column: Levels, per_level: Array) -> Array:
@@ -146,7 +147,8 @@ def from_array(array: Array, name: str) -> Column:
             as_floats(array, name), as_given=lambda: distinct_numbers(array, array == array, name)
         )
     if array.dtype.kind in "fc":
-        return Numbers(as_floats(array, name))
+        floats = as_floats(array, name)
+        return Numbers(widened(floats) if is_on_gpu(floats) else floats)
     return from_objects(array.tolist(), name)
 
 
@@ -157,7 +159,9 @@ def from_categories(series: nw.Series[Any], name: str) -> Levels:
         native = native.array.__arrow_array__().to_pandas()
     check_levels(len(native.cat.categories), name)
     codes = np.asarray(native.cat.codes, np.int64)
-    return Levels(codes, tuple(native.cat.categories.to_list()), True, bool(native.cat.ordered))
+    return Levels(
+        codes, tuple(native.cat.categories.to_list()), True, bool(native.cat.ordered), True
+    )
 
 
 def from_series(series: nw.Series[Any], name: str) -> Column:
@@ -183,7 +187,10 @@ def from_series(series: nw.Series[Any], name: str) -> Column:
     if dtype == nw.Categorical and series.implementation.is_pandas_like():
         declared = series.cat.get_categories().to_list()
         return factorize(series.to_list(), name, declared, nw.is_ordered_categorical(series))
-    return from_objects(series.to_list(), name)
+    column = from_objects(series.to_list(), name)
+    if dtype == nw.Categorical and isinstance(column, Levels):
+        return replace(column, is_categorical=True)
+    return column
 
 
 def as_numbers(column: Levels, name: str) -> Column:

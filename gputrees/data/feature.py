@@ -1,12 +1,11 @@
 """What a model knows of one column, and how it reads that column again."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
-from ..alerts import warn
 from ..device import array_module
 from ..kernels.layout import NUMERIC, Array
 from .columns import (
@@ -21,7 +20,9 @@ from .columns import (
     plain_level,
     spread_levels,
 )
-from .times import ACCEPTED, ALL_DATES, ALL_TIMES, NO_DATES, NUMBERS
+from .spelling import AS_TYPED, Spelling
+from .texts import parsed_as
+from .times import ACCEPTED, ALL_DATES, ALL_TIMES, NO_DATES, NUMBERS, ZONED_DATES
 
 
 class UnknownLevels(NamedTuple):
@@ -48,6 +49,7 @@ class Feature:
     kind: int = NUMERIC
     levels: tuple[Level, ...] = ()
     measure: str = NUMBERS  # for levels too, if they are times
+    spelling: Spelling = field(default=AS_TYPED, compare=False)
 
     @property
     def is_date(self) -> bool:
@@ -57,6 +59,11 @@ class Feature:
     def is_time(self) -> bool:
         """Whether its thresholds are microseconds."""
         return self.kind == NUMERIC and self.measure in ALL_TIMES
+
+    @cached_property
+    def marked_numbers(self) -> list[float]:
+        """Those that stand for a missing value."""
+        return [] if self.kind != NUMERIC or self.is_time else self.spelling.marked_numbers
 
     @cached_property
     def has_text(self) -> bool:
@@ -73,12 +80,20 @@ class Feature:
     def read(self, column: Column) -> tuple[Array, UnknownLevels | None]:
         """The column as floats: a level as its number, and NaN if it is missing or unknown."""
         if self.kind == NUMERIC:
-            return self._read_numbers(column), None
+            values = self._read_numbers(column)
+            for mark in self.marked_numbers:
+                values = array_module(values).where(
+                    values == values.dtype.type(mark), np.nan, values
+                )
+            return values, None
+        if not self.levels:
+            cells = column.codes if isinstance(column, Levels) else column.values
+            return array_module(cells).full(len(cells), np.nan), None
         column = self._as_levels(column)
         given = [plain_level(level) for level in column.levels]
         kinds = {isinstance(level, str) for level in given}
         is_other_type = kinds.isdisjoint(isinstance(level, str) for level in self.levels)
-        if is_other_type and self.levels and has_values(column):
+        if is_other_type and has_values(column):
             raise ValueError(
                 f"Column {self.name!r} had levels like {self.levels[0]!r} in training, but now has "
                 f"values like {given[0]!r}. Convert it to the type it had."
@@ -104,9 +119,10 @@ class Feature:
         if measure in ACCEPTED[self.measure] or not has_values(column):
             return
         change = f"Column {self.name!r} held {self.measure} in training, but now holds {measure}."
-        if measure not in ALL_DATES or self.measure not in ALL_DATES:
-            raise ValueError(f"{change} Convert it to the type it had.")
-        warn(f"{change} Dates with no zone are taken as UTC: if they are not, convert the column.")
+        if measure in ALL_DATES and self.measure in ALL_DATES:
+            zone = "their zone" if self.measure == ZONED_DATES else "None"
+            raise ValueError(f"{change} Convert it, as with pandas' dt.tz_localize({zone}).")
+        raise ValueError(f"{change} Convert it to the type it had.")
 
     def _as_levels(self, column: Column) -> Levels:
         """The first release rounded integers to floats, and knew times only by their text."""
@@ -133,14 +149,10 @@ class Feature:
     def _read_numbers(self, column: Column) -> Array:
         if isinstance(column, Levels):
             column = as_numbers(column, f"column {self.name!r}")
-        if isinstance(column, Numbers):
-            self._require_measure(column)
-            return column.values
-        text = [level for level in column.levels if isinstance(plain_level(level), str)]
-        if text:
-            raise ValueError(
-                f"Column {self.name!r} held {self.measure} in training, but now has the value "
-                f"{text[-1]!r}. Convert it to {self.measure}, leaving unknown values missing."
-            )
+        if isinstance(column, Levels):
+            if any(isinstance(plain_level(level), str) for level in column.levels):
+                column = parsed_as(column, self.measure, self.name)
+            else:
+                column = Numbers(spread_levels(column, np.array(column.levels, np.float64)))
         self._require_measure(column)
-        return spread_levels(column, np.array(column.levels, np.float64))
+        return column.values

@@ -2,16 +2,13 @@
 
 import numpy as np
 
-from ..alerts import warn
 from ..device import array_module, move_to
 from ..kernels.backend import Backend, starts_of
 from ..kernels.layout import MAX_RANKS, NOMINAL, Array, RankedColumns
-from .schema import Schema
 from .table import Data
 
 FEW_LEVELS = 8  # too few to learn rows by, however small the table
 MAX_THIN_SHARE = 0.02  # of a column's rows may lie in thin levels before it is cross-fitted
-MIN_IDENTIFIERS = 30  # levels
 
 
 def level_numbers(data: Data, index: int) -> Array:
@@ -61,14 +58,3 @@ def ranked_columns(
         n_codes=xp.asarray(n_codes),
         is_cross_fitted=xp.asarray(is_cross_fitted),
     )
-
-
-def warn_of_identifiers(schema: Schema, n_rows: int) -> None:
-    """For trees that split levels by their own algorithm's rule."""
-    for feature in schema.features:
-        if feature.kind == NOMINAL and len(feature.levels) >= max(MIN_IDENTIFIERS, n_rows / 4):
-            warn(
-                f"Column {feature.name!r} has {len(feature.levels):,} levels in {n_rows:,} rows, "
-                "like a name or an identifier, and this tree can learn its rows by heart. Drop the "
-                "column, or use a forest or an ensemble's default members, which do not."
-            )

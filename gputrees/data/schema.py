@@ -9,11 +9,13 @@ import numpy as np
 
 from ..device import array_module, is_on_gpu, move_to, to_host
 from ..kernels.layout import NOMINAL, NUMERIC, ORDINAL, Array
-from .columns import Column, Levels, Numbers, as_floats, as_levels, measure_in, plain_level
-from .doubts import doubt_text, suggest
+from .columns import Column, Numbers, as_floats, as_levels, measure_in, plain_level
+from .doubts import suggest
 from .feature import Feature, UnknownLevels
 from .source import Source
 from .sparse import SparseRows
+from .spelling import Spelling
+from .texts import typed
 
 MAX_ROWS = 2**31 - 1
 MAX_COLUMNS = 1_000_000
@@ -46,6 +48,10 @@ class Schema:
     @cached_property
     def _takes_any_numbers(self) -> bool:
         return self.is_numeric and not any(feature.is_time for feature in self.features)
+
+    @cached_property
+    def _has_marks(self) -> bool:
+        return any(feature.marked_numbers for feature in self.features)
 
     def complete_columns(self) -> Array:
         complete = np.full(len(self.features), self.gaps is not None)
@@ -81,7 +87,7 @@ class Schema:
             if not self._takes_any_numbers:
                 raise ValueError("X is sparse, but the model has levels or times. Pass a dense X.")
             matrix: Array = SparseRows.of(source.table)
-        elif source.is_numeric_array and self._takes_any_numbers:
+        elif source.is_numeric_array and self._takes_any_numbers and not self._has_marks:
             matrix = as_floats(source.table, "X")
         else:
             matrix = self.join([source.column(place) for place in places], on_unknown)
@@ -137,14 +143,14 @@ def check_size(source: Source) -> None:
             raise ValueError(f"X has {count:,} {what}s, over the limit of {most:,}. Use fewer.")
 
 
-def chosen_columns(source: Source, chosen: Any) -> set[int]:
+def chosen_columns(source: Source, chosen: Any) -> frozenset[int]:
     """The columns that `categorical_features` names, by name, position or mask."""
     if chosen is None or isinstance(chosen, str):
-        return set()
+        return frozenset()
     n_columns = source.shape[1]
     items = [plain_level(item) for item in chosen]
     if len(items) == n_columns and all(isinstance(item, bool) for item in items):
-        return {index for index, item in enumerate(items) if item}
+        return frozenset(index for index, item in enumerate(items) if item)
     places: dict[Any, int] = {source.name(index): index for index in range(n_columns)}
     for item in items:
         if type(item) is int and -n_columns <= item < n_columns:
@@ -154,7 +160,7 @@ def chosen_columns(source: Source, chosen: Any) -> set[int]:
                 f"categorical_features has {item!r}, which is neither a column name of X nor a "
                 f"position from 0 to {n_columns - 1}.{suggest(str(item), map(str, places))}"
             )
-    return {places[item] for item in items}
+    return frozenset(places[item] for item in items)
 
 
 def describe_column(name: str, column: Column, is_used: Array, keeps_unused: bool) -> Feature:
@@ -170,10 +176,9 @@ def describe_column(name: str, column: Column, is_used: Array, keeps_unused: boo
 
 
 def learn_schema(
-    source: Source, categorical_features: Any, is_used: Array = None, keeps_unused: bool = False
+    source: Source, chosen: frozenset[int], is_used: Array = None, keeps_unused: bool = False
 ) -> tuple[Schema, Array]:
     """The schema of a training table, and its matrix. Only rows that are used declare levels."""
-    chosen = chosen_columns(source, categorical_features)
     indices = range(source.shape[1])
     if source.is_sparse and chosen:
         raise ValueError("categorical_features needs a dense X. Pass the levels before encoding.")
@@ -183,15 +188,13 @@ def learn_schema(
         return replace(schema, gaps=schema.find_gaps(matrix)), matrix
     columns: list[Column] = [source.column(index) for index in indices]
     features = []
-    for index, column in enumerate(columns):
+    for index, given in enumerate(columns):
         name = source.name(index)
-        measure = measure_in(column)
+        column = columns[index] = given if index in chosen else typed(given, name)
+        about = {"measure": measure_in(column), "spelling": Spelling(is_text=column is not given)}
         if index in chosen:
             column = as_levels(column, f"column {name!r}")
-        elif isinstance(column, Levels) and not column.is_declared:
-            doubt_text(name, column)
-        feature = describe_column(name, column, is_used, keeps_unused)
-        features.append(replace(feature, measure=measure))
+        features.append(replace(describe_column(name, column, is_used, keeps_unused), **about))  # type: ignore[arg-type]
     schema = Schema(tuple(features), source.labels is not None, source.has_names)
     matrix = schema.join(columns)
     return replace(schema, gaps=schema.find_gaps(matrix)), matrix

@@ -19,8 +19,8 @@ def row_numbers(rows: Any, n_rows: int, name: str) -> Array:
     return given.astype(np.int64)
 
 
-def read_splits(splitter: Any, data: Data, name: str) -> tuple[tuple[Array, Array], ...]:
-    """The training and test rows of each split. A bare list of rows is a training set."""
+def given_splits(splitter: Any, data: Data, name: str) -> list[tuple[Array, Array]]:
+    """The training and test rows of each split. A bare list of rows has None for the second."""
     y = to_host(data.y)
     splits = []
     if hasattr(splitter, "split"):
@@ -28,21 +28,24 @@ def read_splits(splitter: Any, data: Data, name: str) -> tuple[tuple[Array, Arra
     for split in splitter:
         is_pair = len(split) == 2 and np.ndim(split[0]) == 1
         training = row_numbers(split[0] if is_pair else split, len(y), name)
-        test = (
-            row_numbers(split[1], len(y), name)
-            if is_pair
-            else np.setdiff1d(np.arange(len(y)), training)
-        )
-        splits.append((training, test))
+        splits.append((training, row_numbers(split[1], len(y), name) if is_pair else None))
     if not splits:
         raise ValueError(
             f"{name} gave no splits. Pass a splitter or a list, not a spent generator."
         )
-    return tuple(splits)
+    return splits
+
+
+def read_splits(splitter: Any, data: Data, name: str) -> tuple[tuple[Array, Array], ...]:
+    rows = np.arange(len(data.y))
+    return tuple(
+        (training, np.delete(rows, training) if test is None else test)
+        for training, test in given_splits(splitter, data, name)
+    )
 
 
 def training_sets(sampler: Any, data: Data) -> tuple[Array, ...]:
-    sets = tuple(training for training, _ in read_splits(sampler, data, "sampler"))
+    sets = tuple(training for training, _ in given_splits(sampler, data, "sampler"))
     weights = np.ones(len(data.y)) if data.weights is None else to_host(data.weights)
     for number, rows in enumerate(sets):
         if not weights[rows].any():

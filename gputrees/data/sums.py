@@ -18,6 +18,7 @@ from .schema import Schema
 from .table import Data
 
 SAMPLED_ROWS = 4096  # that give a column's spread
+WILD_DISTANCE = 20  # times the usual one
 SUMS_A_COLUMN = 16
 MIN_SUMS, MAX_SUMS = 32, 1024
 MAX_CELLS = 1 << 23  # rows times sums, beyond which the pool shrinks
@@ -39,11 +40,15 @@ def pool_size(data: Data, is_thorough: bool) -> int:
 
 
 def spread_of(values: Array) -> float:
-    """The mean distance from the median, which no single row rules and few columns lack."""
+    """The mean distance from the median, which few columns lack. A wild one is cut short."""
     known = np.sort(values[~np.isnan(values)].astype(np.float64))
     if not len(known):
         return 1.0
-    return math.fsum(abs(known - known[len(known) // 2]) / len(known)) or 1.0
+    distances = abs(known - known[len(known) // 2])
+    if not distances.any():
+        return 1.0
+    usual = np.quantile(distances[distances > 0], 0.5, method="lower")
+    return math.fsum(np.minimum(distances, WILD_DISTANCE * usual) / len(known))
 
 
 def paired_terms(n_columns: int, n_sums: int) -> list[tuple[list[int], list[float]]]:

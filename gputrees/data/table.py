@@ -11,7 +11,7 @@ from ..kernels.backend import Backend
 from ..kernels.layout import Array, Codes, RankedColumns, WeightedSums
 from ..kernels.tree.methods import Methods
 from .feature import UnknownLevels
-from .schema import Schema, check_size, learn_schema
+from .schema import Schema, check_size, chosen_columns, learn_schema
 from .several import Targets, class_starts, read_several, target_columns
 from .source import Source, open_source
 from .sparse import SparseRows
@@ -24,7 +24,7 @@ from .targets import (
     require_weight,
     weights_by_class,
 )
-from .weights import balancing_factors, exact_sum, to_fixed
+from .weights import WeightUse, are_counts, balancing_factors, exact_sum, to_fixed, with_mean_of_one
 
 
 def on_backend(backend: Backend, X: Array) -> Array:
@@ -41,6 +41,8 @@ class Data:
     weights: Array  # float64; None if they are all 1
     class_weights: Array = None  # (classes,) on the host, if they are kept out of `weights`
     targets: Targets = ()  # if there are several; y then has a column for each
+    named: frozenset[int] = frozenset()  # the columns in `categorical_features`
+    n_counted: float = 0.0  # the rows that a bootstrap takes the table for
 
     @property
     def n_used(self) -> int:
@@ -55,6 +57,24 @@ class Data:
         weights = None if self.weights is None else move_to(backend.xp, self.weights)
         X, y = on_backend(backend, self.X), move_to(backend.xp, self.y)
         return replace(self, X=X, y=y, weights=weights)
+
+    def with_weights_as(self, weights_are: str, use: WeightUse) -> "Data":
+        """Under "auto", weights whose unit changes nothing stay as they are."""
+        weights = self.weights
+        if weights is None:
+            return replace(self, n_counted=len(self.y))
+        if are_counts(weights, weights_are, use):
+            return replace(self, n_counted=self.total_weight)
+        if weights_are == "relative" or use.has_unit:
+            weights = with_mean_of_one(weights)
+        return replace(self, weights=weights, n_counted=self.n_used)
+
+    def with_total_of(self, other: "Data") -> "Data":
+        """Class weights share the table's size out anew, but cannot change it."""
+        if self.weights is other.weights:
+            return self
+        mean = other.total_weight / self.n_used
+        return replace(self, weights=with_mean_of_one(self.weights) * mean)
 
     def reweighted(self, factors: Array, name: str) -> "Data":
         if factors is None:
@@ -172,8 +192,9 @@ def read_data(
     weights = read_weights(sample_weight, n_rows)
     if known is None:
         is_used = None if weights is None else weights > 0
-        schema, matrix = learn_schema(source, categorical_features, is_used, keeps_unused)
-        return Data(source, schema, matrix, classes, y, weights, targets=targets)
+        named = chosen_columns(source, categorical_features)
+        schema, matrix = learn_schema(source, named, is_used, keeps_unused)
+        return Data(source, schema, matrix, classes, y, weights, targets=targets, named=named)
     if classes and known[1] and not targets:
         y = number_as(known[1], classes, y)
     source = source.arranged(known[0].places_in(source, owner))

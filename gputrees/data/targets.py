@@ -155,9 +155,9 @@ def finite_numbers(column: Column, name: str, largest: float = LARGEST_NUMBER) -
 def read_target(y: Any, n_rows: int) -> Array:
     column = read_column(y, "y", n_rows)
     if isinstance(column, Numbers) and column.measure != NUMBERS:
-        warn(
-            f"y holds {column.measure}, so predictions are in microseconds. Convert y to numbers "
-            "in the unit that you want."
+        raise ValueError(
+            f"y holds {column.measure}, but a regressor predicts plain numbers. Convert y to the "
+            "unit that you want, as in (y - start) / pandas.Timedelta(days=1)."
         )
     target = finite_numbers(column, "y")
     if 0 < (span := float(target.max() - target.min())) < MIN_SCALE:

@@ -1,11 +1,25 @@
-"""Real weights as fixed point, whose sums do not depend on the order of addition."""
+"""What weights stand for, and their fixed point, whose sums do not depend on their order."""
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
-from ..device import array_module
+from ..device import array_module, to_host
 from ..kernels.layout import WEIGHT_BITS, Array
+
+MANY_WEIGHTS = 20  # distinct ones
+SMALL_COUNT = 5  # a table of counts has some under this
+MIN_SMALL_SHARE = 0.05
+BIG_COUNT = 100  # nor does it have so many rows that all count for more than this
+DROPPED_BITS = 22  # of a relative weight, which hides the rounding of its unit
+
+
+class WeightUse(NamedTuple):
+    """What an estimator does with weights."""
+
+    owner: str = ""
+    has_unit: bool = False  # its tests or size limits take them for rows
 
 
 def exact_sum(values: Array) -> float:
@@ -32,6 +46,32 @@ def unit_for(total: float, is_whole: bool) -> float:
 
 def are_whole(weights: Array) -> bool:
     return bool((weights == array_module(weights).floor(weights)).all())
+
+
+def look_like_a_populations(weights: Array) -> bool:
+    used = to_host(weights[weights > 0])
+    if min(len(used), used.min()) >= BIG_COUNT:
+        return True
+    return np.mean(used < SMALL_COUNT) < MIN_SMALL_SHARE and len(np.unique(used)) > MANY_WEIGHTS
+
+
+def are_counts(weights: Array, weights_are: str, use: WeightUse) -> bool:
+    if weights_are != "auto" or not are_whole(weights):
+        return weights_are == "counts"
+    if use.has_unit and look_like_a_populations(weights):
+        raise ValueError(
+            f"The weights of {len(weights):,} rows add up to {exact_sum(weights):,.0f}, as a "
+            f"survey's do, and the tests of {use.owner} would take that many for observed. Pass "
+            'weights_are="relative", or weights_are="counts" if each row was seen so often.'
+        )
+    return True
+
+
+def with_mean_of_one(weights: Array) -> Array:
+    """Over the rows that have any weight. The result does not depend on the weights' unit."""
+    bits = (weights / weights.max()).view(np.int64) + (1 << DROPPED_BITS - 1)
+    shares = (bits >> DROPPED_BITS << DROPPED_BITS).view(np.float64)
+    return shares * (int((shares > 0).sum()) / exact_sum(shares))
 
 
 def to_fixed(weights: Array, unit: float | None = None) -> Array:

@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 from tqdm.auto import tqdm
 
-from ..data.levels import needs_cross_fitting, warn_of_identifiers
+from ..data.levels import needs_cross_fitting
 from ..data.table import Data
-from ..device import choose_backend
+from ..device import TREES, choose_backend
 from ..growth.adaboost import (
     AdaBoostRule,
     ClassLoss,
@@ -24,7 +24,7 @@ from ..growth.foreign import takes_weights
 from ..growth.members import Sampling, chances_of
 from ..kernels.layout import Array
 from ..model.combiners import COMBINERS
-from .base import Attributes, Regressor
+from .base import NO_UNIT, Attributes, Regressor
 from .decision_tree import DecisionTreeClassifier, DecisionTreeRegressor
 from .docstrings import documented
 from .ensemble import BoostedClassifier, Ensemble
@@ -46,7 +46,6 @@ class AdaBoost(Ensemble):
         columns = range(data.X.shape[1])
         config = self._member_config(member, data, SampleSize(data.n_used, data.n_used))
         if self.estimator is not None:
-            warn_of_identifiers(data.schema, data.n_used)
             return config
         has_many = any(needs_cross_fitting(data, index, WELL_FILLED) for index in columns)
         binning = replace(config.binning, well_filled=WELL_FILLED)
@@ -57,15 +56,15 @@ class AdaBoost(Ensemble):
     def _learn(self, X: Any, y: Any, sample_weight: Any) -> Attributes:
         template = self._template()
         seed = self._seed()
-        # Boosting's own class weights are only where its row weights start.
-        data = self._read_as(template, X, y, sample_weight, keeps_counts=False)
+        # Weights, those of classes too, are only where boosting's own start.
+        data = self._read_as(template, X, y, sample_weight, keeps_counts=False, use=NO_UNIT)
         is_ours = isinstance(template, Tree)
         retries = bool(getattr(self, "resample", False)) or not (is_ours or takes_weights(template))
         resamples = retries or not self._classifies
         n_rows = len(data.y)
         n_used = data.n_used
         with choose_backend(
-            self.device, self.n_jobs, 16 * data.X.size * is_ours, data.X
+            self.device, self.n_jobs, 16 * data.X.size * is_ours, data.X, TREES
         ) as backend:
             data = data.on(backend)
             config = self._config(template, data) if is_ours else NO_CONFIG

@@ -1,22 +1,33 @@
 """Bagging (Breiman, 1996)."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
+from ..growth.bags import sampling_of
 from ..growth.config import NO_CONFIG
 from ..growth.members import member_keys
 from ..kernels.layout import Array
+from ..model.combiners import MEAN, Vote
 from ..model.committee import Committee
 from .base import Classifier, Regressor
 from .bootstrap import BootstrapEnsemble
 from .decision_tree import DecisionTreeClassifier, DecisionTreeRegressor
 from .docstrings import documented
 from .ensemble import LazyList
-from .parameters import BAGGED_CLASS_WEIGHT, COMMON, count_features, fraction, integer, is_integer
+from .parameters import (
+    BAGGED_CLASS_WEIGHT,
+    COMMON,
+    check,
+    count_features,
+    fraction,
+    integer,
+    is_integer,
+)
 from .tree import Tree
 
 MEANINGS = {
@@ -51,10 +62,13 @@ class Bagging(BootstrapEnsemble):
         if isinstance(self._fitted.members, Committee):
             return self._fitted.members.features
         subset = self._subset(NO_CONFIG, self.n_features_in_)
-        keys = member_keys(self._bags[0].sampling.seed, range(len(self)))
-        return LazyList(
-            len(keys), lambda n: np.sort(subset.features(np, keys[n : n + 1], False)[0])
-        )
+        all_bags = self._bags
+
+        def columns_of(number: int) -> Array:
+            key = member_keys(sampling_of(all_bags, number).seed, range(number, number + 1))
+            return np.sort(subset.features(np, key, False)[0])
+
+        return LazyList(len(self), columns_of)
 
 
 @documented(**MEANINGS)
@@ -75,6 +89,7 @@ class BaggingClassifier(Classifier, Bagging):
         sampler: Any = None,
         voting: str = "soft",
         class_weight: Any = None,
+        weights_are: str = "auto",
         categorical_features: Any = "from_dtype",
         device: str = "auto",
         n_jobs: int | None = None,
@@ -82,6 +97,19 @@ class BaggingClassifier(Classifier, Bagging):
         verbose: int = 0,
     ) -> None:
         self._keep(locals())
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        """A fitted model votes by the new rule at once. Its out-of-bag figures were by the old."""
+        if name == "voting" and "_fitted" in vars(self):
+            check(name, value, COMMON[name], type(self).__name__)
+            if value == "hard" and self._classes.costs is not None:
+                raise ValueError('costs choose a label from probabilities, so need voting="soft".')
+            combiner = Vote() if value == "hard" else MEAN
+            if combiner.name != self._fitted.combiner.name:
+                self._fitted = replace(self._fitted, combiner=combiner)
+                self.__dict__.pop("oob_score_", None)
+                self.__dict__.pop("oob_decision_function_", None)
+        super().__setattr__(name, value)
 
     @available_if(lambda self: hasattr(self.estimator, "decision_function"))
     def decision_function(self, X: Any) -> Array:
@@ -113,6 +141,7 @@ class BaggingRegressor(Regressor, Bagging):
         oob_score: Any = False,
         warm_start: bool = False,
         sampler: Any = None,
+        weights_are: str = "auto",
         categorical_features: Any = "from_dtype",
         device: str = "auto",
         n_jobs: int | None = None,

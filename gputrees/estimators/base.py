@@ -15,9 +15,12 @@ from ..data.several import predicted_labels, shares_by_target, target_columns
 from ..data.source import open_source
 from ..data.table import Data, read_data
 from ..data.targets import Classes, finite_numbers, read_column, read_weights, true_numbers
+from ..data.weights import WeightUse
 from ..device import (
+    VOTING,
     array_module,
     choose_backend,
+    frees_gpu_memory,
     is_on_gpu,
     runs_beside_its_data,
     to_host,
@@ -33,6 +36,7 @@ Attributes = dict[str, Any]
 
 
 VOTES_AT_ONCE = 1 << 22
+NO_UNIT = WeightUse()
 
 
 class Model(BaseEstimator):
@@ -95,13 +99,22 @@ class Model(BaseEstimator):
         return int(check_random_state(self.random_state).randint(2**63, dtype=np.int64))
 
     def _read(
-        self, X: Any, y: Any, sample_weight: Any, keeps_counts: bool = False, **options: Any
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: Any,
+        keeps_counts: bool = False,
+        use: WeightUse = NO_UNIT,
+        **options: Any,
     ) -> Data:
+        weights_are = options.pop("weights_are", getattr(self, "weights_are", "auto"))
         options.setdefault("categorical_features", self.categorical_features)
         options["takes_several"] = self._takes_several
         owner = type(self).__name__
         data = read_data(X, y, sample_weight, classifies=self._classifies, owner=owner, **options)
-        return data.with_class_weight(getattr(self, "class_weight", None), keeps_counts)
+        data = data.with_weights_as(weights_are, use)
+        weighted = data.with_class_weight(getattr(self, "class_weight", None), keeps_counts)
+        return weighted.with_total_of(data) if use.has_unit and not keeps_counts else weighted
 
     def _learn(self, X: Any, y: Any, sample_weight: Any) -> Attributes:
         """Fit without changing `self`. The result has `_fitted` and `device_`."""
@@ -124,6 +137,7 @@ class Model(BaseEstimator):
             self.n_classes_ = list(map(len, fitted.targets))
         return self
 
+    @frees_gpu_memory
     @runs_beside_its_data
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Learn from a table X of any kind of columns. A refused fit leaves the model as it was."""
@@ -142,7 +156,7 @@ class Model(BaseEstimator):
     def _predicting_backend(self, matrix: Array) -> Backend:
         """A model that was fitted on a GPU must predict where there is none, too."""
         work = 4 * len(matrix) * len(self._fitted.members)
-        return choose_backend(self.device, self.n_jobs, work, matrix, may_fall_back=True)
+        return choose_backend(self.device, self.n_jobs, work, matrix, VOTING)
 
     def _votes(self, query: Query) -> Array:
         """(rows, classes or 1): the members' combined answer, the classes in the order of ties."""

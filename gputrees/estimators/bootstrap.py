@@ -10,13 +10,20 @@ from sklearn.utils.validation import check_is_fitted
 from tqdm.auto import tqdm
 
 from ..alerts import warn
-from ..data.levels import warn_of_identifiers
 from ..data.splits import training_sets
 from ..data.table import Data
-from ..device import THREADED_WORK, choose_backend, runs_beside_its_data
+from ..device import FOREST, THREADED_WORK, TREES, choose_backend, runs_beside_its_data
 from ..evaluation.scorers import try_scorer
 from ..growth.bagging import Grower, Task, fit_committee, fit_trees, sample_size, sampling_for
-from ..growth.bags import Bags, fingerprint, first_bags, were_drawn_from, with_bags
+from ..growth.bags import (
+    Bags,
+    begin_with,
+    fingerprint,
+    first_bags,
+    sampling_of,
+    were_drawn_from,
+    with_bags,
+)
 from ..growth.config import NO_CONFIG, FitConfig
 from ..growth.engine import grow
 from ..growth.members import Sampling, chances_of
@@ -66,20 +73,27 @@ class BootstrapEnsemble(Ensemble):
                 'Score on held-out rows, or use pruning="1se".'
             )
 
-    def _sample(self, data: Data, seed: int) -> Sampling:
+    def _sample(self, data: Data, member: Any, kept: tuple[Bags, ...]) -> Sampling:
+        seed = self._seed()
         n_rows = len(data.y)
         sampler = getattr(self, "sampler", None)
         if sampler is not None:
             sets = training_sets(sampler, data)
+            if not begin_with(sets, kept):
+                raise ValueError(
+                    "A warm start keeps the members that it has, so sampler must begin with their "
+                    "training sets. Put the new sets after those, or set warm_start=False."
+                )
             return Sampling(seed, n_rows, chances=chances_of(data.weights), training_sets=sets)
         size = int(self.max_samples) if is_integer(self.max_samples) else self.max_samples  # type: ignore[arg-type]
+        if size is None and self.bootstrap and getattr(member, "_counts_weights", False):
+            size = 1.0  # its tests and size limits need all the rows that the weights count
         return sampling_for(data, seed, size, bool(self.bootstrap))
 
     def _config(self, member: Tree, data: Data, sampling: Sampling) -> FitConfig:
         """Our default members are forest trees. A tree that the user gives keeps its own ways."""
         config = self._member_config(member, data, sample_size(data, sampling))
         if self._given_member() is not None:
-            warn_of_identifiers(data.schema, data.n_used)
             return config
         params = config.params._replace(shuffles=True, ranks_levels=True)
         return replace(config, params=params)
@@ -126,9 +140,11 @@ class BootstrapEnsemble(Ensemble):
             )
         try_scorer(self.oob_score, data.classes)
         work = data.X.size * int(self.n_estimators) * is_ours / 4
-        with choose_backend(self.device, self.n_jobs, max(work, THREADED_WORK), data.X) as backend:
+        job = FOREST if self._given_member() is None else TREES
+        work = max(work, THREADED_WORK)
+        with choose_backend(self.device, self.n_jobs, work, data.X, job) as backend:
             data = data.on(backend)
-            sampling = self._sample(data, kept_bags[0].sampling.seed if earlier else self._seed())
+            sampling = self._sample(data, member, kept_bags)
             numbers = self._new_numbers(len(earlier.fitted.members) if earlier else 0, sampling)
             config = self._config(member, data, sampling) if is_ours else NO_CONFIG
             members = self._members(member, config, data, sampling, numbers)
@@ -177,7 +193,7 @@ class BootstrapEnsemble(Ensemble):
         all_bags = self._bags
 
         def rows_of(number: int) -> Array:
-            sampling = next(bags.sampling for bags in all_bags if number in bags.members)
+            sampling = sampling_of(all_bags, number)
             counts = sampling.counts(CpuBackend(), range(number, number + 1))[0]
             return np.repeat(np.arange(sampling.n_rows), counts)
 

@@ -39,6 +39,7 @@ class C45Classifier(Classifier, Tree):
         subtree_raising: bool = True,
         max_depth: int | None = None,
         class_weight: Any = None,
+        weights_are: str = "auto",
         categorical_features: Any = "from_dtype",
         device: str = "auto",
         n_jobs: int | None = None,

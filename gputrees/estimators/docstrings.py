@@ -52,6 +52,8 @@ MEANINGS = {
     "verbose": "Whether to show a progress bar.",
     "voting": '"soft" averages the members\' probabilities, and "hard" gives each one vote.',
     "warm_start": "Whether `fit` keeps the fitted members, and adds to them.",
+    "weights_are": '"counts" of copies of a row, or "relative" and scaled to a mean of 1. "auto" '
+    "takes whole weights as counts.",
 }
 
 

@@ -97,11 +97,10 @@ class Ensemble(Model):
 
     def _with_class_weight_of(self, member: Any, data: Data) -> Data:
         class_weight = getattr(member, "class_weight", None) if isinstance(member, Tree) else None
-        return (
-            data
-            if class_weight in (None, "balanced")
-            else data.with_class_weight(class_weight, member._tests_counts)
-        )
+        if class_weight in (None, "balanced"):
+            return data
+        weighted = data.with_class_weight(class_weight, member._tests_counts)
+        return weighted.with_total_of(data) if member._takes_frequencies else weighted
 
     def _member_config(self, member: Tree, data: Data, size: SampleSize) -> FitConfig:
         if member._tests_counts:

@@ -9,7 +9,14 @@ from sklearn.utils.validation import check_is_fitted
 from ..alerts import warn
 from ..data.sparse import SparseRows, dense
 from ..data.table import Data
-from ..device import array_module, choose_backend, move_to, runs_beside_its_data
+from ..device import (
+    BOOSTING,
+    array_module,
+    choose_backend,
+    frees_gpu_memory,
+    move_to,
+    runs_beside_its_data,
+)
 from ..growth.gradient.columns import encode_once
 from ..growth.gradient.losses import Loss, loss_named
 from ..growth.gradient.run import Options
@@ -31,6 +38,7 @@ from .parameters import (
     as_count,
     count_features,
     integer,
+    is_integer,
     one_of,
     real,
 )
@@ -97,6 +105,7 @@ class GradientBoostedTrees(Ensemble):
     validation_score_: Array
     warm_start: bool
 
+    @frees_gpu_memory
     @runs_beside_its_data
     def fit(
         self,
@@ -121,6 +130,11 @@ class GradientBoostedTrees(Ensemble):
                 "X_val is for early stopping. Set early_stopping=True, or leave it out."
             )
         kept = self._fitted if self.warm_start and hasattr(self, "_fitted") else None
+        if kept and is_integer(self.random_state) and self._seed() % 2**63 != self._kept_seed:
+            raise ValueError(
+                "A warm start cannot change random_state, which chose the held-out rows. Set it "
+                "back, or to None, or set warm_start=False."
+            )
         known = kept and (kept.schema, kept.classes, ())
         data = self._read(X, y, sample_weight, known=known, refuses_new_levels=True)
         validation = None
@@ -188,7 +202,7 @@ class GradientBoostedTrees(Ensemble):
         rounds = min(self.n_estimators, USUAL_ROUNDS if self.early_stopping else NO_LIMIT)
         work = data.X.size * rounds * combiner.round_size / 8
         forest, losses = None, list[float]()
-        with choose_backend(self.device, self.n_jobs, work, data.X) as backend:
+        with choose_backend(self.device, self.n_jobs, work, data.X, BOOSTING) as backend:
             if self.n_estimators > n_kept:
                 data = data.on(backend)
                 encoded = encode_once(backend, data, int(self.max_bins), directions)

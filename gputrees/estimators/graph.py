@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
-from ..data.levels import warn_of_identifiers
-from ..device import array_module, choose_backend, runs_beside_its_data
+from ..data.identifiers import without_identifiers
+from ..device import TREES, array_module, choose_backend, runs_beside_its_data
 from ..growth.config import SampleSize
 from ..growth.fitting import fitted_trees
 from ..growth.graph import grow_graph
@@ -59,15 +59,14 @@ class DecisionGraphClassifier(Classifier):
         self._keep(locals())
 
     def _learn(self, X: Any, y: Any, sample_weight: Any) -> Attributes:
-        data = self._read(X, y, sample_weight)
+        data = without_identifiers(self._read(X, y, sample_weight))
         tree = DecisionTreeClassifier(
             criterion="entropy", max_depth=self.max_depth, min_samples_leaf=self.min_samples_leaf
         )
         config = tree._checked_config(
             data, data.X.shape[1], SampleSize(data.n_used, data.total_weight)
         )
-        warn_of_identifiers(data.schema, data.n_used)
-        with choose_backend(self.device, self.n_jobs, 4 * data.X.size, data.X) as backend:
+        with choose_backend(self.device, self.n_jobs, 4 * data.X.size, data.X, TREES) as backend:
             forest, links = grow_graph(backend, data.on(backend), config, int(self.max_width))
         fitted = replace(fitted_trees(data, config, forest), links=links)
         return {"_fitted": fitted, "device_": backend.name}

@@ -1,14 +1,46 @@
 """Read the parameters that name columns or classes, once the data is known."""
 
+import math
 from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
+from scipy.stats import rankdata
 
+from ..alerts import warn
 from ..data.doubts import suggest
+from ..data.sparse import dense
 from ..data.table import Data
+from ..data.targets import as_objects
+from ..device import to_host
 from ..kernels.layout import NOMINAL, Array
 from .parameters import is_integer
+
+SAMPLED_ROWS = 20_000
+MIN_TREND = 0.05  # a rank correlation
+MIN_DEVIATIONS = 4.0  # of that, in its standard errors
+
+
+def doubt_directions(directions: Array, data: Data) -> None:
+    """Warn of a limit that runs against the data's plain trend, as one for the other class does."""
+    rows = slice(None, None, -(-len(data.y) // SAMPLED_ROWS))
+    y = to_host(data.y[rows])
+    what = "the prediction"
+    if data.classes:
+        y = data.classes.places[y]
+        what = f"the probability of {as_objects(data.classes.sorted)[1]!r}, the second class,"
+    is_used = np.full(len(y), True) if data.weights is None else to_host(data.weights[rows] > 0)
+    for index in np.flatnonzero(directions):
+        x = to_host(dense(data.X[rows, index : index + 1]))[:, 0]
+        is_known = is_used & ~np.isnan(x)
+        a, b = (rankdata(values[is_known]) - (is_known.sum() + 1) / 2 for values in (x, y))
+        against = -directions[index] * (a @ b) / max(math.sqrt((a @ a) * (b @ b)), 1.0)
+        if against > max(MIN_TREND, MIN_DEVIATIONS / math.sqrt(max(len(a), 1))):
+            may, does = ("rise", "falls") if directions[index] > 0 else ("fall", "rises")
+            warn(
+                f"monotonic_cst lets {what} only {may} with column {data.schema.names[index]!r}, "
+                f"but in the data it plainly {does}. If you meant the opposite, change the sign."
+            )
 
 
 def read_directions(monotonic_cst: Any, data: Data) -> Array:
@@ -45,6 +77,7 @@ def read_directions(monotonic_cst: Any, data: Data) -> Array:
         )
     if data.classes and len(data.classes) == 1:
         return None
+    doubt_directions(directions, data)
     return -directions if data.classes and data.classes.places[0] else directions
 
 

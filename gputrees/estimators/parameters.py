@@ -141,6 +141,7 @@ COMMON: dict[str, Allowed] = {
     "verbose": integer(0) | BOOLEAN,
     "voting": one_of(["soft", "hard"]),
     "warm_start": BOOLEAN,
+    "weights_are": one_of(["auto", "counts", "relative"]),
 }
 
 

@@ -20,10 +20,50 @@ from .parameters import real
 class QuantileForestRegressor(RandomForestRegressor):
     """A random forest that remembers the training targets in its leaves, to predict quantiles.
 
-    That takes 4 bytes for each tree and training row, and 12 with weights.
+    Its leaves have ten rows by default: with fewer, ranges can be too narrow.
+    The targets take 4 bytes for each tree and training row, and 12 with weights.
     """
 
     _takes_several = False
+    monotonic_cst: Any
+
+    def __init__(
+        self,
+        n_estimators: int = 100,
+        *,
+        criterion: str = "squared_error",
+        max_depth: int | None = None,
+        min_samples_split: float = 2,
+        min_samples_leaf: float = 10,
+        min_weight_fraction_leaf: float = 0.0,
+        min_impurity_decrease: float = 0.0,
+        max_leaf_nodes: int | None = None,
+        max_features: Any = 1.0,
+        ccp_alpha: float = 0.0,
+        alpha_split: float | None = None,
+        max_bins: int | None = 255,
+        splitter: str = "best",
+        monotonic_cst: Any = None,
+        bootstrap: bool = True,
+        max_samples: float | None = None,
+        oob_score: Any = False,
+        warm_start: bool = False,
+        weights_are: str = "auto",
+        categorical_features: Any = "from_dtype",
+        device: str = "auto",
+        n_jobs: int | None = None,
+        random_state: Any = None,
+        verbose: int = 0,
+    ) -> None:
+        self._keep(locals())
+
+    def _check_parameters(self) -> None:
+        super()._check_parameters()
+        if self.monotonic_cst is not None:
+            raise ValueError(
+                "monotonic_cst bounds the leaves' means, but not their quantiles. Leave it out, or "
+                "use RandomForestRegressor for a monotone mean."
+            )
 
     def _completed(self, backend: Backend, fitted: Fitted, data: Data) -> Fitted:
         targets = learn_leaf_targets(backend, fitted.forest, data.X, data.y, data.weights)

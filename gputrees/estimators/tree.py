@@ -8,10 +8,10 @@ import numpy as np
 from scipy.sparse import csr_matrix
 from sklearn.utils.validation import check_is_fitted
 
-from ..data.doubts import doubt_frequencies
-from ..data.levels import warn_of_identifiers
+from ..data.identifiers import without_identifiers
 from ..data.table import Data
-from ..device import choose_backend, runs_beside_its_data, to_host
+from ..data.weights import WeightUse
+from ..device import TREES, choose_backend, runs_beside_its_data, to_host
 from ..growth.class_weights import ClassWeights
 from ..growth.config import FitConfig, SampleSize
 from ..growth.fitting import fit_tree
@@ -52,6 +52,11 @@ class Tree(Model):
         return False
 
     @property
+    def _counts_weights(self) -> bool:
+        """Whether the weights' unit matters to it."""
+        return self._tests_counts or self._takes_frequencies
+
+    @property
     def _prunes_out_of_bag(self) -> bool:
         return False
 
@@ -66,8 +71,6 @@ class Tree(Model):
         self, data: Data, n_features: int, size: SampleSize, balances: bool = False
     ) -> FitConfig:
         """`balances` gives the classes of each tree equal weight."""
-        if self._tests_counts or self._takes_frequencies:
-            doubt_frequencies(size.weight, size.n_rows, type(self).__name__)
         config = self._config(data, n_features, size)
         require_target(data, criterion_of(config.params))
         if self._tests_counts and (balances or data.class_weights is not None):
@@ -91,8 +94,14 @@ class Tree(Model):
         """The owner's training data, as this kind of tree takes it."""
         if owner.categorical_features is None or isinstance(owner.categorical_features, str):
             options["categorical_features"] = self.categorical_features
+        if getattr(owner, "weights_are", None) == "auto":
+            options["weights_are"] = getattr(self, "weights_are", "auto")
         options.setdefault("keeps_counts", self._tests_counts)
+        options.setdefault("use", WeightUse(type(self).__name__, self._counts_weights))
         data = owner._read(X, y, sample_weight, keeps_unused=self._keeps_unused_levels, **options)
+        is_users = owner is self or owner._given_member() is not None
+        if is_users and not options.get("known"):  # our default members cross-fit such columns
+            data = without_identifiers(data)
         return data.without_empty_rows() if self._drops_empty_rows else data
 
     def _report(self, notes: list[Any]) -> Attributes:
@@ -104,8 +113,7 @@ class Tree(Model):
         config = self._checked_config(
             data, data.X.shape[1], SampleSize(data.n_used, data.total_weight)
         )
-        warn_of_identifiers(data.schema, data.n_used)
-        with choose_backend(self.device, self.n_jobs, 4 * data.X.size, data.X) as backend:
+        with choose_backend(self.device, self.n_jobs, 4 * data.X.size, data.X, TREES) as backend:
             fitted, notes = fit_tree(
                 backend, data.on(backend), config, self._seed(), bool(self.verbose)
             )

@@ -3,10 +3,10 @@
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from statistics import NormalDist
 from typing import Any, NamedTuple
 
 import numpy as np
+from scipy.special import stdtrit
 
 from ..data.targets import read_labels, read_score, read_weights
 from ..data.weights import to_fixed
@@ -18,13 +18,13 @@ ROUNDING = 1e-12
 
 
 def interval_around(
-    centre: float, variance: float, level: float, least: float
+    centre: float, variance: float, level: float, least: float, freedom: float = math.inf
 ) -> tuple[float, float]:
     if not 0 < level < 1:
         raise ValueError(f"level must lie between 0 and 1, as in 0.95, not {level!r}.")
     if math.isnan(variance):
         raise ValueError("DeLong's variance needs at least two rows of each class.")
-    reach = NormalDist().inv_cdf(0.5 + level / 2) * math.sqrt(variance)
+    reach = float(stdtrit(freedom, 0.5 + level / 2)) * math.sqrt(variance)
     return max(least, centre - reach), min(1.0, centre + reach)
 
 
@@ -38,12 +38,13 @@ class RocCurve:
     auc: float
     auc_variance: float
     positive_share: float = 0.5  # of all rows, by weight
+    freedom: float = math.inf  # of the variance, if it comes from a few folds
 
     def __iter__(self) -> Iterator[Array]:
         return iter((self.fpr, self.tpr, self.thresholds))
 
     def auc_interval(self, level: float = 0.95) -> tuple[float, float]:
-        return interval_around(self.auc, self.auc_variance, level, 0.0)
+        return interval_around(self.auc, self.auc_variance, level, 0.0, self.freedom)
 
     def best_threshold(self, cost_fp: float = 1, cost_fn: float = 1) -> float:
         """The one of least cost on these rows, given that of a false positive and negative.

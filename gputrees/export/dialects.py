@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from ..data.feature import Feature
-from ..data.times import ALL_DATES, DURATIONS, TIMES, ZONED_DATES
+from ..data.times import ALL_DATES, DATES, DURATIONS, TIMES, ZONED_DATES
 
 
 def quoted(text: str, mark: str) -> str:
@@ -26,18 +26,39 @@ def digits_of(value: float) -> str:
 
 
 class Standard:
-    """What SQLite, DuckDB and PostgreSQL all read."""
+    """For an engine that has no class of its own."""
 
     name = "standard"
     name_mark = '"'
     measures: tuple[str, ...] = ()  # of those that engines store in ways of their own
+    fence = ""  # keeps a planner from copying a subquery's values to each place that uses them
 
     def column(self, feature: Feature) -> str:
         return quoted(feature.name, self.name_mark)
 
+    def parsed(self, column: str, measure: str) -> str:
+        """Text as numbers or dates. Text with no digit is a missing value."""
+        return f"CASE WHEN {self.has_digit(column)} THEN {self.cast(column, measure)} END"
+
+    def has_digit(self, column: str) -> str:
+        return f"{column} SIMILAR TO '%[0-9]%'"
+
+    def cast(self, column: str, measure: str) -> str:
+        kinds = {DATES: "TIMESTAMP", ZONED_DATES: "TIMESTAMP WITH TIME ZONE"}
+        return f"CAST({column} AS {kinds.get(measure, 'DOUBLE PRECISION')})"
+
+    def comparable(self, value: str, feature: Feature) -> str:
+        return value
+
     def operand(self, feature: Feature) -> str:
         """The column, ready to compare."""
-        return self.column(feature)
+        value = self.column(feature)
+        if feature.spelling.is_text:
+            value = self.parsed(value, feature.measure)
+        value = self.comparable(value, feature)
+        for mark in feature.marked_numbers:
+            value = f"NULLIF({value}, {self.double(mark)})"
+        return value
 
     def text(self, value: str) -> str:
         return quoted(value, "'")
@@ -74,28 +95,37 @@ class Standard:
         selects = (
             "SELECT " + ", ".join(f"{value} AS {key}" for key, value in row.items()) for row in rows
         )
-        return "(" + "\nUNION ALL ".join(selects) + f") AS {name}"
+        return "(" + "\nUNION ALL ".join(selects) + f"{self.fence}) AS {name}"
 
 
 class SQLite(Standard):
     name = "sqlite"
     name_mark = "`"  # it would take a quoted name that it does not find for a string
 
-    def operand(self, feature: Feature) -> str:
+    def has_digit(self, column: str) -> str:
+        return f"{column} GLOB '*[0-9]*'"
+
+    def cast(self, column: str, measure: str) -> str:
+        return f"trim({column})" if measure in ALL_DATES else f"CAST({column} AS REAL)"
+
+    def comparable(self, value: str, feature: Feature) -> str:
         if feature.is_date:
-            return f"replace({self.column(feature)}, 'T', ' ')"
-        return self.column(feature) + " COLLATE BINARY" * feature.has_text
+            return f"replace({value}, 'T', ' ')"
+        return value + " COLLATE BINARY" * feature.has_text
 
 
 class DuckDB(Standard):
     name = "duckdb"
     measures = (ZONED_DATES, DURATIONS)
 
-    def operand(self, feature: Feature) -> str:
+    def has_digit(self, column: str) -> str:
+        return f"CAST({column} AS TEXT) ~ '.*[0-9].*'"
+
+    def comparable(self, value: str, feature: Feature) -> str:
         """It holds NaN apart from NULL, above all numbers."""
         if feature.levels or feature.is_time:
-            return self.column(feature)
-        return f"NULLIF(CAST({self.column(feature)} AS DOUBLE PRECISION), 'NaN')"
+            return value
+        return f"NULLIF(CAST({value} AS DOUBLE PRECISION), 'NaN')"
 
     def time_literal(self, tick: int, measure: str) -> str:
         if measure == DURATIONS:
@@ -108,6 +138,7 @@ class DuckDB(Standard):
 
 class Postgres(DuckDB):
     name = "postgres"
+    fence = " OFFSET 0"
 
     def text(self, value: str) -> str:
         """This form does not depend on standard_conforming_strings."""
@@ -128,11 +159,15 @@ class MySQL(Standard):
     name = "mysql"
     name_mark = "`"
 
-    def operand(self, feature: Feature) -> str:
+    def has_digit(self, column: str) -> str:
+        return f"{column} REGEXP '[0-9]'"
+
+    def cast(self, column: str, measure: str) -> str:
+        return f"CAST({column} AS DATETIME(6))" if measure in ALL_DATES else f"{column} + 0e0"
+
+    def comparable(self, value: str, feature: Feature) -> str:
         """Its collations ignore letter case, accents and trailing spaces."""
-        if feature.has_text:
-            return f"CAST(CONVERT({self.column(feature)} USING utf8mb4) AS BINARY)"
-        return self.column(feature)
+        return f"CAST(CONVERT({value} USING utf8mb4) AS BINARY)" if feature.has_text else value
 
     def text(self, value: str) -> str:
         """Hexadecimal depends neither on NO_BACKSLASH_ESCAPES nor on the connection's encoding."""

@@ -340,7 +340,7 @@ def check_size(fitted: Fitted, is_a_vote: bool) -> None:
 def export_sql(
     model: Any,
     *,
-    dialect: str = "standard",
+    dialect: str | None = None,
     output: str = "label",
     positive: Any = None,
     member: int | None = None,
@@ -351,14 +351,14 @@ def export_sql(
     "leaf" for the node that `apply` gives, of one `member` if the model has several.
 
     Columns are named as in training, or x0, x1 and so on. NULL and unknown levels are missing.
-    Name the engine in `dialect`: "sqlite", "duckdb", "postgres" or "mysql". MySQL misreads the
-    "standard" one.
+    `dialect` must name the engine, since each misreads another's SQL in silence: "sqlite",
+    "duckdb", "postgres" or "mysql", or "standard" for any other.
     """
     check("output", output, one_of(["label", "proba", "leaf"]), "export_sql")
     if not isinstance(dialect, str) or dialect not in DIALECTS:
         raise ValueError(
-            f"dialect must be one of {', '.join(map(repr, DIALECTS))}, not {dialect!r}."
-            + suggest(str(dialect), DIALECTS)
+            f"dialect must name the engine, as one of {', '.join(map(repr, DIALECTS))}, "
+            f"not {dialect!r}.{suggest(str(dialect), DIALECTS)}"
         )
     fitted = fitted_of(model)
     is_a_vote = len(fitted.forest) > 1 or fitted.forest.spreads or fitted.combiner.adds_steps

@@ -4,7 +4,6 @@ from collections.abc import Callable, Iterator
 from dataclasses import replace
 from typing import Any, NamedTuple
 
-from ..data.doubts import doubt_frequencies
 from ..data.table import Data, Encoded
 from ..kernels.backend import Backend
 from ..kernels.layout import NO_LIMIT, Trees
@@ -36,9 +35,7 @@ def sampling_for(data: Data, seed: int, max_samples: float | None, bootstrap: bo
     if isinstance(max_samples, int):
         n_draws = max_samples
     elif max_samples is not None:
-        if bootstrap:
-            doubt_frequencies(data.total_weight, data.n_used, "a fraction in max_samples")
-        n_draws = max(1, int(max_samples * (data.total_weight if bootstrap else available)))
+        n_draws = max(1, int(max_samples * (data.n_counted if bootstrap else available)))
     if n_draws > (most := NO_LIMIT if bootstrap else available):
         raise ValueError(
             f"max_samples={max_samples} asks for {n_draws:,} rows, but with "

@@ -48,6 +48,20 @@ def with_bags(earlier: tuple[Bags, ...], new: Bags) -> tuple[Bags, ...]:
     return *earlier, new
 
 
+def sampling_of(all_bags: tuple[Bags, ...], member: int) -> Sampling:
+    return next(bags.sampling for bags in all_bags if member in bags.members)
+
+
+def begin_with(sets: tuple[Array, ...], kept: tuple[Bags, ...]) -> bool:
+    """Whether the first training sets are those of the kept members."""
+    return all(
+        bags.sampling.training_sets and np.array_equal(bags.sampling.training_sets[n], sets[n])
+        for bags in kept
+        for n in bags.members
+        if n < len(sets)
+    )
+
+
 def first_bags(all_bags: tuple[Bags, ...], n_members: int) -> tuple[Bags, ...]:
     kept = (bags for bags in all_bags if bags.members.start < n_members)
     return tuple(

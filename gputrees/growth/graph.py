@@ -2,7 +2,6 @@
 
 import math
 from dataclasses import dataclass
-from itertools import combinations
 
 import numpy as np
 from scipy.special import xlogy
@@ -35,18 +34,36 @@ def loss_of(counts: Array) -> float:
     return float(xlogy(counts.sum(), counts.sum()) - xlogy(counts, counts).sum())
 
 
+def pair_losses(counts: Array, others: Array) -> Array:
+    """`loss_of` their sums, along the last axis."""
+    both = counts + others
+    return xlogy(both.sum(axis=-1), both.sum(axis=-1)) - xlogy(both, both).sum(axis=-1)
+
+
 def merged(groups: list[Group], max_width: int) -> list[Group]:
     """Merge the pair that loses the least information, the first on a tie, while there are many."""
-    groups = list(groups)
-    while len(groups) > max_width:
-        counts = np.array([group.counts for group in groups])
-        both = counts[:, None] + counts
-        losses = xlogy(both.sum(axis=2), both.sum(axis=2)) - xlogy(both, both).sum(axis=2)
-        losses -= (losses.diagonal()[:, None] + losses.diagonal()) / 2
-        kept, gone = min(combinations(range(len(groups)), 2), key=losses.__getitem__)
-        a, b = groups[kept], groups.pop(gone)
-        groups[kept] = Group(a.edges + b.edges, a.counts + b.counts, a.is_member | b.is_member)
-    return groups
+    left = dict(enumerate(groups))
+    counts = np.array([group.counts for group in groups])
+    doubled = pair_losses(counts, counts)
+    losses = np.full((len(groups), len(groups)), np.inf)  # of each group and a later one
+
+    def weigh(number: int) -> None:
+        others = np.array([other for other in left if other != number], np.int64)
+        found = pair_losses(counts[number], counts[others])
+        found -= (doubled[number] + doubled[others]) / 2
+        losses[np.minimum(number, others), np.maximum(number, others)] = found
+
+    for number in left if len(left) > max_width else ():
+        weigh(number)
+    while len(left) > max_width:
+        kept, gone = divmod(int(losses.argmin()), len(groups))
+        a, b = left[kept], left.pop(gone)
+        left[kept] = Group(a.edges + b.edges, a.counts + b.counts, a.is_member | b.is_member)
+        counts[kept] = left[kept].counts
+        doubled[kept] = pair_losses(counts[kept], counts[kept])
+        losses[gone] = losses[:, gone] = np.inf
+        weigh(kept)
+    return list(left.values())
 
 
 class GraphGrower:

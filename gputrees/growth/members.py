@@ -118,7 +118,7 @@ class Sampling:
             order = hashes(keys, self.n_rows)
             if len(chances):
                 order[:, xp.diff(chances, prepend=0) == 0] = np.uint64(2**64 - 1)
-            last = xp.sort(order, axis=1)[:, self.n_draws - 1 : self.n_draws]
+            last = backend.sort_columns(order.copy())[:, self.n_draws - 1 : self.n_draws]
             return (order <= last).astype(np.int64)
         counts = xp.zeros(shape, np.int64)
         start = xp.asarray(np.arange(len(members) + 1) * self.n_draws)

@@ -15,6 +15,9 @@ from ..kernels.stages.ranking import (
     sum_levels,
 )
 
+MAX_STRANDS = 32  # a warp's lanes
+MANY_LEVELS = 1024  # fewer do not repay adding the strands up
+
 
 def rank_levels(backend: Backend, search: Search, encoded: Encoded, fold_keys: Array) -> Batch:
     """The batch with its ranks. The roots in `search` must be summed up."""
@@ -23,7 +26,8 @@ def rank_levels(backend: Backend, search: Search, encoded: Encoded, fold_keys: A
     n_trees, n_columns = search.roots.totals.shape
     n_ranked, n_rows = ranked.level.shape
     shape = n_trees, N_FOLDS + 1, ranked.n_levels
-    axes = xp.empty((n_trees, n_ranked, 2, n_columns))
+    n_strands = MAX_STRANDS if ranked.n_levels >= MANY_LEVELS else 1
+    axes = xp.empty((n_trees, n_ranked, 1 + n_strands, n_columns))
     ranking = Ranking(fold_keys, axes, xp.empty(shape), xp.empty(shape, np.uint8))
     cells = xp.zeros((n_columns, 1 + n_trees * ranked.n_levels * N_FOLDS), np.int64)
     backend.run_tiles(

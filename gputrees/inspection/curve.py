@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from sklearn.utils import Bunch
 
-from ..device import choose_backend, runs_beside_its_data, to_host
+from ..device import VOTING, choose_backend, runs_beside_its_data, to_host
 from ..estimators.parameters import NONE, SCORER, check
 from ..evaluation.scorers import score_answers, try_scorer
 from ..growth.out_of_bag import running_out_of_bag_votes, starves_a_class
@@ -34,7 +34,7 @@ def oob_curve(model: Any, X: Any, y: Any, scoring: str | None = None) -> Bunch:
     truth = to_host(data.y)
     scores = []
     work = 4 * len(truth) * n_members
-    with choose_backend(model.device, model.n_jobs, work, data.X, may_fall_back=True) as backend:
+    with choose_backend(model.device, model.n_jobs, work, data.X, VOTING) as backend:
         stages = running_out_of_bag_votes(backend, fitted, data.on(backend), model._bags, sizes)
         for votes, n_voters in map(backend.download, stages):
             rows = np.flatnonzero(n_voters * (weights > 0))

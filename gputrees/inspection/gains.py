@@ -59,8 +59,8 @@ def by_decile(scores: Array, is_positive: Array) -> list[Record]:
 def gains_table(model: Any, X: Any, y: Any, positive: Any = None) -> list[Record]:
     """A record for each leaf of one tree, or else each decile, from the highest `score` down.
 
-    `score` is the model's probability of `positive`, which by default is 1 of 0 and 1, or else the
-    rarest class in y. `rate` is its share among the group's `rows`, `lift` that over its share in
+    `score` is the model's probability of `positive`, which may be left out only for 0 and 1 or
+    booleans. `rate` is its share among the group's `rows`, `lift` that over its share in
     all, and `captured` the share of all its rows so far. A leaf has its `node` and `rule`.
     """
     fitted = fitted_of(model, takes_graph=True)
@@ -69,9 +69,6 @@ def gains_table(model: Any, X: Any, y: Any, positive: Any = None) -> list[Record
         raise ValueError(f"gains_table needs a classifier, not {type(model).__name__}.")
     query = model._query(X)
     truth = true_numbers(classes, y, len(query.X))
-    if positive is None and not classes.has_plain_positive:
-        counts = np.bincount(truth[truth >= 0], minlength=len(classes))
-        positive = classes.listed()[np.where(counts > 0, counts, len(truth) + 1).argmin()]
     number = classes.positive_number(positive, "positive")
     is_positive = truth == number
     if not is_positive.any():

@@ -3,14 +3,14 @@
 import math
 from collections.abc import Iterator
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from sklearn.utils import Bunch
 
 from ..data.sparse import dense
 from ..data.table import Data
-from ..device import choose_backend, runs_beside_its_data
+from ..device import VOTING, choose_backend, runs_beside_its_data
 from ..estimators.parameters import NONE, SCORER, check, one_of
 from ..evaluation.scorers import score_answers, try_scorer
 from ..growth.bags import drawn_masks
@@ -19,8 +19,9 @@ from ..growth.out_of_bag import starves_a_class
 from ..kernels.backend import Backend, starts_of
 from ..kernels.layout import Array
 from ..kernels.prediction.permutation import (
-    Part,
+    Judge,
     Shuffle,
+    Tests,
     Trials,
     add_shuffled_votes,
     measure_losses,
@@ -40,76 +41,62 @@ def list_trials(backend: Backend, seed: int, members: range, is_left_out: Array)
     xp = backend.xp
     trees, rows = xp.nonzero(is_left_out)
     keys = xp.asarray(stream(member_keys(seed, members), SHUFFLE_STREAM))
-    order = xp.argsort(hashes(keys, is_left_out.shape[1]), axis=1)
+    order = backend.order_columns(hashes(keys, is_left_out.shape[1]))
     donors = order[xp.take_along_axis(is_left_out, order, 1)]
     return Trials(trees + members.start, xp.ascontiguousarray(rows), donors)
 
 
-class ScoreScale(NamedTuple):
-    """Losses add up as integers, in steps of `unit`, each times its row's weight."""
-
-    unit: float
-    weights: Array  # (rows,) float64 up to 1, on the device
-    is_brier: bool
-
-
-def all_losses(
-    backend: Backend, forest: Forest, data: Data, trials: Trials, features: range, is_brier: bool
+def summed_losses(
+    backend: Backend, forest: Forest, X: Array, trials: Trials, tests: Tests, judge: Judge
 ) -> Array:
-    """(features, pairs). Only C4.5 and the Brier score need room for each trial's class shares."""
+    """Of each test, whose arrays are on the host."""
     xp = backend.xp
-    y = data.y.astype(np.float64)
-    n_classes = len(data.classes or ())
-    width = n_classes * (forest.spreads or is_brier)
-    losses = xp.empty((len(features), len(trials.row)))
-    step = max(1, backend.room() // (8 * width)) if width else losses.size
-    for first in range(0, losses.size, step):
-        count = min(step, losses.size - first)
-        part = Part(first, features[0], n_classes > 0, is_brier, y, xp.empty((count, width)))
-        arguments = forest.on(backend), data.X, trials, part, losses
-        backend.run(measure_losses, count, *arguments, work=16 * count)
-    return losses
-
-
-def mean_losses(
-    backend: Backend, forest: Forest, data: Data, trials: Trials, edges: Array, scale: ScoreScale
-) -> Array:
-    """(features + 1, trees), first with nothing permuted. `edges` divides the trials by tree."""
-    xp = backend.xp
-    n_pairs = len(trials.row)
-    weights = scale.weights[trials.row]
-    features = range(-1, data.X.shape[1])
+    width = judge.shares.shape[1]
+    step = max(1, backend.room() // (32 * (3 + width) * int(np.diff(tests.start).max())))
     sums = []
-    step = max(1, backend.room() // (40 * n_pairs))
-    for first in range(0, len(features), step):
-        losses = all_losses(
-            backend, forest, data, trials, features[first : first + step], scale.is_brier
-        )
-        running = starts_of(xp, xp.rint(losses * weights / scale.unit).astype(np.int64).ravel())
-        sums.append(xp.diff(running[xp.arange(len(losses))[:, None] * n_pairs + edges], axis=1))
-    totals = xp.diff(starts_of(xp, xp.rint(weights * WEIGHT_STEPS).astype(np.int64))[edges])
-    return backend.download(xp.concatenate(sums) * scale.unit / (totals / WEIGHT_STEPS))
+    for first in range(0, len(tests.feature), step):
+        start = tests.start[first : first + step + 1] - tests.start[first]
+        some = backend.upload(Tests(start, tests.first_trial[first:], tests.feature[first:]))
+        losses = xp.empty(int(start[-1]), np.int64)
+        judge = judge._replace(shares=xp.empty((len(losses), width)))
+        arguments = forest.on(backend), X, (trials, some), judge, losses
+        backend.run(measure_losses, len(losses), *arguments, work=16 * len(losses))
+        sums.append(backend.download(xp.diff(starts_of(xp, losses)[some.start])))
+    return np.concatenate(sums)
 
 
-def loss_rises(backend: Backend, model: Any, data: Data, weights: Array, is_brier: bool) -> Rises:
-    """By tree. `weights` is as from `row_weights`."""
+def loss_rises(backend: Backend, model: Any, data: Data, weights: Array) -> Rises:
+    """By tree. Losses add up as integers, and only for the columns that a tree reads."""
     xp = backend.xp
-    forest = model._fitted.forest
-    largest = 2.0 if is_brier else 1.0
+    fitted = model._fitted
+    forest = fitted.forest
+    largest = 2.0
     if not data.classes:
-        means = model._fitted.objective.predictions(forest.trees.values)
+        means = fitted.objective.predictions(forest.trees.values)
         largest = (
             max(float(data.y.max()), means.max()) - min(float(data.y.min()), means.min())
         ) ** 2
     unit = math.ldexp(1.0, math.frexp(max(largest, 1e-280) * len(data.y))[1] - 62)
-    scale = ScoreScale(unit, xp.asarray(weights), is_brier)
+    rule = data.classes is not None, fitted.combiner.picks_winner
+    truth, steps = data.y.astype(np.float64), xp.asarray(weights / unit)
+    judge = Judge(*rule, truth, steps, xp.empty((0, fitted.width)))
+    whole_weights = xp.asarray(np.rint(weights * WEIGHT_STEPS).astype(np.int64))
     for members, is_in_bag in drawn_masks(backend, model._bags, len(data.y), range(len(forest))):
-        is_left_out = ~is_in_bag & (scale.weights > 0)
-        edges = xp.unique(starts_of(xp, is_left_out.sum(axis=1)))
-        if len(edges) > 1:
-            trials = list_trials(backend, model._bags[-1].sampling.seed, members, is_left_out)
-            losses = mean_losses(backend, forest, data, trials, edges, scale)
-            yield losses[1:] - losses[0], backend.download(is_left_out.sum(axis=0, dtype=np.int64))
+        is_left_out = ~is_in_bag & (whole_weights > 0)
+        counts = backend.download(is_left_out.sum(axis=1, dtype=np.int64))
+        if not counts.any():
+            continue
+        trials = list_trials(backend, model._bags[-1].sampling.seed, members, is_left_out)
+        is_read = forest.part(members.start, members.stop).features_by_tree()
+        tree, column = np.nonzero(np.insert(is_read, 0, True, axis=1) & (counts > 0)[:, None])
+        tests = Tests(starts_of(np, counts[tree]), starts_of(np, counts)[tree], column - 1)
+        losses = summed_losses(backend, forest, data.X, trials, tests, judge)
+        totals = backend.download((is_left_out * whole_weights).sum(axis=1)) / WEIGHT_STEPS
+        unshuffled = np.zeros(len(counts), np.int64)
+        unshuffled[tree[column == 0]] = losses[column == 0]
+        rises = np.zeros((1 + is_read.shape[1], len(counts)))
+        rises[column, tree] = (losses - unshuffled[tree]) * unit / totals[tree]
+        yield rises[1:, counts > 0], backend.download(is_left_out.sum(axis=0, dtype=np.int64))
 
 
 def score_drops(backend: Backend, model: Any, data: Data, weights: Array, scoring: str) -> Rises:
@@ -131,24 +118,28 @@ def score_drops(backend: Backend, model: Any, data: Data, weights: Array, scorin
         if not len(rows):
             continue
         scores = []
-        for feature in range(-1, n_features):
+        is_read = fitted.forest.part(members.start, members.stop).features_by_tree().any(axis=0)
+        for feature in (-1, *np.flatnonzero(is_read).tolist()):
             votes, shares = xp.zeros((2, n_rows, fitted.width))
-            trial = Shuffle(members.start, feature, data.classes is not None, donors, shares)
+            rule = data.classes is not None, fitted.combiner.picks_winner
+            trial = Shuffle(members.start, feature, *rule, donors, shares)
             arguments = fitted.forest.on(backend), data.X, trial, votes
             backend.run(add_shuffled_votes, n_rows, *arguments, work=4 * donors.size)
             means = backend.download(votes)[rows] / n_voters[rows, None]
             scored_weights = weights[rows] if weights.min() < 1.0 else None
             scores.append(score_answers(scoring, data.classes, truth[rows], means, scored_weights))
-        yield scores[0] - np.array(scores[1:])[:, None], n_voters
+        drops = np.zeros((n_features, 1))
+        drops[is_read, 0] = scores[0] - np.array(scores[1:])
+        yield drops, n_voters
 
 
 @runs_beside_its_data
 def oob_permutation_importance(model: Any, X: Any, y: Any, *, scoring: str | None = None) -> Bunch:
     """How much a tree's out-of-bag error rises when one column is shuffled among those rows.
 
-    X and y are the training data, each row weighted as in the fit. The error is the share
-    misclassified, or the mean square. For a rare class pass `scoring="brier"`, the squared error
-    of the probabilities. With a scikit-learn scorer's name, such as "roc_auc", the result is that
+    X and y are the training data, each row weighted as in the fit. The error is the
+    mean square: for a classifier "brier", that of the tree's probabilities, or of its hard vote.
+    With a scikit-learn scorer's name, such as "roc_auc", the result is that
     score's drop, in each of up to ten groups of trees.
 
     Returns `importances` by column and tree or group, `importances_mean` and `importances_std`.
@@ -166,9 +157,9 @@ def oob_permutation_importance(model: Any, X: Any, y: Any, *, scoring: str | Non
     sampling = model._bags[-1].sampling
     weights = sampling.out_of_bag_weights(n_trees)
     work = data.X.size * n_trees
-    with choose_backend(model.device, model.n_jobs, work, data.X, may_fall_back=True) as backend:
+    with choose_backend(model.device, model.n_jobs, work, data.X, VOTING) as backend:
         if by_loss:
-            parts = list(loss_rises(backend, model, data.on(backend), weights, scoring == "brier"))
+            parts = list(loss_rises(backend, model, data.on(backend), weights))
         else:
             parts = list(score_drops(backend, model, data.on(backend), weights, str(scoring)))
     if not parts:
@@ -182,5 +173,5 @@ def oob_permutation_importance(model: Any, X: Any, y: Any, *, scoring: str | Non
         importances_std=importances.std(axis=1),
         importances=importances,
         feature_names=np.array(fitted.schema.names, object),
-        scoring=scoring,
+        scoring=scoring or ("brier" if fitted.classes else None),
     )

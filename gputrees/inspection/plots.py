@@ -12,15 +12,24 @@ from .dependence import partial_dependence
 from .gains import gains_table
 
 
-def plot_dependence(source: Any, X: Any = None, column: Any = None, *, ax: Any = None) -> Any:
-    """A result of `partial_dependence`, or a model with X and a column. Returns the axes."""
+def plot_dependence(
+    source: Any, X: Any = None, column: Any = None, *, positive: Any = None, ax: Any = None
+) -> Any:
+    """A result of `partial_dependence`, or a model with X and a column. Returns the axes.
+
+    It draws the class `positive`: by default the second of two, or all of more.
+    """
     result = source if isinstance(source, Mapping) else partial_dependence(source, X, column)
     grid = result["grid"]
     average = result["average"].reshape(len(grid), -1)
     names = ["prediction"] if result["classes"] is None else list(result["classes"])
     shown = range(len(names) == 2, len(names))
+    if positive is not None:
+        if result["classes"] is None or positive not in names:
+            raise ValueError(f"positive={positive!r} is not among the model's classes.")
+        shown = range(names.index(positive), names.index(positive) + 1)
     title = "Mean prediction" if result["classes"] is None else "Mean probability"
-    title += f" of {plain(names[1])}" if len(names) == 2 else ""
+    title += f" of {plain(names[shown[0]])}" if len(shown) < len(names) else ""
     if grid.dtype == object:
         ax = axes_for(ax, 6.4, 1.2 + 0.26 * len(grid))
         for place in shown:

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from ..data.sparse import dense
-from ..device import array_module, choose_backend, runs_beside_its_data, to_host
+from ..device import EXPLAINING, array_module, choose_backend, runs_beside_its_data, to_host
 from ..export.canvas import require
 from ..export.members import fitted_of
 from ..kernels.layout import Array
@@ -78,7 +78,7 @@ def shap_values(model: Any, X: Any) -> ShapValues:
     is_pair = fitted.width == 2  # then one class's values are the other's, negated
     prepared = prepare(fitted, slice(is_pair * 1, None))
     work = len(matrix) * n_nodes
-    with choose_backend(model.device, model.n_jobs, work, matrix, may_fall_back=True) as backend:
+    with choose_backend(model.device, model.n_jobs, work, matrix, EXPLAINING) as backend:
         values = shapley_sums(backend, fitted, prepared, matrix)
     xp = array_module(values)
     scale, offset = fitted.combiner.additive_terms(len(fitted.forest), fitted.width)

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from ..device import choose_backend, runs_beside_its_data
+from ..device import TREES, choose_backend, runs_beside_its_data
 from ..estimators.decision_tree import DecisionTreeClassifier, DecisionTreeRegressor
 from ..estimators.parameters import check, one_of
 from ..evaluation.tables import score_counts
@@ -84,6 +84,7 @@ def score_splits(
     criterion: str = "gini",
     branching: str = "binary",
     sample_weight: Any = None,
+    weights_are: str = "auto",
     categorical_features: Any = "from_dtype",
     device: str = "auto",
 ) -> dict[str, Array]:
@@ -96,17 +97,18 @@ def score_splits(
     tree = (DecisionTreeRegressor if criterion in NUMBER_CRITERIA else DecisionTreeClassifier)(
         criterion=criterion,
         branching=branching,
+        weights_are=weights_are,
         categorical_features=categorical_features,
         device=device,
     )
     tree._check_parameters()
-    data = tree._read(X, y, sample_weight)
+    data = tree._read_for(tree, X, y, sample_weight)
     if data.targets:
         raise ValueError("score_splits takes one target. Pass one column as y.")
     about = Fitted(data.schema, data.classes, Committee((), ()))
     config = tree._checked_config(data, data.X.shape[1], SampleSize(data.n_used, data.total_weight))
     list_levels = list_subsets if branching == "binary" else list_grouping
-    with choose_backend(device, None, data.X.size, data.X) as backend:
+    with choose_backend(device, None, data.X.size, data.X, TREES) as backend:
         root = Root(backend, data.on(backend), config)
         listed = [
             row

@@ -5,8 +5,7 @@ from typing import Any
 import numpy as np
 from sklearn.utils import Bunch
 
-from ..alerts import warn
-from ..device import array_module, choose_backend, move_to, runs_beside_its_data, to_host
+from ..device import VOTING, array_module, choose_backend, move_to, runs_beside_its_data, to_host
 from ..estimators.parameters import check, integer
 from ..export.members import fitted_of
 from ..growth.bags import Bags
@@ -16,7 +15,7 @@ from ..model.residents import nearest_keys
 from .bagged import require_bagged
 
 CELLS_AT_ONCE = 1 << 22
-MAX_NOISY_SHARE = 0.5  # of the rows on which members differ may drown in noise, with no warning
+MAX_NOISY_SHARE = 0.5  # of the rows on which members differ may drown in noise
 
 
 def draw_covariance(all_bags: tuple[Bags, ...]) -> Array:
@@ -55,7 +54,7 @@ def prediction_std(model: Any, X: Any) -> Array:
 
     It is the bias-corrected infinitesimal jackknife (Wager, Hastie and Efron, 2014), and never
     less than the error that comes of having only so many members. It needs about as many members
-    as there were training rows, and warns if they are too few.
+    as there were training rows, and refuses too few.
     """
     model = require_bagged(model)
     factor = draw_covariance(model._bags)
@@ -76,9 +75,9 @@ def prediction_std(model: Any, X: Any) -> Array:
     floor = np.concatenate(floors)
     is_noisy = variance < np.sqrt(2 * noise) * floor  # the estimate's own standard error
     if np.count_nonzero(is_noisy) > MAX_NOISY_SHARE * np.count_nonzero(floor):
-        warn(
+        raise ValueError(
             f"With {n_members:,} members, {is_noisy.mean():.0%} of these standard errors "
-            "are lost in noise, and the others are rough. Raise n_estimators toward "
+            "would be lost in noise. Raise n_estimators toward "
             f"the {model._bags[-1].sampling.n_rows:,} training rows."
         )
     errors = np.sqrt(np.maximum(variance, floor))
@@ -104,6 +103,6 @@ def nearest_rows(model: Any, X: Any, reference: Any, k: int = 10) -> Bunch:
         )
     check("k", k, integer(1, len(others)), "nearest_rows")
     work = 4 * (len(matrix) + len(others)) * len(forest)
-    with choose_backend(model.device, model.n_jobs, work, matrix, may_fall_back=True) as backend:
+    with choose_backend(model.device, model.n_jobs, work, matrix, VOTING) as backend:
         keys = nearest_keys(backend, forest, matrix, others, int(k))
     return Bunch(rows=~keys & 0xFFFFFFFF, proximities=(keys >> 32) / len(forest))

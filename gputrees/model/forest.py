@@ -100,11 +100,30 @@ class Forest:
             narrow("entry_start", *narrow("lookup_start", *slots, BY_LOOKUP), BY_ENTRY)
         return Forest(from_named_arrays(arrays))
 
+    def parts(self, n_nodes: int) -> Iterator["Forest"]:
+        """Runs of trees with about so many nodes."""
+        step = max(1, n_nodes * len(self) // len(self.trees.child))
+        for first in range(0, len(self), step):
+            yield self.part(first, min(first + step, len(self)))
+
     def drafts(self) -> Iterator[Draft]:
         """The trees unpacked, as many at a time as take little room."""
-        step = max(1, NODES_AT_ONCE * len(self) // len(self.trees.child))
-        for first in range(0, len(self), step):
-            yield unpack(self.part(first, min(first + step, len(self))).trees)
+        return (unpack(part.trees) for part in self.parts(NODES_AT_ONCE))
+
+    def features_by_tree(self) -> Array:
+        """(trees, columns) bool: those that a tree may read, as surrogates and in sums too."""
+        trees = self.trees
+        is_read = np.zeros((len(self), len(trees.kind)), np.bool_)
+        tree = np.repeat(np.arange(len(self)), np.diff(trees.slot_start))
+        is_split = trees.n_branches > 0 if trees.is_detailed else slice(None)
+        is_read[tree[is_split], trees.feature[is_split]] = True
+        if trees.is_detailed:
+            lookups = trees.lookups
+            is_read[np.repeat(tree, np.diff(lookups.lookup_start)), lookups.lookup_feature] = True
+        n_columns = len(trees.kind) - len(trees.sums.term_feature)
+        for place, terms in enumerate(trees.sums.term_feature, n_columns):
+            is_read[:, terms[terms >= 0]] |= is_read[:, [place]]
+        return is_read[:, :n_columns]
 
     def importances(self, params: TreeParams, weights: Array) -> Array:
         """Each feature's share of a tree's drop in impurity, averaged over the trees.

@@ -19,6 +19,7 @@ from ..kernels.prediction.shapley import (
     explain_blocks,
     measure_paths,
 )
+from .combiners import Sum
 from .draft import Draft, layers_of, parents_of
 from .fitted import Fitted
 from .voting import by_rows
@@ -81,7 +82,7 @@ def ending_shares(draft: Draft, parents: Array, weights: Array) -> Array:
 def prepare(fitted: Fitted, outputs: slice) -> Prepared:
     """For the sum of the members' votes, in those of its columns."""
     forest = fitted.forest
-    adds_steps = fitted.combiner.adds_steps
+    combiner = fitted.combiner
     base = np.zeros(fitted.width)
     parts = []
     n_done = depth = 0
@@ -90,12 +91,17 @@ def prepare(fitted: Fitted, outputs: slice) -> Prepared:
         weights = fitted.objective.weights(draft.values)
         answers = fitted.objective.answers(draft.values)
         answers = answers[np.where(weights > 0, np.arange(len(parents)), parents)]
-        votes = fitted.combiner.vote(answers, n_done + draft.tree[:, None])
-        # Not `@`: the threads of BLAS would go on spinning beside the kernel's.
-        base += np.einsum("n,nk->k", ending_shares(draft, parents, weights), votes)
+        shares = ending_shares(draft, parents, weights)
+        if isinstance(combiner, Sum):  # a node pays one class, however many there are
+            columns = combiner.column_of(n_done + draft.tree)
+            base += np.bincount(columns, shares * answers[:, 0], len(base))
+        else:
+            votes = combiner.vote(answers, n_done + draft.tree[:, None])
+            # Not `@`: the threads of BLAS would go on spinning beside the kernel's.
+            base += np.einsum("n,nk->k", shares, votes)
+            answers = votes[:, outputs]
         n_features, part_depth = longest_paths(draft, parents)
-        node_votes = answers if adds_steps else votes[:, outputs]
-        parts.append((weights, node_votes, list(map(points_for, n_features.tolist()))))
+        parts.append((weights, answers, list(map(points_for, n_features.tolist()))))
         depth = max(depth, part_depth)
         n_done += len(n_features)
     weights, values, n_points = map(np.concatenate, zip(*parts, strict=True))

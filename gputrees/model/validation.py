@@ -9,8 +9,6 @@ from ..kernels.layout import (
     BIN_END,
     MAX_TERMS,
     NOMINAL,
-    NUMERIC,
-    ORDINAL,
     SPREAD,
     STOP,
     Array,
@@ -21,6 +19,7 @@ from .draft import Draft, parents_of, unpack
 from .fitted import Fitted
 from .forest import BY_ENTRY, BY_LOOKUP, BY_NODE, BY_SLOT, named_arrays
 
+CHECKED_NODES = 1 << 16  # at a time, since a check takes ten times their room
 DETAILS = ("parent", "n_branches", "score", "log_p")
 
 
@@ -138,19 +137,21 @@ def check_links(trees: Trees) -> Draft:
     return draft
 
 
+def check_columns(fitted: Fitted, trees: Trees) -> None:
+    features = fitted.split_schema.features
+    require(trees.kind == [feature.kind for feature in features], "columns")
+    room = trees.ranks.shape[1] - np.array([len(feature.levels) for feature in features])
+    has_ranks = (trees.kind == NOMINAL) & within(trees.rank_start, 0, room + 1)
+    require((trees.rank_start == -1) | has_ranks, "level ranks")
+
+
 def check_splits(fitted: Fitted, trees: Trees, draft: Draft) -> None:
     splits = draft.splits
     lookups = draft.lookups
     is_split = draft.splits.n_branches > 0
     n_levels = np.array([len(feature.levels) for feature in fitted.split_schema.features])
-    require(trees.kind == [feature.kind for feature in fitted.split_schema.features], "columns")
     require(~(splits.log_p > 0), "p-values")
     is_date = np.array([feature.is_time for feature in fitted.split_schema.features])
-    require(np.isin(trees.kind, (NUMERIC, ORDINAL, NOMINAL)), "columns")
-    has_ranks = (trees.kind == NOMINAL) & within(
-        trees.rank_start, 0, trees.ranks.shape[1] - n_levels + 1
-    )
-    require((trees.rank_start == -1) | has_ranks, "level ranks")
     require(within(splits.feature[is_split], 0, len(n_levels)), "splits")
     least = SPREAD if fitted.classes and trees.is_detailed else STOP if trees.is_detailed else 0
     require(within(splits.fallback, least, 2), "splits")
@@ -241,9 +242,11 @@ def check_fitted(fitted: Fitted) -> None:
     fitted = fitted.as_members()
     check_shapes(fitted, trees)
     check_sums(fitted, trees)
+    check_columns(fitted, trees)
     if fitted.links is not None:
         check_graph(fitted.links, trees)
-    draft = check_links(trees)
-    check_splits(fitted, trees, draft)
-    check_values(fitted, trees, draft)
+    for part in fitted.forest.parts(CHECKED_NODES):
+        draft = check_links(part.trees)
+        check_splits(fitted, part.trees, draft)
+        check_values(fitted, part.trees, draft)
     check_rows(fitted, trees)

@@ -19,6 +19,7 @@ from .upgrades import require_known
 
 FORMAT = "gputrees"
 DOCUMENT = "model.json"
+PIECE_BYTES = 1 << 20
 MAX_INFLATION = 1100  # deflate cannot pack tighter than 1032 to 1
 
 
@@ -88,5 +89,9 @@ def read_archive(file: BinaryIO) -> tuple[dict[str, Any], list[Array]]:
                 or max(shape, default=0) > MAX_INFLATION * file_size
             ):
                 raise ValueError(f"array {number} does not have its declared size")
-            arrays.append(np.frombuffer(bytearray(archive.read(str(number))), dtype).reshape(shape))
+            data = bytearray(size)
+            with archive.open(str(number)) as part:  # in pieces, so that it is never held twice
+                for first in range(0, size, PIECE_BYTES):
+                    memoryview(data)[first : first + PIECE_BYTES] = part.read(PIECE_BYTES)
+            arrays.append(np.frombuffer(data, dtype).reshape(shape))
     return document, arrays

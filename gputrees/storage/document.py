@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from ..data.schema import Feature, Schema
+from ..data.spelling import AS_TYPED, Spelling
 from ..data.targets import Classes
 from ..growth.bags import Bags
 from ..growth.members import Sampling
@@ -21,7 +22,7 @@ from ..model.fitted import Fitted
 from ..model.forest import Forest
 from ..model.residents import LeafTargets
 
-VERSION = 2
+VERSION = 3
 Document = dict[str, Any]
 
 KINDS = {"numeric": layout.NUMERIC, "ordinal": layout.ORDINAL, "nominal": layout.NOMINAL}
@@ -106,6 +107,25 @@ def rebuild_classes(document: Document | None) -> Classes | None:
     return Classes(document["labels"], document["order"], document["n_declared"], document["costs"])
 
 
+def describe_spelling(spelling: Spelling) -> Document | None:
+    if spelling == AS_TYPED:
+        return None
+    return {
+        "is_text": spelling.is_text,
+        "missing_marks": list(spelling.marks),
+        "date_format": spelling.date_format,
+        "decimal_mark": spelling.decimal_mark,
+        "thousands": spelling.thousands,
+    }
+
+
+def rebuild_spelling(document: Document | None) -> Spelling:
+    if document is None:
+        return AS_TYPED
+    marks = document["date_format"], document["decimal_mark"], document["thousands"]
+    return Spelling(document["is_text"], tuple(document["missing_marks"]), *marks)
+
+
 def describe_bags(bags: Bags) -> Document:
     sampling = bags.sampling
     return {
@@ -157,6 +177,7 @@ def describe(fitted: Fitted, all_bags: tuple[Bags, ...]) -> Document:
             "kind": word_for(KINDS, feature.kind),
             "levels": list(feature.levels),
             "measure": feature.measure,
+            "spelling": describe_spelling(feature.spelling),
         }
         for feature in schema.features
     ]
@@ -181,7 +202,13 @@ def describe(fitted: Fitted, all_bags: tuple[Bags, ...]) -> Document:
 def rebuild(document: Document) -> dict[str, Any]:
     """The estimator's private attributes."""
     features = tuple(
-        Feature(column["name"], KINDS[column["kind"]], tuple(column["levels"]), column["measure"])
+        Feature(
+            column["name"],
+            KINDS[column["kind"]],
+            tuple(column["levels"]),
+            column["measure"],
+            rebuild_spelling(column["spelling"]),
+        )
         for column in document["columns"]
     )
     gaps = document["columns_with_gaps"]

@@ -93,6 +93,11 @@ def restore(document: dict[str, Any], arrays: list[Array]) -> Model:
     fitted = attributes["_fitted"]
     for feature in fitted.schema.features:
         is_plain = all(isinstance(level, str | int | float) for level in feature.levels)
+        _, marks, date_format, decimal_mark, thousands = feature.spelling
+        is_plain &= all(
+            isinstance(text, str) for text in (*marks, date_format or "", thousands or "")
+        )
+        is_plain &= decimal_mark in (None, ".", ",")
         require(
             isinstance(feature.name, str) and feature.measure in ACCEPTED and is_plain,
             "columns",

@@ -89,7 +89,11 @@ def from_version_1(old: Document) -> Document:
     }
 
 
-UPGRADES: dict[int, Callable[[Document], Document]] = {1: from_version_1}
+def from_version_2(old: Document) -> Document:
+    return old | {"columns": [column | {"spelling": None} for column in old["columns"]]}
+
+
+UPGRADES: dict[int, Callable[[Document], Document]] = {1: from_version_1, 2: from_version_2}
 
 
 def require_known(version: int) -> None:

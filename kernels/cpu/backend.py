@@ -3,7 +3,7 @@
 import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
+from concurrent.futures import CancelledError, Future
 from functools import partial
 from itertools import pairwise
 from typing import Any, Self
@@ -19,6 +19,7 @@ from ..tree.loop import finish
 from ..tree.methods import Methods
 from . import encode, predict, rounds
 from .growth import CpuGrowth
+from .threads import Threads
 
 MIN_SHARED = 40_000  # steps of work; less than this is done before a second thread could start
 PIECES_PER_THREAD = 16
@@ -34,7 +35,7 @@ class CpuBackend(Backend):
         self.n_threads = n_threads
         self.stop: Array = parent.stop if parent else np.zeros(1, np.bool_)
         self._kept: threading.local = parent._kept if parent else threading.local()
-        self._pool: ThreadPoolExecutor | None = None
+        self._pool: Threads | None = None
 
     def __enter__(self) -> Self:
         return self
@@ -42,9 +43,14 @@ class CpuBackend(Backend):
     def __exit__(self, *exception: object) -> None:
         if self._pool:
             self.stop[0] = True
-            self._pool.shutdown(cancel_futures=True)
+            self._pool.close()
             self._pool = None
             self.stop[0] = False
+
+    @property
+    def pool(self) -> Threads:
+        self._pool = self._pool or Threads()
+        return self._pool
 
     def upload(self, value: Any) -> Any:
         return value
@@ -70,11 +76,16 @@ class CpuBackend(Backend):
         self, task: Callable[[Any, Item], Result], items: Iterable[Item]
     ) -> Iterator[Result]:
         """The caller only waits, so Ctrl-C reaches it at once. Few results are held at a time."""
-        self._pool = self._pool or ThreadPoolExecutor(self.n_threads)
         alone = CpuBackend(1, self)
+
+        def unless_stopped(item: Item) -> Result:
+            self.check_stop()
+            return task(alone, item)
+
         waiting = deque[Future[Result]]()
         for item in items:
-            waiting.append(self._pool.submit(task, alone, item))
+            self.pool.start(min(len(waiting) + 1, self.n_threads))
+            waiting.append(self.pool.submit(partial(unless_stopped, item)))
             if len(waiting) > 4 * self.n_threads:
                 yield waiting.popleft().result()
         while waiting:
@@ -91,8 +102,8 @@ class CpuBackend(Backend):
     def _together(self, tasks: list[Callable[[], None]]) -> None:
         """Short tasks, each on a thread of its own. The caller takes the first."""
         if len(tasks) > 1:
-            self._pool = self._pool or ThreadPoolExecutor(self.n_threads)
-        others = [self._pool.submit(task) for task in tasks[1:] if self._pool]
+            self.pool.start(len(tasks) - 1)
+        others = [self.pool.submit(task) for task in tasks[1:]]
         tasks[0]()
         for future in others:
             future.result()
@@ -109,7 +120,10 @@ class CpuBackend(Backend):
         n_cells = n_rows * len(state.columns.place)
         size = max(1, min(self.n_threads, n_cells // MIN_GROUP_CELLS))
         size = 1 if n_trees >= 4 * self.n_threads or config.DISABLE_JIT else size
-        n_groups = max(1, min(self.n_threads // size, n_trees, n_trees * n_cells // MIN_SHARED))
+        # A group's threads wait for each other, so each must exist.
+        n_threads = 1 + self.pool.start(self.n_threads - 1) if size > 1 else self.n_threads
+        size = min(size, n_threads)
+        n_groups = max(1, min(n_threads // size, n_trees, n_trees * n_cells // MIN_SHARED))
         kernel = cpu_compiler.compiled(rounds.grow_trees)
         tasks: list[Callable[[], None]] = []
         for span in pairwise(n_trees * number // n_groups for number in range(n_groups + 1)):

@@ -53,6 +53,11 @@ class CudaBackend(Backend):
         if numbers.get().tolist() != [2, 4]:
             raise RuntimeError("a trial kernel gave a wrong result")
 
+    def widened(self, values: Array) -> Array:
+        wide = cupy.empty(values.shape)
+        launch(rows.widen, values.size, (values.ravel(), wide.ravel()))
+        return wide
+
     def upload(self, value: Any) -> Any:
         return map_arrays(cupy.asarray, value)
 
@@ -68,6 +73,10 @@ class CudaBackend(Backend):
 
     def run(self, kernel: Kernel, n_items: int, *arguments: Any, work: int = 0) -> None:
         launch(kernel, n_items, arguments)
+
+    def run_evenly(self, kernel: Kernel, n_items: int, *arguments: Any, work: int) -> None:
+        """A team kernel's items are long and few here, so each gets a block."""
+        launch(kernel, n_items, arguments, team_size=LARGEST_BLOCK)
 
     def run_tiles(self, kernel: Kernel, n_owners: int, total: int, *arguments: Any) -> None:
         launch(kernel, n_owners + total // TILE, arguments)
@@ -85,6 +94,11 @@ class CudaBackend(Backend):
         for column in columns:
             column.sort()
         return columns
+
+    def order_columns(self, columns: Array) -> Array:
+        if columns.shape[1] < LONG_COLUMN:
+            return super().order_columns(columns)
+        return cupy.stack([column.argsort() for column in columns])
 
     def encode(self, X: Array, codes: Codes) -> None:
         launch_grid(rows.encode_rows, rows.row_grid(*X.shape), (X, codes))

@@ -40,6 +40,11 @@ def gather_columns(X: Array, features: Array, columns: Array) -> None:
         column = uint32(column + 1)
 
 
+def widen(item: int, values: Array, wide: Array) -> None:
+    """wide (values,) float64, out. One thread each."""
+    wide[item] = values[item]
+
+
 def encode_rows(X: Array, codes: Codes) -> None:
     """X (rows, features), in, on a `row_grid`: so a warp searches one feature's bins in step."""
     row, feature, end = row_and_features(X.shape[1])

@@ -1,7 +1,10 @@
 """How much worse a tree does on a row that borrows one value from another row."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
+import numpy as np
+
+from ..common.maths import count_below
 from ..common.primitives import product
 from ..layout import Array, Trees
 from ..objectives.mean import MEAN
@@ -17,15 +20,20 @@ class Trials(NamedTuple):
     donor: Array
 
 
-class Part(NamedTuple):
-    """The losses that one launch measures."""
+class Tests(NamedTuple):
+    """Pairs of a tree and a feature that it reads. Each takes all that tree's trials."""
 
-    first_item: int
-    first_feature: int  # feature -1 borrows nothing
+    start: Array  # (tests + 1,) int64, of its losses
+    first_trial: Array  # (tests,) int64
+    feature: Array  # (tests,) int64; -1 borrows nothing
+
+
+class Judge(NamedTuple):
     classifies: bool
-    is_brier: bool
+    picks_winner: bool  # a tree gives its whole vote to one class
     truth: Array  # (rows,) float64, class numbers or targets
-    shares: Array  # (items, classes) float64 scratch; no columns if a leaf's winner will do
+    steps: Array  # (rows,) float64: to a loss of 1, by the row's weight
+    shares: Array  # (losses, classes or 1) float64 scratch
 
 
 class Shuffle(NamedTuple):
@@ -34,6 +42,7 @@ class Shuffle(NamedTuple):
     first_tree: int
     feature: int  # -1 borrows nothing
     classifies: bool
+    picks_winner: bool
     donors: Array  # (trees, rows) int32; -1 for a row in the bag
     shares: Array  # (rows, classes or 1) float64 scratch
 
@@ -46,45 +55,41 @@ def brier_loss(shares: Array, truth: float) -> float:
     return loss
 
 
+def find_vote(trees: Trees, tree: int, probe: Probe, rule: Any, vote: Array) -> None:
+    """As the model counts it. `rule` is a `Judge` or a `Shuffle`."""
+    node = descend(trees, tree, 0, probe)[0]
+    if not rule.classifies:
+        vote[0] = trees.values[trees.node_start[tree] + node, MEAN]
+        return
+    find_shares(trees, tree, node, probe, vote)
+    winner = winner_of(vote)
+    for label in range(len(vote) * rule.picks_winner):
+        vote[label] = label == winner
+
+
 def add_shuffled_votes(row: int, trees: Trees, X: Array, shuffle: Shuffle, votes: Array) -> None:
     """votes (rows, classes or 1) float64, zeroed by the caller. One thread per row."""
-    shares = shuffle.shares[row]
+    vote = shuffle.shares[row]
     for member in range(len(shuffle.donors)):
         if shuffle.donors[member, row] < 0:
             continue
-        tree = shuffle.first_tree + member
         probe = Probe(X, row, shuffle.feature, shuffle.donors[member, row] + 0)  # in 64 bits
-        node = descend(trees, tree, 0, probe)[0]
-        if shuffle.classifies:
-            find_shares(trees, tree, node, probe, shares)
-        else:
-            shares[0] = trees.values[trees.node_start[tree] + node, MEAN]
-        for label in range(len(shares)):
-            votes[row, label] += shares[label]
+        find_vote(trees, shuffle.first_tree + member, probe, shuffle, vote)
+        for label in range(len(vote)):
+            votes[row, label] += vote[label]
 
 
 def measure_losses(
-    item: int, trees: Trees, X: Array, trials: Trials, part: Part, losses: Array
+    item: int, trees: Trees, X: Array, listed: tuple[Trials, Tests], judge: Judge, out: Array
 ) -> None:
-    """One thread per feature and pair.
-
-    losses  (features, pairs) float64  out  an error, or a squared one
-    """
-    place = part.first_item + item
-    feature = place // losses.shape[1]
-    pair = place % losses.shape[1]
-    tree = trials.tree[pair]
-    row = trials.row[pair]
-    probe = Probe(X, row, part.first_feature + feature, trials.donor[pair])
-    node = descend(trees, tree, 0, probe)[0]
-    values = trees.values[trees.node_start[tree] + node]
-    if part.shares.shape[1]:
-        find_shares(trees, tree, node, probe, part.shares[item])
-        if part.is_brier:
-            losses[feature, pair] = brier_loss(part.shares[item], part.truth[row])
-        else:
-            losses[feature, pair] = winner_of(part.shares[item]) != part.truth[row]
-    elif part.classifies:
-        losses[feature, pair] = winner_of(values) != part.truth[row]
-    else:
-        losses[feature, pair] = (values[MEAN] - part.truth[row]) * (values[MEAN] - part.truth[row])
+    """out (losses,) int64: squared errors, in steps. One thread per test and trial."""
+    trials, tests = listed
+    test = count_below(tests.start, 0, len(tests.start), item + 1) - 1
+    trial = tests.first_trial[test] + item - tests.start[test]
+    row = trials.row[trial]
+    vote, truth = judge.shares[item], judge.truth[row]
+    probe = Probe(X, row, tests.feature[test], trials.donor[trial])
+    find_vote(trees, trials.tree[trial], probe, judge, vote)
+    miss = vote[0] - truth
+    loss = brier_loss(vote, truth) if judge.classifies else miss * miss
+    out[item] = np.int64(product(loss, judge.steps[row]) + 0.5)

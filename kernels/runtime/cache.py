@@ -17,6 +17,8 @@ import llvmlite
 import numba
 from numba.misc.appdirs import user_cache_dir
 
+from .binding import plumbing_hash
+
 DIGEST_BYTES = hashlib.sha256().digest_size
 
 
@@ -39,6 +41,15 @@ def file_name(name: str, target: Any, kinds: tuple[Any, ...]) -> str:
     versions = sys.implementation.cache_tag, numba.__version__, llvmlite.__version__
     facts = repr((versions, target, spelled_out(kinds)))
     return f"{name}-{hashlib.sha256(facts.encode()).hexdigest()[:20]}.nbc"
+
+
+def gpu_name(kernel: str) -> str:
+    return f"gpu-{plumbing_hash()[:8]}-{kernel}"
+
+
+def has_gpu_kernel(kernel: str) -> bool:
+    """Whether some variant of it is compiled. This needs no GPU library."""
+    return any(any(folder.glob(f"{gpu_name(kernel)}_*")) for folder in folders())
 
 
 def load(name: str) -> Any:

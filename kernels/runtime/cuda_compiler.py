@@ -12,7 +12,7 @@ from ..cuda.steps import GPU
 from ..cuda.toolkit import compiler, cuda, cupy, dispatcher, driver, numba_cuda
 from ..tree.device import device
 from .binding import NO_PARTS, Compiler, Function, Parts, is_ours
-from .cache import KernelCache
+from .cache import KernelCache, gpu_name
 from .cuda_arguments import flatten, numba_type
 from .cuda_helpers import as_helper
 from .parts import parts_for
@@ -21,6 +21,7 @@ from .references import by_reference
 BLOCK = 128  # threads
 LARGEST_BLOCK = blocks.LANES
 SHARED_BYTES = 48 * 1024  # what a block may use on every card, without asking
+OUT_OF_MEMORY = "CUDA_ERROR_OUT_OF_MEMORY"
 SLOT_OFFSETS = np.arange(0, 4096, 8)  # a kernel's arguments take at most 4 KiB
 
 
@@ -72,7 +73,9 @@ def rebuild_kernel(_context: Any, stored: Any) -> Any:
 def jit(function: Function, **options: Any) -> Any:
     """With one module there is nothing for the linker to optimise, though it would take long."""
     jitted = cuda.jit(lto=False, **options)(function)
-    jitted._cache = KernelCache(function.__qualname__, gpu_target, reduce_kernel, rebuild_kernel)
+    jitted._cache = KernelCache(
+        gpu_name(function.__qualname__), gpu_target, reduce_kernel, rebuild_kernel
+    )
     return jitted
 
 
@@ -107,6 +110,12 @@ def loaded(
     return driver.CUfunction(int(compiled.library.get_cufunc().handle))
 
 
+def no_room_for(kernel: Function) -> MemoryError:
+    """Code and threads' own memory cannot come from CuPy's pool, so that must give some back."""
+    cupy.get_default_memory_pool().free_all_blocks()
+    return MemoryError(f"The GPU has no memory free for the kernel {kernel.__name__}.")
+
+
 def start(
     kernel: Function,
     mapping: tuple[Function, int],
@@ -117,13 +126,20 @@ def start(
     """On the default stream, which CuPy uses too. `mapping` is a loop, and the size of a team."""
     pieces: list[bytes] = []
     key = flatten(arguments, pieces)
-    function = loaded(kernel, mapping, parts, key, cupy.cuda.runtime.getDevice())
+    try:
+        function = loaded(kernel, mapping, parts, key, cupy.cuda.runtime.getDevice())
+    except Exception as error:  # each CUDA library has errors of its own
+        if OUT_OF_MEMORY in str(error):
+            raise no_room_for(kernel) from error
+        raise
     slots = np.frombuffer(b"".join(pieces), np.int64)
     addresses = SLOT_OFFSETS[: len(slots)] + slots.ctypes.data
     shape = grid.n_blocks, 1, 1, grid.n_threads, 1, 1
     (status,) = driver.cuLaunchKernel(
         function, *shape, grid.shared_bytes, 0, addresses.ctypes.data, 0
     )
+    if status.name == OUT_OF_MEMORY:
+        raise no_room_for(kernel)
     if status:
         raise RuntimeError(f"The GPU did not start the kernel {kernel.__name__}: {status.name}.")
 

@@ -20,40 +20,49 @@ def projected(sums: Sums, first: int, end: int, axis: Array) -> float:
     return total
 
 
-def principal_axis(sums: Sums, first: int, end: int, span: int, axes: Array) -> None:
-    """The first principal component of the levels' class shares (Coppersmith et al., 1999)."""
-    axis = axes[0]
-    pull = axes[1]
-    total = max(weight_between(sums, first, end), 1.0)
+def start_axis(n_columns: int, axis: Array) -> bool:
+    """True if that is all: one amount, or two classes, differ in only one direction."""
+    low, high = objective.term_columns(n_columns)
+    is_plain = high - low <= (1 if objective.n_amounts else 2)
+    for column in range(n_columns):
+        random = float(mix(np.uint64(column)) >> np.uint64(40)) / 2.0**24
+        axis[column] = np.float64(column == low) if is_plain else random
+    return is_plain
+
+
+def pull_strand(sums: Sums, entries: Span, span: int, axes: Array, strand: int) -> None:
+    """Add up, in its own row of `axes`, the pull of every so many levels of `span` entries."""
+    first, end = entries
+    axis, pull = axes[0], axes[1 + strand]
+    centre = projected(sums, first, end, axis) / max(weight_between(sums, first, end), 1.0)
     for column in range(WEIGHT, sums.n_columns):
-        axis[column] = float(mix(np.uint64(column)) >> np.uint64(40)) / 2.0**24
-    for _ in range(POWER_STEPS):
-        centre = projected(sums, first, end, axis) / total
-        for column in range(WEIGHT, sums.n_columns):
-            pull[column] = 0.0
-        for entry in range(first, end, span):
-            weight = weight_between(sums, entry, entry + span)
-            if weight:
-                offset = projected(sums, entry, entry + span, axis) / weight - centre
-                for column in range(WEIGHT, sums.n_columns):
-                    cell = float(between(sums, column, entry, entry + span))
-                    pull[column] += product(offset, cell)
-        length = 1e-300
-        for column in range(WEIGHT, sums.n_columns):
-            length = max(length, abs(pull[column]))
-        for column in range(WEIGHT, sums.n_columns):
-            axis[column] = pull[column] / length
+        pull[column] = 0.0
+    for entry in range(first + strand * span, end, (len(axes) - 1) * span):
+        weight = weight_between(sums, entry, entry + span)
+        if weight:
+            offset = projected(sums, entry, entry + span, axis) / weight - centre
+            for column in range(WEIGHT, sums.n_columns):
+                pull[column] += product(offset, float(between(sums, column, entry, entry + span)))
+
+
+def turn_axis(n_columns: int, axes: Array) -> None:
+    """Toward the strands' pulls, which add up in one order on every device."""
+    length = 1e-300
+    for column in range(WEIGHT, n_columns):
+        for row in range(2, len(axes)):
+            axes[1, column] += axes[row, column]
+        length = max(length, abs(axes[1, column]))
+    for column in range(WEIGHT, n_columns):
+        axes[0, column] = axes[1, column] / length
 
 
 @outlined
-def choose_axis(sums: Sums, first: int, end: int, span: int, axes: Array) -> None:
-    """Write to axes[0] the direction in which levels differ most. A level is `span` entries."""
-    low, high = objective.term_columns(sums.n_columns)
-    if high - low <= (1 if objective.n_amounts else 2):
-        for column in range(sums.n_columns):
-            axes[0, column] = column == low
-    else:
-        principal_axis(sums, first, end, span, axes)
+def choose_axis(sums: Sums, first: int, end: int, axes: Array) -> None:
+    """Write to axes[0] the direction in which the levels differ most: the first principal
+    component of their class shares (Coppersmith et al., 1999). `axes` has one strand."""
+    for _ in range(0 if start_axis(sums.n_columns, axes[0]) else POWER_STEPS):
+        pull_strand(sums, Span(first, end), 1, axes, 0)
+        turn_axis(sums.n_columns, axes)
 
 
 def level_key(sums: Sums, entry: int, axis: Array) -> float:
@@ -63,7 +72,7 @@ def level_key(sums: Sums, entry: int, axis: Array) -> float:
 @outlined
 def level_keys(sums: Sums, first: int, end: int, axes: Array, keys: Array) -> None:
     """Write each level's mean along the best axis."""
-    choose_axis(sums, first, end, 1, axes)
+    choose_axis(sums, first, end, axes)
     for entry in range(first, end):
         keys[entry - first] = level_key(sums, entry, axes[0])
 
@@ -100,7 +109,7 @@ def order_levels(sums: Sums, entries: Span, axes: Array, keys: Array, order: Arr
     """`level_keys` and `sort_by_key`, for a team."""
     count = entries.end - entries.first
     if lane() == 0:
-        choose_axis(sums, entries.first, entries.end, 1, axes)
+        choose_axis(sums, entries.first, entries.end, axes)
     team_sync()
     for level in range(lane(), count, LANES):
         keys[level] = level_key(sums, entries.first + level, axes[0])

@@ -12,7 +12,16 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..common.columns import narrow_code, tree_column
-from ..common.primitives import LANES, add_to, lane, product, team_best, team_kernel, team_sync
+from ..common.primitives import (
+    LANES,
+    add_to,
+    lane,
+    product,
+    team_best,
+    team_kernel,
+    team_sum,
+    team_sync,
+)
 from ..common.randomness import mix
 from ..common.samples import label_of, weight_of
 from ..common.tiles import tile_range
@@ -24,13 +33,21 @@ from ..layout import (
     Array,
     RankedColumns,
     Search,
+    Span,
     Sums,
     Trees,
 )
 from ..objectives.interface import objective
 from ..objectives.scoring import node_weight, weight_between
 from ..prediction.routing import side_of_value
-from ..splitters.ordering import choose_axis, precedes, projected
+from ..splitters.ordering import (
+    POWER_STEPS,
+    precedes,
+    projected,
+    pull_strand,
+    start_axis,
+    turn_axis,
+)
 
 FOLD_BITS = 2
 N_FOLDS = 1 << FOLD_BITS
@@ -43,7 +60,7 @@ class Ranking(NamedTuple):
     """The orders of a batch of trees. `levels` counts those of all ranked columns."""
 
     fold_keys: Array  # (trees,) uint64
-    axes: Array  # (trees, ranked columns, 2, columns of sums) float64: the axis, and scratch
+    axes: Array  # (trees, ranked columns, 1 + strands, columns of sums): the axis, and scratch
     keys: Array  # (trees, N_FOLDS + 1, levels) float64, by the fold left out
     codes: Array  # likewise, uint8
 
@@ -81,13 +98,22 @@ def sum_levels(
                     add_to(cells[column], place, samples.amounts[column - AMOUNT, i])
 
 
+@team_kernel
 def choose_axes(
     item: int, search: Search, ranked: RankedColumns, sums: Sums, ranking: Ranking
 ) -> None:
-    """Fill `ranking.axes`. One thread per tree and ranked column."""
+    """Fill `ranking.axes`. A team takes a tree's column, and its lanes strands of the levels."""
     tree, index = item // len(ranked.level), item % len(ranked.level)
     first, end = first_entry(ranked, tree, index), first_entry(ranked, tree, index + 1)
-    choose_axis(sums, first, end, N_FOLDS, ranking.axes[tree, index])
+    axes = ranking.axes[tree, index]
+    is_plain = team_sum(int(start_axis(sums.n_columns, axes[0])) if lane() == 0 else 0)
+    for _ in range(0 if is_plain else POWER_STEPS):
+        team_sync()
+        for strand in range(lane(), len(axes) - 1, LANES):
+            pull_strand(sums, Span(first, end), N_FOLDS, axes, strand)
+        team_sync()
+        if lane() == 0:
+            turn_axis(sums.n_columns, axes)
 
 
 def write_keys(search: Search, tree: int, sums: Sums, first: int, axis: Array, keys: Array) -> None:

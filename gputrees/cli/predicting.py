@@ -1,0 +1,104 @@
+"""Read a file's columns as a model read them in training, unless flags say otherwise."""
+
+from argparse import Namespace
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ..data.feature import Feature
+from ..data.spelling import Spelling
+from ..data.times import ALL_DATES, DURATIONS, TIMES
+from ..kernels.layout import NUMERIC
+from . import cells, dates
+from .columns import (
+    as_text,
+    columns_of,
+    given_spelling,
+    has_texts,
+    parsed,
+    refuse_totals,
+    shown_mark,
+    without_marks,
+)
+from .files import read_file, require_columns
+
+
+def spelling_of(column: Any, feature: Feature, given: Spelling, in_file: str | None) -> Spelling:
+    """Flags come first, then what the column itself proves, then the model's memory."""
+    kept = feature.spelling
+    is_untyped = isinstance(column, np.ndarray)
+    proved = cells.decimal_mark(filter(None, pd.unique(column))) if is_untyped else None
+    return kept._replace(
+        marks=given.marks or kept.marks,
+        decimal_mark=given.decimal_mark or proved or kept.decimal_mark or in_file,
+        thousands=given.thousands or kept.thousands,
+    )
+
+
+def parse_as(feature: Feature, texts: list[str], form: str | None, separator: str) -> list[Any]:
+    name, spelling = feature.name, feature.spelling
+    if feature.levels and isinstance(feature.levels[0], bool):
+        known = cells.BOOLEANS | {"1": True, "0": False}
+        if odd := [text for text in texts if text.lower() not in known]:
+            raise ValueError(
+                f"Column {name!r} should hold true or false, but has {odd[0]!r}. Correct it, or "
+                f"pass --missing {odd[0]!r}."
+            )
+        return [known[text.lower()] for text in texts]
+    if feature.measure in ALL_DATES:
+        kept = spelling.date_format
+        if not form and kept and dates.read_as(texts, kept).notna().all():
+            form = kept
+        return dates.parse_dates(texts, name, form or dates.find_format(texts, name))
+    if feature.measure in (DURATIONS, TIMES):
+        return cells.parse_clocks(texts, name, feature.measure == DURATIONS)
+    numbers = cells.parse_numbers(texts, name, spelling)
+    if spelling.decimal_mark is None:
+        cells.doubt_points(texts, name, separator)
+    return numbers
+
+
+def read_as_feature(column: Any, feature: Feature, options: Namespace, frame: pd.DataFrame) -> Any:
+    column = without_marks(column, feature.spelling)
+    if feature.has_text:
+        spellings = {str(level).lower(): level for level in feature.levels[:3]}
+        if spellings.keys() <= cells.BOOLEANS.keys() and len(spellings) == len(feature.levels):
+            return np.array(
+                [spellings.get(str(cell).lower(), cell) for cell in as_text(column)], object
+            )
+        return as_text(column)
+    if not has_texts(frame) or not (feature.kind == NUMERIC or feature.levels):
+        return column
+    separator = frame.attrs["separator"]
+    return parsed(column, lambda texts: parse_as(feature, texts, options.date_format, separator))
+
+
+def read_for_model(options: Namespace, model: Any) -> tuple[pd.DataFrame, list[tuple[str, Any]]]:
+    """The model's columns, and the cells of those to keep. The model takes on the flags' marks."""
+    schema = model._fitted.schema
+    frame = read_file(options, schema.names)
+    require_columns(frame, options.keep, options)
+    kept = [
+        (name, frame[name].astype(object).where(frame[name].notna(), "")) for name in options.keep
+    ]
+    is_unnamed = not schema.has_names or options.header == "no"
+    if is_unnamed and frame.shape[1] == len(schema.names):
+        frame = frame.set_axis(schema.names, axis=1)
+    require_columns(frame, schema.names, options)
+    columns = columns_of(frame)
+    given, in_file = given_spelling(options), shown_mark(frame)
+    features = tuple(
+        replace(feature, spelling=spelling_of(columns[feature.name], feature, given, in_file))
+        for feature in schema.features
+    )
+    model._fitted = replace(model._fitted, schema=replace(schema, features=features))
+    X = pd.DataFrame(
+        {
+            feature.name: read_as_feature(columns[feature.name], feature, options, frame)
+            for feature in features
+        }
+    )
+    refuse_totals(X, options)
+    return X, kept

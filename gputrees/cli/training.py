@@ -1,0 +1,228 @@
+"""Decide what a training file's columns hold, and say so."""
+
+from argparse import Namespace
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from ..data.columns import Levels, as_levels
+from ..data.doubts import folded
+from ..data.spelling import CLOCK, CODE, DATE, GAPS, GROUPED_NUMBER, NUMBER, WITH_UNIT, Spelling
+from ..data.texts import typed
+from ..data.times import NUMBERS
+from ..kernels.layout import Array
+from . import cells, dates
+from .columns import (
+    as_numbers,
+    as_text,
+    columns_of,
+    given_spelling,
+    has_texts,
+    parsed,
+    read_series,
+    refuse_totals,
+    shown_mark,
+    tell,
+    without_marks,
+)
+from .files import read_file, require_columns
+
+MAX_NUMERIC_CLASSES = 20
+MAX_NAMED = 50  # columns in a note
+
+
+class Training(NamedTuple):
+    X: pd.DataFrame
+    y: pd.Series
+    weights: Array  # or None
+    classifies: bool
+    levels: list[str]  # the columns that the user named as text
+    spellings: dict[str, Spelling]
+
+    def prepared(self, model: Any) -> Any:
+        """The unfitted model, told of `levels`."""
+        given = model.categorical_features
+        if given is None or isinstance(given, str):
+            return model.set_params(categorical_features=self.levels or given)
+        if all(isinstance(item, bool) for item in given):
+            given = [place for place, is_chosen in enumerate(given) if is_chosen]
+        return model.set_params(categorical_features=[*given, *self.levels])
+
+    def with_spellings(self, model: Any) -> Any:
+        """The fitted model, which will read later files as this one was read."""
+        schema = model._fitted.schema
+        features = tuple(
+            replace(
+                feature,
+                spelling=self.spellings[feature.name]._replace(is_text=feature.spelling.is_text),
+            )
+            for feature in schema.features
+        )
+        model._fitted = replace(model._fitted, schema=replace(schema, features=features))
+        return model
+
+
+def is_mostly(pattern: Callable[[str], Any], texts: list[str], column: Array) -> bool:
+    """A stray word does not make a column text: that would be a silent misreading."""
+    words = {text for text in texts if not pattern(text)}
+    if len(words) < (len(texts) - len(words)) / 4 or not words:
+        return True
+    known = [cell for cell in column if cell is not None and cell not in GAPS]
+    return sum(cell in words for cell in known) < 0.1 * len(known)
+
+
+def inferred(
+    column: Array, name: str, spelling: Spelling, separator: str, is_target: bool
+) -> tuple[Array, str | None]:
+    """The column in the type that its texts spell, and the format of its dates."""
+    way_out = f"; if the column is text, pass --text {name!r}"
+    form = None
+
+    def is_amount(text: str, has_many: bool) -> Any:  # a few sizes, such as "5 kg", make levels
+        is_number = NUMBER[spelling.decimal_mark or "."].fullmatch(text)
+        return (
+            is_number or GROUPED_NUMBER.fullmatch(text) or (has_many and WITH_UNIT.fullmatch(text))
+        )
+
+    def parse(texts: list[str]) -> list[Any] | None:
+        nonlocal form
+        if not texts:
+            return []
+        given = spelling.date_format
+        has_many = len(texts) > MAX_NUMERIC_CLASSES
+        if is_mostly(DATE.fullmatch, texts, column) or (
+            given not in (None, dates.ISO)  # a bare year would pass for that one
+            and dates.read_as(texts, str(given)).notna().all()
+        ):
+            form = given or dates.find_format(texts, name)
+            if form not in (given, dates.ISO):
+                tell(f"Dates in {name!r} are read as {form} (overrule with --date-format).")
+            return dates.parse_dates(texts, name, form, way_out)
+        if all(map(CLOCK.fullmatch, texts)) and not is_target:
+            return cells.parse_clocks(texts, name)
+        if all(text.lower() in cells.BOOLEANS for text in texts) and not is_target:
+            return [cells.BOOLEANS[text.lower()] for text in texts]
+        if any(map(CODE.fullmatch, texts)):
+            return None
+        if not is_mostly(lambda text: is_amount(text, has_many), texts, column):
+            return None
+        numbers = cells.parse_numbers(texts, name, spelling, way_out)
+        if spelling.decimal_mark is None:
+            cells.doubt_points(texts, name, separator)
+        return numbers
+
+    return parsed(column, parse), form
+
+
+def twins_in(levels: tuple[Any, ...]) -> str | None:
+    seen: dict[str, Any] = {}
+    for level in levels:
+        if seen.setdefault(folded(level), level) is not level:
+            return (
+                f"{seen[folded(level)]!a} and {level!a}, which differ only in letter case, spacing "
+                "or Unicode form"
+            )
+    return None
+
+
+def note_kinds(X: pd.DataFrame, named: list[str]) -> None:
+    kinds: dict[str, list[str]] = {}
+    for name, dtype in X.dtypes.items():
+        column = None if dtype == np.float64 else read_series(X[name])
+        column = column if column is None or name in named else typed(column, name)
+        kind = "text" if isinstance(column, Levels) else column.measure if column else NUMBERS
+        kinds.setdefault(kind, []).append(name)
+        if isinstance(column, Levels) and (twins := twins_in(column.levels)):
+            tell(f"Note: {name!r} has {twins}, and are taken as different.")
+    for kind, names in kinds.items():
+        more = f" and {len(names) - MAX_NAMED:,} more" * (len(names) > MAX_NAMED)
+        flag = "--number" if kind == "text" else "--text"
+        tell(f"Taken as {kind} (overrule with {flag} COLUMN): {', '.join(names[:MAX_NAMED])}{more}")
+
+
+def refuse_odd_classes(y: pd.Series, is_untyped: bool) -> None:
+    """Those that are more likely a missing value, or another class misspelt."""
+    column = read_series(y)
+    if not isinstance(column, Levels) or column.is_categorical:
+        return
+    way_out = f"or pass --text {y.name!r} to take every text as a class."
+    if is_untyped and (is_gap := y.isin(GAPS - {"None"})).any():
+        raise ValueError(
+            f"The target {y.name!r} has {y[is_gap].iloc[0]!r} in data row {is_gap.argmax() + 1}, "
+            f"which usually marks a missing value. Remove such rows, {way_out}"
+        )
+    if twins := twins_in(column.levels):
+        raise ValueError(f"The target {y.name!r} has {twins}. Spell them alike, {way_out}")
+
+
+def choose_task(y: pd.Series, options: Namespace, spelling: Spelling) -> tuple[pd.Series, bool]:
+    """The target as the task takes it, and whether the task is to classify."""
+    column = read_series(y)
+    is_numeric = not isinstance(column, Levels) and column.measure == NUMBERS
+    is_whole = is_numeric and bool((column.values % 1 == 0).all())
+    classifies = not is_numeric or (is_whole and y.nunique() <= MAX_NUMERIC_CLASSES)
+    if options.task:
+        classifies = options.task == "classify"
+    if not classifies:
+        tell(f"Regressing on {y.name!r} (overrule with --task classify).")
+        return pd.Series(
+            column.values if is_numeric else as_numbers(y, str(y.name), spelling), name=y.name
+        ), False
+    tell(f"Classifying {y.name!r}, which has {y.nunique()} classes (overrule with --task regress).")
+    if is_whole:
+        exact = as_levels(column, "the target")
+        return pd.Series(pd.Series(exact.levels).to_numpy()[exact.codes], name=y.name), True
+    return pd.Series(as_text(y), name=y.name) if is_numeric else y, True
+
+
+def read_training(options: Namespace) -> Training:
+    frame = read_file(options)
+    spelling = given_spelling(options)
+    spelling = spelling._replace(decimal_mark=spelling.decimal_mark or shown_mark(frame))
+    named = [options.target, *options.text, *options.number, *options.drop]
+    require_columns(frame, named, options)
+    dropped = set(options.drop) - {options.target}
+    if frame.attrs.get("has_row_names") and frame.columns[0] not in named and frame.shape[1] > 2:
+        dropped.add(frame.columns[0])
+        tell(
+            "The first column has no name, and is left out as row names (keep it with "
+            "--text 'column 1' or --number 'column 1')."
+        )
+    columns, spellings = {}, {}
+    for name, column in columns_of(frame).items():
+        if name in dropped:
+            continue
+        column, form = without_marks(column, spelling), None
+        if name in options.text:
+            column = as_text(column)
+        elif name in options.number:
+            column = as_numbers(column, name, spelling)
+        elif has_texts(frame):
+            separator = frame.attrs["separator"]
+            column, form = inferred(column, name, spelling, separator, name == options.target)
+        columns[name] = column
+        # A typed file says nothing of how a later one writes its numbers.
+        is_text_file = frame.attrs.get("separator")
+        spellings[name] = spelling._replace(date_format=form)
+        if not is_text_file:
+            spellings[name] = spellings[name]._replace(decimal_mark=options.decimal_mark)
+    X = pd.DataFrame(columns)
+    refuse_totals(X, options)
+    y = X.pop(options.target)
+    if y.isna().any():
+        raise ValueError(
+            f"The target {y.name!r} is missing in data row {y.isna().argmax() + 1}. Fill it in, "
+            "or remove that row."
+        )
+    if options.target not in options.text and options.task != "regress":
+        refuse_odd_classes(y, has_texts(frame))
+    levels = [name for name in options.text if name in X]
+    note_kinds(X, levels)
+    y, classifies = choose_task(y, options, spelling)
+    weights = getattr(frame.attrs.get("weights"), "values", None)
+    return Training(
+        X, y, weights if weights is None else weights[: len(y)], classifies, levels, spellings
+    )
