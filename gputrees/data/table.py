@@ -65,8 +65,10 @@ class Data:
             return replace(self, n_counted=len(self.y))
         if are_counts(weights, weights_are, use):
             return replace(self, n_counted=self.total_weight)
-        if weights_are == "relative" or use.has_unit:
+        if use.has_unit or (weights_are == "relative" and not use.draws):
             weights = with_mean_of_one(weights)
+        elif weights_are == "relative":
+            weights = weights * (self.n_used / self.total_weight)
         return replace(self, weights=weights, n_counted=self.n_used)
 
     def with_total_of(self, other: "Data") -> "Data":

@@ -20,6 +20,7 @@ class WeightUse(NamedTuple):
 
     owner: str = ""
     has_unit: bool = False  # its tests or size limits take them for rows
+    draws: bool = False  # a bootstrap spends them, and hides their rounding in its own way
 
 
 def exact_sum(values: Array) -> float:

@@ -97,7 +97,8 @@ class Tree(Model):
         if getattr(owner, "weights_are", None) == "auto":
             options["weights_are"] = getattr(self, "weights_are", "auto")
         options.setdefault("keeps_counts", self._tests_counts)
-        options.setdefault("use", WeightUse(type(self).__name__, self._counts_weights))
+        draws = bool(getattr(owner, "bootstrap", False))
+        options.setdefault("use", WeightUse(type(self).__name__, self._counts_weights, draws))
         data = owner._read(X, y, sample_weight, keeps_unused=self._keeps_unused_levels, **options)
         is_users = owner is self or owner._given_member() is not None
         if is_users and not options.get("known"):  # our default members cross-fit such columns

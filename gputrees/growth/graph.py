@@ -77,6 +77,7 @@ class GraphGrower:
         self.sample = self.members.draw(backend, range(1), self.encoded.labels)
         self.params: TreeParams = config.params._replace(unit=self.members.unit)
         self.row_weight = data.total_weight / data.n_used
+        self.n_varying = int((self.encoded.codes.n_values > self.encoded.complete).sum())
 
     def stumps(self, groups: list[Group], max_depth: int) -> Forest:
         """A tree for each group, by the engine's own search."""
@@ -94,7 +95,7 @@ class GraphGrower:
             return False
         gain = loss_of(values[0]) - loss_of(values[1]) - loss_of(values[2])
         freedom = np.count_nonzero(values[0]) - 1
-        return 2 * gain / self.row_weight > chi2.isf(1 / (1 + self.params.n_drawn), freedom)
+        return 2 * gain / self.row_weight > chi2.isf(1 / (1 + self.n_varying), freedom)
 
 
 def grow_graph(
