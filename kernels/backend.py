@@ -105,6 +105,10 @@ class Backend(ABC):
         """Do independent tasks, side by side if that helps, and give the results in order."""
         return (task(self, item) for item in items)
 
+    def alone(self) -> "Backend":
+        """The same device, for work that keeps to the thread that calls it."""
+        return self
+
     def check_stop(self) -> None:  # noqa: B027
         """End a task whose result is no longer wanted."""
 

@@ -13,7 +13,16 @@ from sklearn.exceptions import DataConversionWarning
 from ..alerts import warn
 from ..device import array_module, move_to, to_host
 from ..kernels.layout import Array
-from .columns import Column, Levels, Numbers, factorize, from_array, from_series, is_number
+from .columns import (
+    Column,
+    Levels,
+    Numbers,
+    as_levels,
+    factorize,
+    from_array,
+    from_series,
+    is_number,
+)
 from .source import as_array
 from .times import NUMBERS
 
@@ -268,6 +277,16 @@ def read_weights(sample_weight: Any, n_rows: int) -> Array:
             f"{float(weights[row])}. To leave a row out of the fit, give it weight 0."
         )
     return require_weight(weights, "sample_weight")
+
+
+def read_groups(groups: Any, n_rows: int) -> Array:
+    """Each row's group, numbered from 0 as they first appear, on the host."""
+    column = read_column(groups, "groups", n_rows)
+    column = column if isinstance(column, Levels) else as_levels(column, "groups")
+    codes = to_host(column.codes)
+    if (row := first_true(codes < 0)) is not None:
+        raise ValueError(f"groups[{row}] is missing. Give that row a group, or drop it.")
+    return pd.factorize(codes)[0]
 
 
 def require_weight(weights: Array, name: str) -> Array:

@@ -11,6 +11,7 @@ from sklearn.metrics import r2_score
 from sklearn.utils import Tags, check_random_state
 from sklearn.utils.validation import check_is_fitted
 
+from ..data.offsets import WithOffset, read_offset
 from ..data.several import predicted_labels, shares_by_target, target_columns
 from ..data.source import open_source
 from ..data.table import Data, read_data
@@ -146,6 +147,11 @@ class Model(BaseEstimator):
 
     def _query(self, X: Any) -> Query:
         check_is_fitted(self)
+        if isinstance(X, WithOffset):
+            if not self._fitted.combiner.adds_steps:
+                raise ValueError(f"offset is for gradient boosting, not {type(self).__name__}.")
+            query = self._query(X.X)
+            return query._replace(offset=read_offset(X.offset, len(query.X), self._fitted.classes))
         source = open_source(X)
         schema = self._fitted.schema
         owner = type(self).__name__

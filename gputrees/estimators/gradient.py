@@ -1,105 +1,106 @@
 """Gradient boosting for classes and for numbers."""
 
 from dataclasses import replace
+from functools import partial
 from typing import Any, ClassVar, Self
 
 import numpy as np
+from sklearn.base import clone
 from sklearn.utils.validation import check_is_fitted
 
 from ..alerts import warn
-from ..data.sparse import SparseRows, dense
 from ..data.table import Data
-from ..device import (
-    BOOSTING,
-    array_module,
-    choose_backend,
-    frees_gpu_memory,
-    move_to,
-    runs_beside_its_data,
-)
-from ..growth.gradient.columns import encode_once
-from ..growth.gradient.losses import Loss, loss_named
-from ..growth.gradient.run import Options
-from ..growth.gradient.stopping import Booster, Stopping, join_rounds
-from ..kernels.boosting.layout import POISSON, QUANTILE
+from ..device import BOOSTING, choose_backend, frees_gpu_memory, runs_beside_its_data
+from ..evaluation.scorers import try_scorer
+from ..growth.gradient.booster import Booster
+from ..growth.gradient.columns import code_table
+from ..growth.gradient.options import Options, Stopping
+from ..growth.gradient.trees import join_rounds
 from ..kernels.layout import MAX_RANKS, NO_LIMIT, Array
+from ..kernels.losses.choices import GIVEN, LOGISTIC, REGRESSION_LOSSES, SOFTMAX
+from ..kernels.losses.interface import Loss
+from ..model.combiners import ExpOfSum, SoftmaxOfSums, Sum
 from ..model.fitted import Fitted
-from ..model.forest import Forest
-from .base import Attributes, Regressor
+from .base import Attributes
+from .boosted_rows import BoostedRows, read_rows, targets_of
 from .decision_tree import DecisionTreeRegressor
 from .docstrings import documented
-from .ensemble import BoostedClassifier, Ensemble
-from .options import read_directions
+from .offsets import OffsetClassifier, OffsetRegressor, OffsetStages
+from .options import read_directions, read_interactions
 from .parameters import (
     BOOLEAN,
     COMMON,
     NONE,
+    SCORER,
     Allowed,
     as_count,
+    check,
     count_features,
     integer,
+    is_collection,
     is_integer,
     one_of,
     real,
 )
-from .tree import require_target
 
-MAX_SPARSE_CELLS = 1 << 28
 USUAL_ROUNDS = 200  # for the choice of a device, where early stopping will decide
+AUTO_SHARE, AUTO_LEAST = 0.35, 8  # the columns that a node draws
+COMBINERS = {kind.link: kind for kind in (Sum, ExpOfSum, SoftmaxOfSums)}
 ALLOWED = COMMON | {
     "early_stopping": BOOLEAN,
+    "interaction_cst": one_of(["pairwise", "no_interactions"])
+    | Allowed(is_collection, "a list of sets of columns")
+    | NONE,
     "l2_regularization": real(0, 1e50),
     "learning_rate": real(0, 2, "(]"),
     "max_bins": integer(2, MAX_RANKS),
+    "max_features": one_of(["auto"]) | COMMON["max_features"],
     "n_iter_no_change": integer(1),
     "quantile": real(0, 1, "()") | NONE,
+    "scoring": one_of(["loss"]) | SCORER | Allowed(callable, "a function of (truth, prediction)"),
     "subsample": real(0, 1, "(]"),
+    "tweedie_power": real(1, 2, "()"),
 }
 MEANINGS = {
     "early_stopping": "Whether held-out rows, or `X_val`, choose the number of rounds.",
+    "interaction_cst": "Which columns may be on one path. Those that no set names make one more.",
     "l2_regularization": "Added to a leaf's curvature, in which an average row has a weight of 1.",
     "learning_rate": "A factor on each tree's steps.",
     "loss": "What the trees bring down.",
     "max_bins": "A numeric column is cut into at most this many bins.",
+    "max_features": 'How many columns a node draws. "auto" draws 35%, at least 8, and also cuts.',
     "n_estimators": "The most rounds. Of three or more classes, each gets a tree in a round.",
-    "n_iter_no_change": "Stop after so many rounds with no new best loss.",
+    "n_iter_no_change": "Stop after so many rounds with no new best score.",
     "quantile": 'The one that `loss="quantile"` estimates.',
+    "scoring": "What early stopping follows. Higher is better.",
     "subsample": "Each row's chance to be drawn for a round.",
+    "tweedie_power": 'Under `loss="tweedie"`, the variance goes as the mean to this power.',
     "warm_start": "Whether `fit` keeps the fitted rounds, and adds to them. It does not refit.",
 }
 
 
-def as_dense_rows(data: Data) -> Data:
-    """Without the rows that have no weight."""
-    if isinstance(data.X, SparseRows) and len(data.X) * data.X.shape[1] > MAX_SPARSE_CELLS:
-        raise ValueError(
-            f"Gradient boosting makes a sparse X dense, up to {MAX_SPARSE_CELLS:,} cells, but "
-            f"X has the shape {data.X.shape}. Pass the levels before encoding, or use a forest."
-        )
-    data = replace(data, X=dense(data.X))
-    if data.weights is None or data.weights.all():
-        return data
-    X, y, weights = (
-        array[move_to(array_module(array), data.weights > 0)]
-        for array in (data.X, data.y, data.weights)
-    )
-    return replace(data, X=X, y=y, weights=weights)
+def count_drawn(max_features: Any, n_features: int) -> int:
+    if max_features == "auto":
+        return min(n_features, max(AUTO_LEAST, int(n_features * AUTO_SHARE)))
+    return count_features(max_features, n_features)
 
 
-class GradientBoostedTrees(Ensemble):
+class GradientBoostedTrees(OffsetStages):
     _allowed: ClassVar[dict[str, Allowed]] = ALLOWED
     _kept_seed: int
 
     early_stopping: bool
+    interaction_cst: Any
     l2_regularization: float
     learning_rate: float
-    loss: str
+    loss: Any
     max_bins: int
     max_depth: int | None
     max_features: Any
     min_samples_leaf: float
     monotonic_cst: Any
     n_iter_no_change: int
+    scoring: Any
     subsample: float
     validation_fraction: float
     validation_score_: Array
@@ -113,118 +114,154 @@ class GradientBoostedTrees(Ensemble):
         y: Any,
         sample_weight: Any = None,
         *,
+        offset: Any = None,
+        groups: Any = None,
         X_val: Any = None,
         y_val: Any = None,
         sample_weight_val: Any = None,
+        offset_val: Any = None,
     ) -> Self:
         """Learn from a table X of any kind of columns. A refused fit leaves the model as it was.
 
-        Early stopping watches `X_val` if it is given. Otherwise it holds rows out, and the model
-        is then fitted again on all rows.
+        `offset` is added to each row's score, before the inverse link. Early stopping watches
+        `X_val` if it is given. Otherwise it holds rows out, those of one of `groups` together, and
+        the model is then fitted again on all rows.
         """
         self._check_parameters()
-        if (X_val is None) != (y_val is None) or (X_val is None and sample_weight_val is not None):
+        self._check_validation(X_val, y_val, sample_weight_val, offset_val)
+        if X_val is not None and (offset is None) != (offset_val is None):
+            raise ValueError("offset and offset_val go together. Pass both, or neither.")
+        kept = self._kept(offset is not None)
+        known = kept and (kept.schema, kept.classes, ())
+        data = self._read(X, y, sample_weight, known=known, refuses_new_levels=True)
+        loss = self._loss(data)
+        tables = [read_rows(data, loss, self.loss, offset, groups)]
+        if X_val is not None:
+            try:
+                held = self._read(
+                    X_val, y_val, sample_weight_val, known=(data.schema, data.classes, ())
+                )
+            except ValueError as error:
+                raise ValueError(f"In X_val or y_val: {error}") from error
+            tables.append(read_rows(held, loss, self.loss, offset_val, None, "_val"))
+        return self._become(self._boost(tables, kept))
+
+    def _check_validation(self, X: Any, y: Any, *others: Any) -> None:
+        if (X is None) != (y is None) or (X is None and any(part is not None for part in others)):
             raise ValueError("X_val and y_val go together. Pass both, or neither.")
-        if X_val is not None and not self.early_stopping:
+        if X is not None and not self.early_stopping:
             raise ValueError(
                 "X_val is for early stopping. Set early_stopping=True, or leave it out."
             )
-        kept = self._fitted if self.warm_start and hasattr(self, "_fitted") else None
-        if kept and is_integer(self.random_state) and self._seed() % 2**63 != self._kept_seed:
+        if callable(self.loss) and self.early_stopping and self.scoring == "loss":
+            raise ValueError(
+                "A function as loss gives no value for early stopping to follow. Pass scoring=, "
+                "or early_stopping=False."
+            )
+
+    def _kept(self, has_offset: bool) -> Fitted | None:
+        """What a warm start builds on."""
+        if not (self.warm_start and hasattr(self, "_fitted")):
+            return None
+        if is_integer(self.random_state) and self._seed() % 2**63 != self._kept_seed:
             raise ValueError(
                 "A warm start cannot change random_state, which chose the held-out rows. Set it "
                 "back, or to None, or set warm_start=False."
             )
-        known = kept and (kept.schema, kept.classes, ())
-        data = self._read(X, y, sample_weight, known=known, refuses_new_levels=True)
-        validation = None
-        if X_val is not None:
-            validation = self._read_validation(data, X_val, y_val, sample_weight_val)
-        return self._become(self._boost(as_dense_rows(data), validation, kept))
-
-    def _read_validation(self, data: Data, X: Any, y: Any, weights: Any) -> Data:
-        try:
-            held_out = as_dense_rows(
-                self._read(X, y, weights, known=(data.schema, data.classes, ()))
+        if has_offset != self._fitted.has_offset:
+            raise ValueError(
+                "A warm start needs an offset if, and only if, the first fit had one. Pass the "
+                "same arguments, or set warm_start=False."
             )
-        except ValueError as error:
-            raise ValueError(f"In X_val or y_val: {error}") from error
-        if self.loss == "poisson" and float(held_out.y.min()) < 0:
-            raise ValueError("loss='poisson' needs y_val of 0 or more. Drop the negative rows.")
-        return held_out
+        return self._fitted
 
-    def _loss(self, data: Data, directions: Array, kept: Fitted | None) -> Loss:
+    def _loss(self, data: Data) -> Loss:
+        if data.classes:
+            return LOGISTIC if len(data.classes) == 2 else SOFTMAX
+        return GIVEN if callable(self.loss) else REGRESSION_LOSSES[self.loss]
+
+    def _options(self, data: Data, kept: Fitted | None) -> Options:
         quantile = getattr(self, "quantile", None)
         if (self.loss == "quantile") != (quantile is not None):
             raise ValueError('loss="quantile" and quantile= go together. Pass both, or neither.')
-        loss = loss_named(self.loss, quantile, len(data.classes or ()))
-        if loss.kind == POISSON:
-            require_target(data, "poisson", "loss")
-        if loss.kind == QUANTILE and directions is not None:
-            raise ValueError(
-                f"loss={self.loss!r} refits each leaf, which would break monotonic_cst. Use "
-                '"squared_error", or leave monotonic_cst out.'
-            )
-        if kept and kept.combiner.name != loss.combiner.name:
+        loss = self._loss(data)
+        combiner = COMBINERS[loss.link](width=len(data.classes or [0]))
+        if kept and kept.combiner.name != combiner.name:
             raise ValueError(
                 f"A warm start cannot change to loss={self.loss!r}. Set warm_start=False."
             )
-        return loss
-
-    def _stopping(self) -> Stopping:
-        return Stopping(
-            max_rounds=int(self.n_estimators),
-            patience=int(self.n_iter_no_change),
-            fraction=float(self.validation_fraction) * bool(self.early_stopping),
-            refits=not self.warm_start,
-            is_shown=bool(self.verbose),
-        )
-
-    def _boost(self, data: Data, validation: Data | None, kept: Fitted | None) -> Attributes:
-        directions = read_directions(self.monotonic_cst, data)
-        options = Options(
-            loss=self._loss(data, directions, kept),
+        return Options(
+            loss=loss,
+            parameter=float(
+                vars(self)["tweedie_power"] if self.loss == "tweedie" else quantile or 0.5
+            ),
+            loss_factor=2.0 if self.loss == "absolute_error" else 1.0,
+            function=self.loss if callable(self.loss) else None,
+            combiner=combiner,
             learning_rate=float(self.learning_rate),
             l2=float(self.l2_regularization),
             subsample=float(self.subsample),
             max_depth=int(self.max_depth or NO_LIMIT),
             min_rows=as_count(self.min_samples_leaf, len(data.y), 1),
-            n_drawn=count_features(self.max_features, data.X.shape[1]),
+            count_drawn=partial(count_drawn, self.max_features),
+            draws_cuts=self.max_features == "auto",
+            interactions=read_interactions(self.interaction_cst, data),
             seed=self._kept_seed if kept else self._seed() % 2**63,
         )
+
+    def _stopping(self, data: Data) -> Stopping:
+        scoring = None if self.scoring == "loss" else self.scoring
+        try_scorer(scoring, data.classes)
+        return Stopping(
+            max_rounds=int(self.n_estimators),
+            patience=int(self.n_iter_no_change),
+            fraction=float(self.validation_fraction) * bool(self.early_stopping),
+            scoring=scoring,
+            refits=not self.warm_start,
+            is_shown=bool(self.verbose),
+        )
+
+    def _boost(self, tables: list[BoostedRows], kept: Fitted | None) -> Attributes:
+        data, offset, groups = tables[0]
+        options, stopping = self._options(data, kept), self._stopping(data)
+        directions = read_directions(self.monotonic_cst, data, offset is None)
+        if options.loss.refits_leaves and directions is not None:
+            raise ValueError(
+                f"loss={self.loss!r} refits each leaf, which would break monotonic_cst. Use "
+                '"squared_error", or leave monotonic_cst out.'
+            )
         n_kept = self.n_estimators_ if kept else 0
         if self.n_estimators < n_kept:
             raise ValueError(
                 f"n_estimators={self.n_estimators} is fewer than the {n_kept} rounds already "
                 "fitted. Raise it, or set warm_start=False."
             )
-        combiner = options.loss.combiner
         rounds = min(self.n_estimators, USUAL_ROUNDS if self.early_stopping else NO_LIMIT)
-        work = data.X.size * rounds * combiner.round_size / 8
-        forest, losses = None, list[float]()
+        work = data.X.size * rounds * options.combiner.round_size / 8
+        forest, scores = None, list[float]()
         with choose_backend(self.device, self.n_jobs, work, data.X, BOOSTING) as backend:
             if self.n_estimators > n_kept:
-                data = data.on(backend)
-                encoded = encode_once(backend, data, int(self.max_bins), directions)
-                booster = Booster(backend, options, data, encoded, kept)
-                forest, losses = booster.fit(
-                    self._stopping(), validation and validation.on(backend)
+                placed = tuple(table.data.on(backend) for table in tables)
+                coded = code_table(
+                    backend, placed, int(self.max_bins), directions, options.interactions
                 )
-        if forest:
-            forest = Forest(forest.trees._replace(kind=data.schema.kinds))
-        else:
+                booster = Booster(
+                    backend, options, placed, targets_of(backend, tables), coded, kept
+                )
+                forest, scores = booster.fit(stopping, groups)
+        if not forest:
             warn("The warm start added no round: n_estimators is reached, or none helped.")
         if kept:
             forest = join_rounds(kept.forest, forest) if forest else kept.forest
         assert forest
-        scores = -np.array(losses)
         if kept and len(self.validation_score_) > n_kept:
-            scores = np.append(self.validation_score_[: n_kept + (not losses)], scores)
+            scores = [*self.validation_score_[: n_kept + (not scores)], *scores]
+        fitted = Fitted(data.schema, data.classes, forest, "newton", combiner=options.combiner)
         return {
-            "_fitted": Fitted(data.schema, data.classes, forest, "newton", combiner=combiner),
+            "_fitted": replace(fitted, has_offset=offset is not None),
             "_kept_seed": options.seed,
             "estimator_": DecisionTreeRegressor(device=self.device, n_jobs=self.n_jobs),
-            "validation_score_": scores,
+            "validation_score_": np.array(scores),
             "device_": backend.name,
         }
 
@@ -234,9 +271,17 @@ class GradientBoostedTrees(Ensemble):
         check_is_fitted(self)
         return len(self._fitted.members) // self._fitted.combiner.round_size
 
+    def truncate(self, n: int) -> Self:
+        """A new model of the first `n` rounds."""
+        check("n", n, integer(1, self.n_estimators_), "truncate")
+        attributes = {name: vars(self)[name] for name in ("_kept_seed", "estimator_", "device_")}
+        attributes["_fitted"] = self._fitted.first(n * self._fitted.combiner.round_size)
+        attributes["validation_score_"] = self.validation_score_[: n + 1].copy()
+        return clone(self).set_params(n_estimators=n)._become(attributes)
+
 
 @documented(**MEANINGS)
-class GradientBoostedTreesClassifier(BoostedClassifier, GradientBoostedTrees):
+class GradientBoostedTreesClassifier(OffsetClassifier, GradientBoostedTrees):
     """Small trees fitted in turn, each a Newton step on the log loss of those before."""
 
     _allowed: ClassVar[dict[str, Allowed]] = ALLOWED | {"loss": one_of(["log_loss"])}
@@ -249,13 +294,15 @@ class GradientBoostedTreesClassifier(BoostedClassifier, GradientBoostedTrees):
         loss: str = "log_loss",
         learning_rate: float = 0.06,
         max_depth: int | None = 6,
-        min_samples_leaf: float = 5,
-        l2_regularization: float = 1.0,
+        min_samples_leaf: float = 8,
+        l2_regularization: float = 0.1,
         subsample: float = 0.8,
-        max_features: Any = 0.5,
+        max_features: Any = "auto",
         max_bins: int = 255,
         monotonic_cst: Any = None,
+        interaction_cst: Any = None,
         early_stopping: bool = True,
+        scoring: Any = "loss",
         validation_fraction: float = 0.15,
         n_iter_no_change: int = 40,
         warm_start: bool = False,
@@ -270,11 +317,11 @@ class GradientBoostedTreesClassifier(BoostedClassifier, GradientBoostedTrees):
 
 
 @documented(**MEANINGS)
-class GradientBoostedTreesRegressor(Regressor, GradientBoostedTrees):
+class GradientBoostedTreesRegressor(OffsetRegressor, GradientBoostedTrees):
     """Small trees fitted in turn, each a Newton step on the loss of those before."""
 
     _allowed: ClassVar[dict[str, Allowed]] = ALLOWED | {
-        "loss": one_of(["squared_error", "absolute_error", "poisson", "quantile"])
+        "loss": one_of(REGRESSION_LOSSES) | Allowed(callable, "a function of (y, score)")
     }
     _combiners = ("sum", "exp_of_sum")
 
@@ -282,17 +329,20 @@ class GradientBoostedTreesRegressor(Regressor, GradientBoostedTrees):
         self,
         n_estimators: int = 2000,
         *,
-        loss: str = "squared_error",
+        loss: Any = "squared_error",
         quantile: float | None = None,
+        tweedie_power: float = 1.5,
         learning_rate: float = 0.06,
         max_depth: int | None = 6,
-        min_samples_leaf: float = 5,
-        l2_regularization: float = 1.0,
+        min_samples_leaf: float = 8,
+        l2_regularization: float = 0.1,
         subsample: float = 0.8,
-        max_features: Any = 0.5,
+        max_features: Any = "auto",
         max_bins: int = 255,
         monotonic_cst: Any = None,
+        interaction_cst: Any = None,
         early_stopping: bool = True,
+        scoring: Any = "loss",
         validation_fraction: float = 0.15,
         n_iter_no_change: int = 40,
         warm_start: bool = False,

@@ -13,8 +13,9 @@ from ..data.sparse import dense
 from ..data.table import Data
 from ..data.targets import as_objects
 from ..device import to_host
+from ..growth.gradient.options import Interactions
 from ..kernels.layout import NOMINAL, Array
-from .parameters import is_integer
+from .parameters import is_collection, is_integer
 
 SAMPLED_ROWS = 20_000
 MIN_TREND = 0.05  # a rank correlation
@@ -43,7 +44,7 @@ def doubt_directions(directions: Array, data: Data) -> None:
             )
 
 
-def read_directions(monotonic_cst: Any, data: Data) -> Array:
+def read_directions(monotonic_cst: Any, data: Data, shows_trend: bool = True) -> Array:
     """(features,) int8, for the target or for class number 1; None if none is asked for."""
     if monotonic_cst is None:
         return None
@@ -77,7 +78,8 @@ def read_directions(monotonic_cst: Any, data: Data) -> Array:
         )
     if data.classes and len(data.classes) == 1:
         return None
-    doubt_directions(directions, data)
+    if shows_trend:  # beside an offset, y itself does not
+        doubt_directions(directions, data)
     return -directions if data.classes and data.classes.places[0] else directions
 
 
@@ -115,3 +117,25 @@ def read_priors(priors: Any, data: Data) -> Array:
     if abs(shares.sum() - 1) > 1e-6 or not shares.all():
         raise ValueError(f"priors must be above 0 and add up to 1, not {priors!r:.80}.")
     return shares
+
+
+def read_interactions(interaction_cst: Any, data: Data) -> Interactions:
+    """As in scikit-learn, the columns that no set names make one more set."""
+    if interaction_cst is None or isinstance(interaction_cst, str):
+        return Interactions({"no_interactions": 1, "pairwise": 2}.get(interaction_cst, 0))
+    names = data.schema.names
+    places = {name: index for index, name in enumerate(names)}
+    groups = []
+    for group in interaction_cst:
+        if not is_collection(group):
+            raise ValueError(
+                f"interaction_cst must be a list of sets of columns, but has {group!r}. Write "
+                f"[[{group!r}], ...]."
+            )
+        for key in group:
+            if not (0 <= key < len(names) if is_integer(key) else key in names):
+                raise ValueError(
+                    f"interaction_cst names {key!r}, which is no column.{suggest(str(key), names)}"
+                )
+        groups.append(frozenset(int(places.get(key, key)) for key in group))
+    return Interactions(0, (*groups, frozenset(range(len(names))).difference(*groups)))

@@ -9,6 +9,8 @@ from sklearn.metrics import get_scorer
 from ..data.targets import Classes
 from ..kernels.layout import Array
 
+SCORER_TYPE: Any = type(get_scorer("r2"))  # what `make_scorer` gives
+
 
 class GivenEstimates(RegressorMixin, BaseEstimator):
     def predict(self, answers: Array) -> Array:
@@ -38,11 +40,11 @@ def score_answers(
     """
     if not len(y):
         return np.nan
-    if callable(scoring):
+    if callable(scoring) and not isinstance(scoring, SCORER_TYPE):
         if classes is None:
             return float(scoring(y, answers[:, 0]))
         return float(scoring(classes.labels(y), classes.labels(classes.winners(answers))))
-    if not isinstance(scoring, str):
+    if not isinstance(scoring, str | SCORER_TYPE):
         scoring = "accuracy" if classes else "r2"
     given = GivenShares(classes) if classes else GivenEstimates()
     options = {} if weights is None else {"sample_weight": weights}
@@ -60,3 +62,18 @@ def try_scorer(scoring: Any, classes: Classes | None) -> None:
     if isinstance(scoring, str):
         y: Array = np.arange(2 * len(classes)) // 2 if classes else np.arange(1.0, 4.0)
         score_answers(scoring, classes, y, np.eye(len(classes))[y] if classes else y[:, None])
+
+
+def require_higher_is_better(scoring: Any, classes: Classes | None, y: Array) -> None:
+    """An error in place of a score would make early stopping keep the worst round."""
+    if classes:
+        good = np.eye(len(classes))[y]
+        poor = np.roll(good, 1, axis=1)
+    else:
+        poor = np.full((len(y), 1), y.mean())
+        good = 0.99 * y[:, None] + 0.01 * poor
+    if score_answers(scoring, classes, y, good) < score_answers(scoring, classes, y, poor):
+        raise ValueError(
+            "scoring must be higher for better predictions, but this one is lower, as an error "
+            "is. Return its negative."
+        )

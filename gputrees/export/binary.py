@@ -70,7 +70,7 @@ def binary_steps(
             vote = node.answer if adds_steps else fitted.combiner.vote(node.answer, member)
             steps[place] = Step(None, vote=vote)
             continue
-        if rank_columns and node.feature in rank_columns:
+        if rank_columns and node.feature in rank_columns and node.ranks is not None:
             cut = Question(rank_columns[node.feature], node.rank_threshold, (), node.fallback == 0)
             questions = [(cut, 0)]
             final = 1

@@ -26,6 +26,16 @@ def fitted_of(model: Any, takes_graph: bool = False) -> Fitted:
     return model._fitted.of_one_target("This function")
 
 
+def without_offset(model: Any, target: str) -> Fitted:
+    fitted = fitted_of(model)
+    if fitted.has_offset:
+        raise ValueError(
+            f"{target} cannot take the offset that this {type(model).__name__} was fitted with. "
+            "Use export_sql(offset=), or save."
+        )
+    return fitted
+
+
 def as_shown(model: Any, feature_names: Any, class_names: Any, show_missing: bool) -> Fitted:
     """The fitted model under other names, if any are given. `class_names=True` keeps its own."""
     fitted = fitted_of(model, takes_graph=True)

@@ -13,7 +13,7 @@ from ..kernels.layout import NUMERIC, Array
 from ..model.fitted import Fitted
 from .binary import ALWAYS, Step, binary_steps
 from .canvas import require
-from .members import fitted_of, labels_by_number
+from .members import labels_by_number, without_offset
 
 ML = "ai.onnx.ml"
 BRANCH_LEQ = 0
@@ -228,7 +228,7 @@ def to_onnx(model: Any) -> Any:
     after each column: text for text levels, where an unknown one is missing; int64 for levels
     that are integers too long for a float; and otherwise float64.
     """
-    fitted = fitted_of(model)
+    fitted = without_offset(model, "to_onnx")
     graph = Graph([*fitted.schema.names, "X"])
     features = fitted.schema.features
     if fitted.schema.is_numeric:

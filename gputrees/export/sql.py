@@ -9,8 +9,9 @@ from typing import Any
 import numpy as np
 
 from ..data.doubts import suggest
+from ..data.feature import Feature
 from ..data.times import ALL_TIMES
-from ..estimators.parameters import check, one_of
+from ..estimators.parameters import check, is_collection, is_integer, one_of
 from ..kernels.layout import NUMERIC, STOP
 from ..model.combiners import Sum
 from ..model.fitted import Fitted
@@ -48,8 +49,9 @@ def is_first_greatest(terms: list[str], place: int) -> str:
 
 
 class Writer:
-    def __init__(self, fitted: Fitted, dialect: Standard) -> None:
+    def __init__(self, fitted: Fitted, dialect: Standard, offsets: list[str]) -> None:
         self.fitted = fitted
+        self.offsets = offsets  # by class number, or none
         self.dialect = dialect
         self.flags: dict[str, str] = {}  # expressions that the whole one refers to by name
         self.member = 0  # the one being written
@@ -261,6 +263,8 @@ class Writer:
                 nodes = read_tree(self.fitted, self.member)
                 case = self.whole_row_case(nodes, nodes[0], self.step_of)
                 steps[combiner.column_of(self.member)].append(case)
+            for output_steps, offset in zip(steps, self.offsets, strict=False):
+                output_steps.insert(0, offset)
             return [(balanced_sum(output_steps),) for output_steps in steps]
         return list(zip(*map(self.member_votes, range(len(self.fitted.forest))), strict=True))
 
@@ -337,6 +341,26 @@ def check_size(fitted: Fitted, is_a_vote: bool) -> None:
             )
 
 
+def offset_terms(fitted: Fitted, dialect: Standard, offset: Any, is_needed: bool) -> list[str]:
+    """What each class's score starts from."""
+    size = fitted.combiner.round_size
+    if offset is None and fitted.has_offset and is_needed:
+        raise ValueError(
+            'This model was fitted with an offset. Name its column, as in offset="log_exposure", '
+            "or pass offset=0 for the score without it."
+        )
+    if offset is None or (is_integer(offset) and offset == 0):
+        return []
+    names = list(offset) if is_collection(offset) else [offset]
+    if not fitted.combiner.adds_steps:
+        raise ValueError("offset is for gradient boosting. Leave it out.")
+    if len(names) != size or not all(isinstance(name, str) for name in names):
+        what = "a column's name" if size == 1 else f"{size} column names, in the order of classes_"
+        raise ValueError(f"offset must be {what}, or 0, not {offset!r}.")
+    terms = ["0e0"] * (fitted.width - size) + [dialect.operand(Feature(name)) for name in names]
+    return [terms[place] for place in fitted.classes.places] if fitted.classes else terms
+
+
 def export_sql(
     model: Any,
     *,
@@ -344,6 +368,7 @@ def export_sql(
     output: str = "label",
     positive: Any = None,
     member: int | None = None,
+    offset: Any = None,
 ) -> str:
     """One expression, as in `SELECT <expression> FROM rows`.
 
@@ -353,6 +378,7 @@ def export_sql(
     Columns are named as in training, or x0, x1 and so on. NULL and unknown levels are missing.
     `dialect` must name the engine, since each misreads another's SQL in silence: "sqlite",
     "duckdb", "postgres" or "mysql", or "standard" for any other.
+    `offset` names the column that a boosted model's score builds on.
     """
     check("output", output, one_of(["label", "proba", "leaf"]), "export_sql")
     if not isinstance(dialect, str) or dialect not in DIALECTS:
@@ -362,7 +388,9 @@ def export_sql(
         )
     fitted = fitted_of(model)
     is_a_vote = len(fitted.forest) > 1 or fitted.forest.spreads or fitted.combiner.adds_steps
-    writer = Writer(fitted, DIALECTS[dialect])
+    writer = Writer(
+        fitted, DIALECTS[dialect], offset_terms(fitted, DIALECTS[dialect], offset, output != "leaf")
+    )
     if (positive is not None and output != "proba") or (member is not None and output != "leaf"):
         raise ValueError('positive needs output="proba", and member needs output="leaf".')
     if output == "leaf":

@@ -111,7 +111,7 @@ def path_to(nodes: list[Node], leaf: Node) -> dict[int, tuple[Condition, str]]:
     routes: dict[int, set[str]] = {}
     for node, branch in reversed(path):
         condition = node.tests[0].conditions[branch]
-        if node.feature in merged and node.ranks is None:  # a cut of levels is narrowed already
+        if node.feature in merged:
             condition = meet(merged[node.feature], condition)
         merged[node.feature] = condition
         route = "in part" if node.spreads else "included" if node.fallback == branch else "excluded"

@@ -7,7 +7,7 @@ import numpy as np
 from ..model.combiners import Sum
 from .binary import binary_steps
 from .canvas import require
-from .members import fitted_of
+from .members import without_offset
 
 
 def to_treelite(model: Any) -> Any:
@@ -17,7 +17,7 @@ def to_treelite(model: Any) -> Any:
     It takes a float64 matrix. A level is its position in `result.attributes["levels"]`
     for its column, and NaN if it is not there. A date is microseconds since 1970.
     """
-    fitted = fitted_of(model)
+    fitted = without_offset(model, "to_treelite")
     api = require("treelite.model_builder", "export")
     if fitted.combiner.takes_median:
         raise ValueError(

@@ -7,6 +7,7 @@ from sklearn.utils import Bunch
 
 from ..data.doubts import suggest
 from ..data.feature import Feature
+from ..data.offsets import with_offset
 from ..data.schema import Schema
 from ..data.sparse import dense
 from ..data.targets import read_weights
@@ -42,20 +43,26 @@ def grid_of(feature: Feature, values: Array, most: int) -> Array:
 
 @runs_beside_its_data
 def partial_dependence(
-    model: Any, X: Any, column: Any, *, grid_resolution: int = 50, sample_weight: Any = None
+    model: Any,
+    X: Any,
+    column: Any,
+    *,
+    grid_resolution: int = 50,
+    sample_weight: Any = None,
+    offset: Any = None,
 ) -> Bunch:
     """The mean prediction over X, with one column set to each point of a grid.
 
     `grid` has the column's levels or values, and last a missing one. Of more than
     `grid_resolution`, it has the commonest levels, or quantiles from 5 to 95%. `average` is
-    (points,), or for a classifier (points, classes) probabilities.
+    (points,), or for a classifier (points, classes) probabilities. `offset` is as in `predict`.
     """
     fitted = fitted_of(model, takes_graph=True)
     len(fitted.forest)  # refuses members from other libraries
     check("grid_resolution", grid_resolution, integer(2), "partial_dependence")
     index = column_index(fitted.schema, column)
     feature = fitted.schema.features[index]
-    query = model._query(X)
+    query = model._query(with_offset(X, offset))
     if not len(query.X):
         raise ValueError("X has no rows to average over. Pass some.")
     weights = to_host(read_weights(sample_weight, len(query.X)))

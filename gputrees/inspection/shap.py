@@ -67,7 +67,7 @@ def shap_values(model: Any, X: Any) -> ShapValues:
     """Exact path-dependent SHAP values, by original column.
 
     They add up to `predict_proba` or `predict`; for a boosted classifier, to `decision_function`;
-    under the Poisson loss of gradient boosting, to the prediction's logarithm.
+    under a log link of gradient boosting, to the prediction's logarithm. An offset is left out.
     A surrogate's work is credited to the column that it stands in for.
     """
     fitted = fitted_of(model)

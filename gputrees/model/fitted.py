@@ -35,12 +35,16 @@ class Query(NamedTuple):
 
     X: Array
     source: Source
+    offset: Array = None  # (rows, outputs), on which gradient boosting's scores build
+
+    def rows(self, rows: slice) -> "Query":
+        offset = None if self.offset is None else self.offset[rows]
+        return Query(self.X[rows], self.source.rows(rows), offset)
 
     def parts(self, n_rows: int) -> list["Query"]:
         if len(self.X) <= n_rows:
             return [self]
-        spans = (slice(first, first + n_rows) for first in range(0, len(self.X), n_rows))
-        return [Query(self.X[rows], self.source.rows(rows)) for rows in spans]
+        return [self.rows(slice(first, first + n_rows)) for first in range(0, len(self.X), n_rows)]
 
 
 @dataclass(frozen=True)
@@ -55,6 +59,8 @@ class Fitted:
     leaf_targets: LeafTargets | None = None  # of a quantile forest
     targets: Targets = ()  # if there are several; `classes` then numbers those of all
     links: Array = None  # of a decision graph: see `model/graph.py`
+    has_offset: bool = False  # it was fitted with one, and so predicts only with one
+    offset_column: str | None = None  # from which the command line read that
 
     @property
     def objective(self) -> Objective:
@@ -100,7 +106,7 @@ class Fitted:
 
     def as_members(self) -> "Fitted":
         """As its trees read one by one. Gradient boosting's give steps, and know no classes."""
-        return replace(self, classes=None) if self.combiner.adds_steps else self
+        return replace(self, classes=None, has_offset=False) if self.combiner.adds_steps else self
 
     def for_target(self, place: int) -> "Fitted":
         """The same trees, with the values of only one of their targets."""
@@ -208,6 +214,14 @@ class Fitted:
             yield from ((end, estimates[:, :end]) for end in ends)
             return
         votes = self.no_votes(query.X)
+        if query.offset is not None:
+            with beside(votes):
+                votes[:, -self.combiner.round_size :] = move_to(array_module(votes), query.offset)
+        elif self.has_offset:
+            raise ValueError(
+                "This model was fitted with an offset, so it needs one to predict. Pass each "
+                "row's as offset=, or offset=0 for the score without it."
+            )
         for end in ends:
             with backend:
                 self.add_votes(backend, query, range(end - step, end), votes)

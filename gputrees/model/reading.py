@@ -96,6 +96,17 @@ class LevelOrders:
             self._orders[index] = order, ranks[order], ranks
         return self._orders[index]
 
+    def complete(self, node: Node) -> None:
+        """Give the levels that a set does not list to the branch that they take."""
+        conditions = node.tests[0].conditions
+        index = conditions[0].feature
+        order = self._order(index)[0]
+        first, end = self._spans.get(node.number, {}).get(index, (0, len(order)))
+        is_listed = np.isin(
+            reached := np.sort(order[first:end]), conditions[1 - node.fallback].levels
+        )
+        conditions[node.fallback] = Condition(index, levels=tuple(reached[~is_listed].tolist()))
+
     def pass_on(self, node: Node) -> None:
         self._spans.update(dict.fromkeys(node.children, self._spans.get(node.number, {})))
 
@@ -142,6 +153,8 @@ def add_split(fitted: Fitted, orders: LevelOrders, draft: Draft, node: Node) -> 
             node.threshold = keys[0]
         if lookups.lookup_default[lookup] >= 0:
             node.fallback = int(lookups.lookup_default[lookup])
+        if fitted.criterion == "newton":
+            orders.complete(node)
 
 
 def read_tree(fitted: Fitted, tree: int = 0) -> list[Node]:

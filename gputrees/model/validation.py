@@ -225,7 +225,9 @@ def check_fitted(fitted: Fitted) -> None:
     trees = fitted.forest.trees
     classes = fitted.classes
     adds_steps = fitted.combiner.adds_steps
-    require(not (adds_steps and (trees.is_detailed or fitted.targets)), "settings")
+    require(not (adds_steps and (fitted.targets or (trees.fallback < 0).any())), "settings")
+    require(fitted.has_offset in (False, adds_steps), "settings")
+    require(isinstance(fitted.offset_column, str | None), "settings")
     for target_classes in filter(None, (classes, *fitted.targets)):
         check_classes(target_classes)
     require(not fitted.targets or class_starts(fitted.targets)[-1] == fitted.width, "targets")

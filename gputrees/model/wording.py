@@ -94,7 +94,8 @@ def branch_text(
     takes_missing = parent.fallback == branch and len(parent.tests) == 1
     takes_missing &= fitted.split_schema.had_gaps(parent.feature)
     condition, other = (parent.tests[0].conditions[side] for side in (branch, branch == 0))
-    if parent.ranks is not None and len(condition.levels) > max(len(other.levels), MAX_SPELLED):
+    lists_all = parent.ranks is not None or fitted.criterion == "newton"
+    if lists_all and len(condition.levels) > max(len(other.levels), MAX_SPELLED):
         name = one_line(fitted.split_schema.names[condition.feature])
         rest = f"{name} in the other {len(condition.levels)} levels"
         return rest + " or missing" * takes_missing

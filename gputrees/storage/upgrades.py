@@ -90,7 +90,8 @@ def from_version_1(old: Document) -> Document:
 
 
 def from_version_2(old: Document) -> Document:
-    return old | {"columns": [column | {"spelling": None} for column in old["columns"]]}
+    columns = [column | {"spelling": None} for column in old["columns"]]
+    return old | {"columns": columns, "has_offset": False, "offset_column": None}
 
 
 UPGRADES: dict[int, Callable[[Document], Document]] = {1: from_version_1, 2: from_version_2}

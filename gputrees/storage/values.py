@@ -80,6 +80,9 @@ def arguments_of(value: Any) -> dict[str, Any]:
     arguments = {name: attributes[name] for name in inspect.signature(type(value)).parameters}
     if callable(arguments.get("oob_score")):
         arguments["oob_score"] = True
+    for name in ("loss", "scoring"):  # no fit takes this word, so none runs without the function
+        if callable(arguments.get(name)):
+            arguments[name] = "a function that was not saved"
     return arguments
 
 
@@ -96,7 +99,7 @@ def to_json(value: Any, arrays: list[Array], name: str) -> Any:
         return value
     if isinstance(value, list):
         return [to_json(item, arrays, name) for item in value]
-    if isinstance(value, tuple | set | range):
+    if isinstance(value, tuple | set | frozenset | range):
         return {"tuple": to_json(list(value), arrays, name)}
     if isinstance(value, Mapping) and all(type(key) is str for key in value):
         return {"record": fields_to_json(value, arrays)}

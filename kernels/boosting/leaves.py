@@ -15,11 +15,9 @@ from ..common.primitives import (
     team_tally,
 )
 from ..common.tiles import tile_range
-from ..layout import Array, Trees
-from ..objectives.mean import MEAN, NODE_WEIGHT
-from ..objectives.newton import SPLIT_GAIN
-from .layout import Round
-from .splits import is_drawn
+from ..layout import Array
+from .cells import Spot, is_drawn
+from .layout import SET_BYTES, Round
 
 
 class Residuals(NamedTuple):
@@ -33,10 +31,11 @@ class Residuals(NamedTuple):
 class RoundStore(NamedTuple):
     """Trees that wait on the device. Each has room for the most nodes."""
 
-    trees: Trees
+    nodes: Array  # (trees, most nodes) STORED
+    sets: Array  # as in `Nodes`, for these nodes
     sizes: Array  # (trees,) int64
     queue: Array  # (outputs, most nodes) int32 scratch
-    weights: Array  # (outputs, most nodes) int64, of leaves
+    weights: Array  # (outputs, most nodes) int64, of leaves; no columns if rows weigh alike
 
 
 @team_kernel
@@ -67,45 +66,41 @@ def refit_leaves(node: int, state: Round, residuals: Residuals) -> None:
     first = count_below(residuals.leaf, 0, len(residuals.leaf), node)
     end = count_below(residuals.leaf, first, len(residuals.leaf), node + 1)
     if residuals.running[end] > residuals.running[first]:
-        best = quantile_of(residuals.value, residuals.running, first, end, settings.quantile)
-        state.nodes.step[0, node] = product(settings.learning_rate, best)
+        best = quantile_of(residuals.value, residuals.running, first, end, settings.parameter)
+        state.nodes.steps[0, node] = product(settings.learning_rate, best)
+
+
+def store_node(state: Round, store: RoundStore, spot: Spot, tree: int, place: int) -> None:
+    nodes = state.nodes
+    output, node = spot
+    split, facts = nodes.splits[output, node], nodes.facts[output, node]
+    stored = store.nodes[tree, place]
+    stored.weight = store.weights[output, node] if state.settings.is_weighted else facts.rows
+    stored.step, stored.gain = nodes.steps[output, node], facts.gain if split.child else 0.0
+    stored.line, stored.cut = split.feature, split.low
+    stored.fallback, stored.missing_left = split.fallback, facts.missing_left
+    for byte in range(SET_BYTES if split.child and state.lines.is_page[split.feature] else 0):
+        store.sets[tree, place, byte] = nodes.sets[output, node, byte]
 
 
 @team_kernel
-def store_trees(
-    output: int, state: Round, store: RoundStore, first_tree: int, starts: Array
-) -> None:
-    """Number a tree breadth first. Only its leaves get their values.
-
-    starts  (outputs,) float64  in  added to the steps: the first scores, or zeros
-
-    One team per output; its lanes take the next nodes in the queue.
-    """
-    nodes = state.nodes
-    trees = store.trees
+def store_trees(output: int, state: Round, store: RoundStore, first_tree: int) -> None:
+    """Number a tree breadth first. One team per output; its lanes take the queue's next nodes."""
     tree = first_tree + output
     queue = store.queue[output]
     done = 0
     size = 1
     while done < size:
         place = done + lane()
-        node = queue[place] if 0 < place < size else 0
-        is_split = place < size and nodes.child[output, node] > 0
-        before, count = team_count(is_split)
-        child = size + 2 * int(before) if is_split else 0
+        node = np.int64(queue[place] if 0 < place < size else 0)
+        first_child = np.int64(state.nodes.splits[output, node].child if place < size else 0)
+        before, count = team_count(first_child > 0)
+        child = size + 2 * int(before) if first_child else 0
         if place < size:
-            values = trees.values[trees.node_start[tree] + place]
-            trees.child[trees.node_start[tree] + place] = child
-            values[NODE_WEIGHT] = store.weights[output, node]
-            values[MEAN] = starts[output] + nodes.step[output, node]
-            values[SPLIT_GAIN] = nodes.gain[output, node] if is_split else 0.0
-        if is_split:
-            slot = trees.slot_start[tree] + (child >> 1)
-            trees.feature[slot] = nodes.feature[output, node]
-            trees.threshold[slot] = nodes.threshold[output, node]
-            trees.fallback[slot] = nodes.fallback[output, node]
-            queue[child] = nodes.child[output, node]
-            queue[child + 1] = nodes.child[output, node] + 1
+            store_node(state, store, Spot(output, node), tree, place)
+            store.nodes[tree, place].child = child
+        if first_child:
+            queue[child], queue[child + 1] = first_child, first_child + 1
         done = min(done + LANES, size)
         size += 2 * int(count)
         team_sync()

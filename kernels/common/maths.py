@@ -49,6 +49,14 @@ def exp(x: float) -> float:
     return product(polynomial(rest, EXP_SERIES), float_of((int(doublings) + 1023) << 52))
 
 
+def safe_exp(x: float) -> float:
+    return exp(min(x, MAX_EXPONENT))
+
+
+def safe_log(x: float) -> float:
+    return log(max(x, 1e-300))
+
+
 @outlined
 def log_gamma(x: float) -> float:
     """Stirling's series, after stepping x up to where it converges."""

@@ -60,6 +60,9 @@ class CpuBackend(Backend):
     def room(self) -> int:
         return 64 << 20
 
+    def alone(self) -> Backend:
+        return CpuBackend(1, self)
+
     def check_stop(self) -> None:
         if self.stop[0]:
             raise CancelledError
@@ -76,7 +79,7 @@ class CpuBackend(Backend):
         self, task: Callable[[Any, Item], Result], items: Iterable[Item]
     ) -> Iterator[Result]:
         """The caller only waits, so Ctrl-C reaches it at once. Few results are held at a time."""
-        alone = CpuBackend(1, self)
+        alone = self.alone()
 
         def unless_stopped(item: Item) -> Result:
             self.check_stop()
@@ -117,7 +120,7 @@ class CpuBackend(Backend):
     def round_grower(self, state: Round) -> Callable[[], None]:
         """Threads take whole trees if there are enough, or else share each."""
         n_trees, n_rows = state.leaves.shape
-        n_cells = n_rows * len(state.columns.place)
+        n_cells = n_rows * len(state.lines.place)
         size = max(1, min(self.n_threads, n_cells // MIN_GROUP_CELLS))
         size = 1 if n_trees >= 4 * self.n_threads or config.DISABLE_JIT else size
         # A group's threads wait for each other, so each must exist.

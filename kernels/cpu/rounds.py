@@ -1,40 +1,43 @@
 """Grow a boosting round's trees on the CPU, depth first. A *group* of threads shares one tree.
 
 Each thread keeps to its own rows, which it partitions and adds up in a histogram of its own. The
-group then meets, and each thread joins and searches those histograms for its own features.
+group then meets, and each thread joins and searches those histograms for its own lines.
 """
 
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..boosting.layout import BLOCK, GROUP, LINE, LayerCuts, Round
-from ..boosting.splits import (
+from ..boosting.cells import (
     Cell,
     Spot,
     Terms,
-    best_feature,
-    can_split,
     cell_at,
     column_of,
-    describe_root,
     free_purity,
     gain_over,
-    has_open_child,
     is_drawn,
-    is_tried,
     line_start,
     minus,
     monotone_purity,
     plus,
     row_cell,
-    side_of_code,
+    terms_of,
+)
+from ..boosting.draws import cut_draw, is_cut_drawn, is_tried
+from ..boosting.layout import BLOCK, GROUP, LINE, LayerCuts, Round
+from ..boosting.sets import search_page, side_in_set
+from ..boosting.splits import (
+    best_line,
+    can_split,
+    describe_root,
+    has_open_child,
     smaller_child,
     split_node,
-    terms_of,
 )
 from ..common.primitives import bits_of, claim, float_of, outlined, prefetch
 from ..layout import NARROW_CODES, Array
+from ..missing.learned import side_of_code
 from ..splitters.limits import candidate_of
 from .intrinsics import add_pair, give_way, read_shared
 
@@ -49,7 +52,7 @@ class ThreadGroup(NamedTuple):
 
     arrivals: Array  # (1,) int64, at all their barriers
     stop: Array  # (1,) bool, set if the fit is given up
-    partial: Array  # (threads, cells of a histogram) int64
+    partial: Array  # (threads, cells of a histogram) int64; the first fills a slot instead
     histograms: Array  # (slots, likewise)
     cuts: LayerCuts  # of two siblings
 
@@ -112,7 +115,7 @@ def fill(state: Round, output: int, rows: Array, cells: Array, histogram: Array)
     codes = columns.by_row.reshape(-1)
     width = np.uint64(columns.by_row.shape[1])
     gradients = state.gradients[output]
-    shift = state.shifts[output] & 63
+    shift = state.scales.shifts[output] & 63
     row_bits = state.settings.row_bits & 63
     for place in range(len(columns.n_codes)):
         line = histogram[place * LINE :]
@@ -148,25 +151,28 @@ def score_cuts(state: Round, terms: Terms, direction: int, ends: Any, thread: Th
 
 
 @outlined
-def search_line(state: Round, spot: Spot, feature: int, line: Array, thread: ThreadState) -> Any:
+def search_line(state: Round, spot: Spot, line: int, cells: Array, thread: ThreadState) -> Any:
     """The gain of the best cut, and its candidate. Purities are compared as their bits."""
+    if state.lines.is_page[line]:
+        return search_page(state, spot, line, cells)
     terms = terms_of(state, spot)
-    missing = state.codes.n_values[feature]
+    missing = state.lines.missing[line]
     gradients, rest, codes = thread.running[0], thread.running[1], thread.running[2]
     known = Cell(0, 0)
     count = 0
+    draw = cut_draw(state, spot, line)
     for code in range(missing):
-        cell = cell_at(line, code)
+        cell = cell_at(cells, code)
         known = plus(known, cell)
         place = np.uint64(count)
         gradients[place], rest[place], codes[place] = known.gradient, known.packed, code
-        count += cell.packed != 0
-    gaps = cell_at(line, missing)
+        count += (cell.packed != 0) & is_cut_drawn(draw, code)
+    gaps = cell_at(cells, missing)
     whole = plus(known, gaps)
     best = candidate = 0
     for missing_left in range(1 + (gaps.packed != 0)):
         start = gaps if missing_left else Cell(0, 0)
-        score_cuts(state, terms, state.columns.directions[feature], (count, start, whole), thread)
+        score_cuts(state, terms, state.lines.direction[line], (count, start, whole), thread)
         top = 0
         for cut in range(count):
             top = max(top, thread.purities[np.uint64(cut)])
@@ -180,18 +186,17 @@ def search_line(state: Round, spot: Spot, feature: int, line: Array, thread: Thr
     return gain_over(state, terms, whole, float_of(best)), candidate
 
 
-def join_line(state: Round, group: ThreadGroup, feature: int, slot: int) -> None:
-    """Add up the threads' lines in a slot, and take them from the parent's in the slot before."""
-    size = 2 * state.codes.n_values[feature] + 2
-    line = group.histograms[slot, line_start(state, feature) :]
-    for rank in range(len(group.partial)):
-        part = group.partial[rank, line_start(state, feature) :]
+def join_line(state: Round, group: ThreadGroup, line: int, slot: int) -> None:
+    """Add the other threads' cells to a slot, and take it from the parent's in the slot before."""
+    size = 2 * state.lines.missing[line] + 2
+    cells = group.histograms[slot, line_start(state, line) :]
+    for rank in range(1, len(group.partial)):
+        part = group.partial[rank, line_start(state, line) :]
         for cell in range(size):
-            cell_index = np.uint64(cell)
-            line[cell_index] = part[cell_index] + (line[cell_index] if rank else 0)
-    whole = group.histograms[max(slot - 1, 0), line_start(state, feature) :]
+            cells[np.uint64(cell)] += part[np.uint64(cell)]
+    whole = group.histograms[max(slot - 1, 0), line_start(state, line) :]
     for cell in range(size if slot else 0):
-        whole[np.uint64(cell)] -= line[np.uint64(cell)]
+        whole[np.uint64(cell)] -= cells[np.uint64(cell)]
 
 
 @outlined
@@ -202,30 +207,38 @@ def split_pair(
     output, node = spot
     pair = spot, Spot(output, (node - 1 ^ 1) + 1)
     n_searched = 2 if node else 1
-    n_features = len(state.columns.place)
+    n_lines = len(state.lines.place)
     size = len(group.partial)
     barrier(group)
-    for feature in range(n_features * thread.rank // size, n_features * (thread.rank + 1) // size):
-        join_line(state, group, feature, slot)
+    for line in range(n_lines * thread.rank // size, n_lines * (thread.rank + 1) // size):
+        join_line(state, group, line, slot)
         for sibling in range(n_searched):
             found = 0.0, 0
             if (node == 0 or can_split(state, pair[sibling])) and is_tried(
-                state, pair[sibling], feature
+                state, pair[sibling], line
             ):
-                line = group.histograms[slot - sibling, line_start(state, feature) :]
-                found = search_line(state, pair[sibling], feature, line, thread)
-            group.cuts.gain[sibling, feature], group.cuts.candidate[sibling, feature] = found
+                cells = group.histograms[slot - sibling, line_start(state, line) :]
+                found = search_line(state, pair[sibling], line, cells, thread)
+            group.cuts.gain[sibling, line], group.cuts.candidate[sibling, line] = found
     barrier(group)
     if node == 0 and thread.rank == 0:
         describe_root(state, output, group.histograms[slot])
     for sibling in range(n_searched):
-        feature = best_feature(group.cuts.gain[sibling])
-        if feature >= 0 and thread.rank == sibling % size:
-            found_in = group.cuts, sibling, feature
+        line = best_line(group.cuts.gain[sibling])
+        if line >= 0 and thread.rank == sibling % size:
+            found_in = group.cuts, sibling, line
             split_node(state, pair[sibling], group.histograms[slot - sibling], found_in, n_nodes)
-        n_nodes += 2 * (feature >= 0)
+        n_nodes += 2 * (line >= 0)
     barrier(group)
     return n_nodes
+
+
+def side_of_row(rule: Any, row: Any) -> Any:
+    """`side_at`, with all that is the same for a node's rows looked up already."""
+    codes, is_page, bits, cut, missing, fallback = rule
+    if is_page:
+        return side_in_set(bits, codes[row])
+    return side_of_code(codes[row], cut, missing, fallback)
 
 
 @outlined
@@ -235,22 +248,22 @@ def route(state: Round, spot: Spot, rows: Array, out: Array) -> int:
     If `out` is empty, the children are leaves, and the rows are only marked with theirs.
     """
     output, node = spot
-    nodes = state.nodes
-    feature = nodes.feature[output, node]
-    codes = state.columns.by_column[column_of(state, output, state.columns.place[feature])]
-    cut, missing = nodes.cut[output, node], state.codes.n_values[feature]
-    fallback, child = np.int64(nodes.fallback[output, node]), nodes.child[output, node]
+    split = state.nodes.splits[output, node]
+    lines, line, child = state.lines, split.feature, np.int64(split.child)
+    codes = state.columns.by_column[column_of(state, output, lines.place[line])]
+    bits, fallback = state.nodes.sets[output, node], np.int64(split.fallback)
+    rule = codes, lines.is_page[line], bits, split.low, lines.missing[line], fallback
     leaves = state.leaves[output]
     front = 0
     back = len(rows) - 1
     if len(out) == 0:
         for place in range(len(rows)):
             row = rows[np.uint64(place)]
-            leaves[row] = child + side_of_code(codes[row], cut, missing, fallback)
+            leaves[row] = child + side_of_row(rule, row)
         return 0
     for place in range(len(rows)):
         row = rows[np.uint64(place)]
-        side = side_of_code(codes[row], cut, missing, fallback)
+        side = side_of_row(rule, row)
         out[np.uint64(front)] = out[np.uint64(back)] = row
         front += 1 - side
         back -= side
@@ -269,7 +282,7 @@ def part_rows(state: Round, output: int, thread: ThreadState, top: int, are_leav
     """Put the children of the stack's top in its place, the smaller last, unless `are_leaves`."""
     task, small = thread.stack[top], thread.stack[top + 1]
     spot = Spot(output, task[NODE])
-    child = state.nodes.child[output, spot.node]
+    child = np.int64(state.nodes.splits[output, spot.node].child)
     side = smaller_child(state, output, child) - child
     for kind in (DRAWN, IDLE):
         out = thread.lists[task[DEPTH] + 1 & 1, task[kind] : task[kind + 1]]
@@ -298,9 +311,10 @@ def grow_trees(first: int, end: int, state: Round, group: ThreadGroup, thread: T
             spot = Spot(output, task[NODE])
             if is_new:
                 rows = thread.lists[task[DEPTH] & 1, task[DRAWN] : task[DRAWN + 1]]
-                fill(state, output, rows, thread.cells, group.partial[thread.rank])
+                sums = group.partial[thread.rank] if thread.rank else group.histograms[task[SLOT]]
+                fill(state, output, rows, thread.cells, sums)
                 n_nodes = split_pair(state, group, thread, spot, task[SLOT], n_nodes)
-            child = state.nodes.child[output, spot.node]
+            child = np.int64(state.nodes.splits[output, spot.node].child)
             is_new = child > 0 and task[DEPTH] + 1 < state.settings.max_depth
             is_new = is_new and has_open_child(state, output, child)
             if child:
@@ -317,7 +331,7 @@ def n_slots(state: Round) -> int:
 
 def new_group(state: Round, size: int, stop: Array) -> tuple[ThreadGroup, list[ThreadState]]:
     n_cells = len(state.columns.n_codes) * LINE
-    shape = 2, len(state.columns.place)
+    shape = 2, len(state.lines.place)
     group = ThreadGroup(
         arrivals=np.zeros(1, np.int64),
         stop=stop,
@@ -325,7 +339,7 @@ def new_group(state: Round, size: int, stop: Array) -> tuple[ThreadGroup, list[T
         histograms=np.zeros((n_slots(state), n_cells), np.int64),
         cuts=LayerCuts(np.zeros(shape), np.zeros(shape, np.int64)),
     )
-    n_rows = -(-state.hessians.shape[1] // size) * BLOCK
+    n_rows = -(-state.scales.totals.shape[2] // size) * BLOCK
     threads = [
         ThreadState(
             rank=rank,

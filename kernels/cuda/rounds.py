@@ -9,29 +9,32 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..boosting.layout import GROUP, LINE, LayerCuts, Round
-from ..boosting.splits import (
+from ..boosting.cells import (
     Cell,
     Spot,
-    best_feature,
-    can_split,
     cell_at,
     column_of,
-    describe_root,
     free_purity,
     gain_over,
-    has_open_child,
     is_drawn,
-    is_tried,
     line_start,
     minus,
     monotone_purity,
     plus,
     row_cell,
-    side_of_code,
+    terms_of,
+)
+from ..boosting.draws import cut_draw, is_cut_drawn, is_tried
+from ..boosting.layout import GROUP, LINE, LayerCuts, Round
+from ..boosting.sets import search_page
+from ..boosting.splits import (
+    best_line,
+    can_split,
+    describe_root,
+    has_open_child,
+    side_at,
     smaller_child,
     split_node,
-    terms_of,
 )
 from ..common.primitives import lane, team_best, team_kernel, team_sync
 from ..layout import NARROW_CODES, Array
@@ -103,7 +106,7 @@ def fill_tables(state: Round, layer: RoundLayer) -> None:
     line = uint32((thread & GROUP - 1) * (NARROW_CODES + 1))
     gradients = state.gradients[output]
     rows = layer.lists[tree]
-    shift = uint32(state.shifts[output] & 63)
+    shift = uint32(state.scales.shifts[output] & 63)
     row_bits = uint32(state.settings.row_bits & 63)
     i = uint32(first + thread // GROUP) if state.columns.n_codes[place] else end
     while i < end:
@@ -125,17 +128,19 @@ def fill_tables(state: Round, layer: RoundLayer) -> None:
             )
 
 
-def search_line(state: Round, spot: Spot, feature: int, line: Array) -> tuple[float, int]:
+def search_line(state: Round, spot: Spot, line: int, cells: Array) -> tuple[float, int]:
     """The gain of the best cut, and its candidate. A lane takes OWN_CODES codes in a row."""
+    if state.lines.is_page[line]:
+        return search_page(state, spot, line, cells)
     terms = terms_of(state, spot)
-    missing = state.codes.n_values[feature]
+    missing = state.lines.missing[line]
     first = min(lane() * OWN_CODES, missing)
     end = min(first + OWN_CODES, missing)
     lane_sums = Cell(0, 0)
     for code in range(first, end):
-        lane_sums = plus(lane_sums, cell_at(line, code))
+        lane_sums = plus(lane_sums, cell_at(cells, code))
     through = Cell(running_sum(lane_sums.gradient), running_sum(lane_sums.packed))
-    gaps = cell_at(line, missing)
+    gaps = cell_at(cells, missing)
     last = (
         cuda.shfl_sync(ALL_LANES, through.gradient, 31),
         cuda.shfl_sync(ALL_LANES, through.packed, 31),
@@ -144,13 +149,15 @@ def search_line(state: Round, spot: Spot, feature: int, line: Array) -> tuple[fl
     known = minus(through, lane_sums)
     best = 0.0
     candidate = 0
+    draw = cut_draw(state, spot, line)
     for code in range(first, end):
-        cell = cell_at(line, code)
+        cell = cell_at(cells, code)
         known = plus(known, cell)
-        for missing_left in range(1 + (gaps.packed != 0) if cell.packed else 0):
+        is_cut = cell.packed != 0 and is_cut_drawn(draw, code)
+        for missing_left in range(1 + (gaps.packed != 0) if is_cut else 0):
             left = plus(known, gaps) if missing_left else known
             if state.settings.is_monotone:
-                direction = state.columns.directions[feature]
+                direction = state.lines.direction[line]
                 purity = monotone_purity(terms, left, minus(whole, left), direction)
             else:
                 purity = free_purity(terms, left, minus(whole, left))
@@ -167,29 +174,29 @@ def is_in(layer: RoundLayer, tree: int, index: int) -> bool:
 
 @team_kernel
 def search_nodes(item: int, state: Round, layer: RoundLayer, above: Array, cuts: LayerCuts) -> None:
-    """One warp for each tree, node and feature. `above` has the tables of the layer above.
+    """One warp for each tree, node and line. `above` has the tables of the layer above.
 
-    cuts  (trees * width, features)  out
+    cuts  (trees * width, lines)  out
     """
-    place, feature = divmod(item, len(state.columns.place))
+    place, line = divmod(item, len(state.lines.place))
     tree, index = divmod(place, layer.width)
     if not is_in(layer, tree, index):
         return
     output = layer.first_output + tree
     spot = Spot(output, first_node(layer, tree) + index)
-    line = layer.tables[tree, index, line_start(state, feature) :]
+    cells = layer.tables[tree, index, line_start(state, line) :]
     found = 0.0, 0
     if layer.depth == 0 or can_split(state, spot):
         if layer.depth and smaller_child(state, output, spot.node - (index & 1)) != spot.node:
-            whole = above[tree, layer.parents[tree, index >> 1], line_start(state, feature) :]
-            sibling = layer.tables[tree, index ^ 1, line_start(state, feature) :]
-            for cell in range(lane(), 2 * state.codes.n_values[feature] + 2, LANES):
-                line[cell] = whole[cell] - sibling[cell]
+            whole = above[tree, layer.parents[tree, index >> 1], line_start(state, line) :]
+            sibling = layer.tables[tree, index ^ 1, line_start(state, line) :]
+            for cell in range(lane(), 2 * state.lines.missing[line] + 2, LANES):
+                cells[cell] = whole[cell] - sibling[cell]
             team_sync()
-        if is_tried(state, spot, feature):
-            found = search_line(state, spot, feature, line)
+        if is_tried(state, spot, line):
+            found = search_line(state, spot, line, cells)
     if lane() == 0:
-        cuts.gain[place, feature], cuts.candidate[place, feature] = found
+        cuts.gain[place, line], cuts.candidate[place, line] = found
 
 
 def plan_list(state: Round, below: RoundLayer, tree: int, child: int, place: int) -> None:
@@ -197,7 +204,7 @@ def plan_list(state: Round, below: RoundLayer, tree: int, child: int, place: int
     output = below.first_output + tree
     counts = below.counts[tree, below.depth]
     small = smaller_child(state, output, child)
-    n_rows = state.nodes.rows[output, small]
+    n_rows = state.nodes.facts[output, small].rows
     first = cuda.atomic.add(counts, N_LISTED, n_rows)
     below.cursors[tree, place >> 1] = first
     tile = cuda.atomic.add(counts, N_TILES, (n_rows + TILE - 1) // TILE)
@@ -227,13 +234,13 @@ def split_nodes(
     histogram = layer.tables[tree, index]
     if layer.depth == 0:
         describe_root(state, output, histogram)
-    feature = best_feature(cuts.gain[place])
-    if feature < 0:
+    spot = Spot(output, first_node(layer, tree) + index)
+    line = best_line(cuts.gain[place])
+    if line < 0:
         return
     first_child = cuda.atomic.add(below.counts[tree, below.depth], N_NODES, 2) if lane() == 0 else 0
     child = first_node(below, tree) + first_child
-    spot = Spot(output, first_node(layer, tree) + index)
-    split_node(state, spot, histogram, (cuts, place, feature), child)
+    split_node(state, spot, histogram, (cuts, place, line), child)
     if lane() == 0 and is_listed(state, below, output, child):
         below.parents[tree, first_child >> 1] = index
         plan_list(state, below, tree, child, first_child)
@@ -241,19 +248,14 @@ def split_nodes(
 
 def move_row(state: Round, below: RoundLayer, output: int, row: Any) -> int:
     """Take a row one step. Returns its node, if it is to be listed there, or else 0."""
-    nodes = state.nodes
     node = uint32(state.leaves[output, row]) if below.depth > 1 else uint32(0)
-    child = nodes.child[output, node]
+    split = state.nodes.splits[output, node]
+    child = np.int64(split.child)
     if child == 0:
         state.leaves[output, row] = node
         return 0
-    feature = uint32(nodes.feature[output, node])
-    column = uint32(column_of(state, output, state.columns.place[feature]))
-    code = state.columns.by_column[column, row]
-    missing = state.codes.n_values[feature]
-    reached = child + side_of_code(
-        code, nodes.cut[output, node], missing, nodes.fallback[output, node]
-    )
+    column = uint32(column_of(state, output, state.lines.place[split.feature]))
+    reached = child + side_at(state, output, node, state.columns.by_column[column, row])
     state.leaves[output, row] = reached
     is_small = (
         is_listed(state, below, output, child) and smaller_child(state, output, child) == reached
@@ -305,10 +307,10 @@ class RoundGrower:
     def __init__(self, state: Round, room: int) -> None:
         self.state = Flat(state)
         self.n_outputs, self.n_rows = state.leaves.shape
-        self.n_features = len(state.columns.place)
+        self.n_lines = len(state.lines.place)
         self.n_places = len(state.columns.n_codes)
         self.max_depth = state.settings.max_depth
-        self.max_leaves = (state.nodes.child.shape[1] + 1) // 2
+        self.max_leaves = (state.nodes.steps.shape[1] + 1) // 2
         tree_bytes = 16 * LINE * self.n_places * self.max_leaves + 2 * self.n_rows
         self.batch_size = max(1, min(self.n_outputs, room // tree_bytes))
         self.counts = cupy.empty((self.batch_size, self.max_depth + 2, 3), np.int32)
@@ -322,7 +324,7 @@ class RoundGrower:
         is_searched = depth < self.max_depth
         shape = self.batch_size, width * is_searched
         n_tiles = self.n_rows // 2 // TILE + shape[1] // 2 if depth else -(-self.n_rows // TILE)
-        cuts = shape[0] * shape[1], self.n_features
+        cuts = shape[0] * shape[1], self.n_lines
         buffers = (
             cupy.empty((*shape, self.n_places * LINE), np.int64),
             *cupy.empty((2, shape[0], shape[1] // 2), np.int32),
@@ -348,7 +350,7 @@ class RoundGrower:
             flat = Flat(layer)
             launch_grid(fill_tables, Grid(n_blocks, LARGEST_BLOCK, 16 * PLANE), (state, flat))
             n_nodes = n_trees * layer.width
-            launch(search_nodes, n_nodes * self.n_features, (state, flat, above, cuts))
+            launch(search_nodes, n_nodes * self.n_lines, (state, flat, above, cuts))
             n_above = layer.width
             if n_above > MAX_BLIND:
                 n_above = int(self.counts[:, layer.depth, N_NODES].get().max())

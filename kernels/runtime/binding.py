@@ -34,6 +34,7 @@ class Parts(NamedTuple):
     missing: Any = None
     store: Any = None  # dense or sparse codes
     cell: Any = None  # the type of a GPU histogram's cells
+    loss: Any = None
 
 
 NO_PARTS = Parts()

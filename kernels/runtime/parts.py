@@ -1,9 +1,11 @@
-"""What a kernel is compiled for: the objective, splitter, missing rule and kind of codes."""
+"""What a kernel is compiled for: the objective, splitter, missing rule, kind of codes, or loss."""
 
 from typing import Any
 
+from ..boosting.layout import Settings
 from ..common.columns import Store, dense_code, sparse_code
 from ..layout import Search, TreeParams
+from ..losses.choices import LOSSES
 from ..missing.choices import missing_rule_of
 from ..objectives.criteria import objective_of
 from ..splitters.choices import splitter_of
@@ -20,6 +22,8 @@ def store_of(search: Search) -> Store:
 
 def parts_for(arguments: tuple[Any, ...]) -> Parts:
     for argument in arguments:
+        if type(argument) is Settings:
+            return Parts(loss=LOSSES[argument.loss])
         params = argument.params if type(argument) is Search else argument
         if type(params) is TreeParams:
             store = DENSE if params is argument else store_of(argument)

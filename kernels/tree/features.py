@@ -9,12 +9,15 @@ from ..layout import NOMINAL, Array, Batch, Search, TreeParams
 from ..splitters.interface import splitter
 
 
-def feature_walk(params: TreeParams, batch: Batch, key: Any) -> tuple[int, int]:
+def draw_walk(strides: Array, key: Any, n_features: int) -> tuple[int, int]:
     """Where a node starts in its tree's shuffled features, and the stride that visits them all."""
+    return below(key, n_features), strides[below(key << np.uint64(32), len(strides))]
+
+
+def feature_walk(params: TreeParams, batch: Batch, key: Any) -> tuple[int, int]:
     if not params.shuffles:
         return 0, 1
-    stride = batch.strides[below(key << np.uint64(32), len(batch.strides))]
-    return below(key, batch.features.shape[1]), stride
+    return draw_walk(batch.strides, key, batch.features.shape[1])
 
 
 def feature_at(search: Search, node: Any, slot: int) -> Any:

@@ -1,22 +1,19 @@
 """One run of boosting rounds. The host only launches them, and fetches a few rounds at a time."""
 
-from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
-from ...data.table import Encoded
-from ...data.weights import exact_sum, to_fixed, unit_for
 from ...kernels.backend import Backend, starts_of
-from ...kernels.blank import plain_trees
+from ...kernels.boosting.gradients import find_gradients, note_scores, sum_losses
 from ...kernels.boosting.layout import (
     BLOCK,
-    POISSON,
-    QUANTILE,
-    SUM_BITS,
+    NODE,
+    SET_BYTES,
+    STORED,
     Nodes,
     Round,
-    Settings,
+    Scales,
     TrainingRows,
 )
 from ...kernels.boosting.leaves import (
@@ -26,258 +23,186 @@ from ...kernels.boosting.leaves import (
     store_trees,
     weigh_leaves,
 )
-from ...kernels.boosting.losses import LOSSES_A_SUM, find_gradients, sum_losses
 from ...kernels.boosting.splits import open_roots
-from ...kernels.common.maths import power_of_two_above
-from ...kernels.layout import Array, Trees
-from ...kernels.objectives.mean import MEAN, NODE_WEIGHT
-from ...model.draft import layers_of, unpack
-from ...model.forest import Forest, concatenate
-from .columns import Arranged
-from .losses import Loss
+from ...kernels.common.exact import N_LIMBS
+from ...kernels.layout import Array
+from ...kernels.tree.layout import SPLIT
+from ..members import FEATURE_STREAM, member_keys, shuffled, stream
+from ..roots import coprime_strides
+from .columns import with_ranked
+from .options import Options
+from .plan import Plan
+from .start import bounds_of, exact_gradients
+from .trees import Grown
 
 ROUNDS_AT_ONCE = 10
-MAX_STORED_NODES = 1 << 21
-NODE_TYPES = Nodes(
-    key=np.uint64,
-    rows=np.int64,
-    step=np.float64,
-    lower=np.float64,
-    upper=np.float64,
-    child=np.int32,
-    feature=np.int32,
-    cut=np.int32,
-    fallback=np.int8,
-    threshold=np.float64,
-    gain=np.float64,
-)
+MAX_STORED = 1 << 21  # nodes, or held-out scores, of those rounds
 
 
-@dataclass(frozen=True)
-class Options:
-    """How each round's trees grow."""
+class Watched(NamedTuple):
+    """The held-out rows after each of some rounds, on the host. One of the two is None."""
 
-    loss: Loss
-    learning_rate: float
-    l2: float
-    subsample: float
-    max_depth: int
-    min_rows: int
-    n_drawn: int
-    seed: int
+    limbs: Array  # (rounds, N_LIMBS) int64, of their weighted losses
+    scores: Array  # (rounds, outputs, rows) float64
 
 
-class Sample(NamedTuple):
-    """Rows on the device."""
-
-    X: Array  # raw values; None for the rows that trees grow on
-    target: Array  # float64
-    weights: Array  # float64; None if they are equal
-    scores: Array = None  # (outputs, rows), of the rounds that a warm start keeps
-
-
-def settings_for(options: Options, rows: TrainingRows, encoded: Encoded) -> Settings:
-    loss = options.loss
-    n_rows = len(rows.target)
-    max_gradient = power_of_two_above(max(loss.max_gradient(rows.target), 1e-100))
-    return Settings(
-        loss=loss.kind,
-        quantile=loss.quantile,
-        learning_rate=options.learning_rate,
-        l2=options.l2 * loss.l2_share(rows.target, rows.weights),
-        max_step=loss.max_step,
-        subsample=options.subsample,
-        max_depth=max(1, min(options.max_depth, n_rows // options.min_rows - 1)),
-        min_rows=options.min_rows,
-        n_drawn=options.n_drawn,
-        is_monotone=bool(encoded.directions.any()),
-        seed=options.seed,
-        row_bits=n_rows.bit_length(),
-        max_gradient=float(max_gradient),
-        max_hessian=float(max_gradient) if loss.kind == POISSON else 2.0,
-        gradient_scale=2.0 ** (SUM_BITS - n_rows.bit_length()),
+def max_nodes_of(plan: Plan) -> int:
+    settings = plan.settings
+    max_leaves = min(
+        1 << min(settings.max_depth, 32), (1 << settings.row_bits) // settings.min_rows
     )
+    return 2 * max(max_leaves, 1) - 1
 
 
-def rows_of(backend: Backend, sample: Sample, first_scores: Array) -> TrainingRows:
-    xp = backend.xp
-    n_rows = len(sample.target)
-    weights = xp.ones(n_rows)
-    if sample.weights is not None:
-        weights = sample.weights / sample.weights.max()
-        weights = weights / (exact_sum(weights) / n_rows)
-    scores = xp.empty((len(first_scores), n_rows))
-    scores[:] = xp.asarray(first_scores)[:, None] if sample.scores is None else sample.scores
-    return TrainingRows(sample.target, weights, scores, xp.zeros(scores.shape, np.int32))
-
-
-def with_inner_values(forest: Forest, unit: float) -> Forest:
-    """Fill in each split node from its leaves, whose weights come in steps of `unit`."""
-    draft = unpack(forest.trees)
-    weights, steps = forest.trees.values[:, NODE_WEIGHT], forest.trees.values[:, MEAN]
-    weights[:] = np.maximum(weights, 1.0) * unit  # a round may draw no row of a tiny table
-    for layer in reversed(layers_of(draft)):
-        nodes = layer[draft.splits.n_branches[layer] > 0]
-        left = draft.child[nodes]
-        weights[nodes] = weights[left] + weights[left + 1]
-        change = (steps[left + 1] - steps[left]) * (weights[left + 1] / weights[nodes])
-        steps[nodes] = steps[left] + change
-    return forest
+def rounds_at_once(plan: Plan) -> int:
+    size = len(plan.rows.scores) * max(max_nodes_of(plan), len(plan.held))
+    return max(1, min(ROUNDS_AT_ONCE, MAX_STORED // size))
 
 
 class BoostingRun:
-    def __init__(
-        self, backend: Backend, options: Options, table: tuple[Encoded, Arranged], sample: Sample
-    ) -> None:
+    def __init__(self, backend: Backend, options: Options, plan: Plan, keeps_trees: bool) -> None:
         xp = backend.xp
-        encoded, (columns, ranks) = table
         self.backend = backend
         self.options = options
-        self.n_outputs = len(ranks)
-        n_rows = len(sample.target)
-        self.rows = rows_of(backend, sample, np.zeros(self.n_outputs))
-        self.first_scores = np.zeros(self.n_outputs)
-        if sample.scores is None:
-            self.first_scores = options.loss.first_scores(sample.target, self.rows.weights)
-            self.rows.scores[:] = xp.asarray(self.first_scores)[:, None]
-        self.starts = xp.asarray(self.first_scores.copy())
-        settings = settings_for(options, self.rows, encoded)
-        max_leaves = max(1, min(1 << min(settings.max_depth, 32), n_rows // options.min_rows))
-        shape = self.n_outputs, 2 * max_leaves - 1
+        self.plan = plan
+        self.keeps_trees = keeps_trees
+        self.n_rounds = rounds_at_once(plan)
+        self.parts: list[Grown] = []
+        self.rows = plan.rows
+        self.n_outputs, n_rows = plan.rows.scores.shape
+        coded = plan.finish.coded
+        shape = self.n_outputs, max_nodes_of(plan)
+        set_bytes = SET_BYTES * bool(coded.pages)
         n_blocks = -(-n_rows // BLOCK)
+        n_features = int(coded.lines.draw.max()) + 1
         self.state = Round(
-            settings=settings,
-            codes=encoded.codes,
-            columns=columns,
-            nodes=Nodes._make(xp.zeros(shape, dtype) for dtype in NODE_TYPES),
+            settings=plan.settings,
+            codes=coded.encoded.codes,
+            lines=backend.upload(coded.lines),
+            columns=with_ranked(backend, coded.shared, plan.ranked_codes),
+            nodes=Nodes(
+                facts=backend.records(NODE, *shape),
+                splits=backend.records(SPLIT, *shape),
+                steps=xp.zeros(shape),
+                sets=xp.zeros((*shape, set_bytes), np.uint8),
+            ),
+            scales=Scales(
+                bounds=xp.array(plan.bounds),
+                totals=xp.empty((self.n_outputs, 3, n_blocks), np.int64),
+                shifts=xp.empty(self.n_outputs, np.int64),
+                noise=xp.empty(self.n_outputs),
+            ),
+            shuffles=xp.empty((self.n_outputs, n_features), np.int32),
+            strides=xp.asarray(coprime_strides(n_features)),
             gradients=xp.empty((self.n_outputs, 2 * n_rows), np.int64),
-            hessians=xp.empty((self.n_outputs, n_blocks), np.int64),
-            shifts=xp.empty(self.n_outputs, np.int64),
-            leaves=self.rows.leaves,
+            leaves=xp.zeros((self.n_outputs, n_rows), np.int32),
         )
-        self.scratch = xp.empty((n_blocks, 3, BLOCK))
-        self.grow = backend.round_grower(self.state)
-        self.weigh(sample.weights)
-        self.make_store(ranks)
-        self.parts: list[Trees] = []
-        self.held: tuple[Array, TrainingRows] | None = None
-
-    def weigh(self, weights: Array) -> None:
-        """Nodes report their weights in the user's units."""
-        self.unit = 1.0 if weights is None else unit_for(exact_sum(weights), False)
-        self.fixed_weights = None if weights is None else to_fixed(weights, self.unit)
-        self.edges = self.backend.xp.arange(self.n_outputs + 1) * len(self.rows.target)
-
-    def make_store(self, ranks: Array) -> None:
-        xp = self.backend.xp
-        nodes = self.state.nodes
-        codes = self.state.codes
-        max_nodes = nodes.child.shape[1]
-        self.n_rounds = max(1, min(ROUNDS_AT_ONCE, MAX_STORED_NODES // nodes.child.size))
-        n_trees = self.n_rounds * self.n_outputs
-        trees = plain_trees(
-            xp, codes.rank_start, codes.kind, ranks, n_trees * (max_nodes + 1), xp.zeros((0, 3))
-        )
-        starts = xp.arange(n_trees + 1) * (max_nodes + 1)
-        trees = trees._replace(node_start=starts, slot_start=starts // 2)
-        weights = nodes.rows if self.fixed_weights is None else xp.empty_like(nodes.rows)
+        n_stored = self.n_rounds * self.n_outputs * keeps_trees
         self.store = RoundStore(
-            trees, xp.zeros(n_trees, np.int64), xp.empty_like(nodes.child), weights
+            nodes=backend.records(STORED, n_stored, shape[1]),
+            sets=xp.zeros((n_stored, shape[1], set_bytes), np.uint8),
+            sizes=xp.zeros(n_stored, np.int64),
+            queue=xp.empty(shape, np.int32),
+            weights=xp.empty((shape[0], shape[1] * plan.settings.is_weighted), np.int64),
         )
+        self.noted = xp.empty((self.n_rounds, self.n_outputs, len(plan.held)))
+        self.held_target = plan.rows.target[plan.held]
+        n_held_blocks = self.n_rounds * -(-len(plan.held) // BLOCK)
+        self.scratch = xp.empty((max(n_blocks, n_held_blocks), 3, BLOCK))
+        self.edges = xp.arange(self.n_outputs + 1) * n_rows
+        self.grow = backend.round_grower(self.state)
 
-    def watch(self, sample: Sample) -> float:
-        """Follow the loss of these rows from now on. Returns their loss so far."""
-        xp = self.backend.xp
-        rows = rows_of(self.backend, sample, self.first_scores)
-        self.held = xp.ascontiguousarray(sample.X), rows
-        self.sums = xp.empty((self.n_rounds, -(-len(rows.target) // LOSSES_A_SUM)))
-        self.measure(-1)
-        if sample.scores is None:
-            rows.scores.fill(0.0)  # the first trees' leaves include the first scores
-        return self.losses(1)[0]
+    def given_rows(self) -> TrainingRows:
+        """With a user's gradients and hessians, as `losses/given.py` takes them."""
+        state, rows = self.state, self.rows
+        rows.scores[0] += state.nodes.steps[0][state.leaves[0]]
+        state.nodes.steps.fill(0.0)
+        both = exact_gradients(self.backend, self.options, state.settings, rows)
+        state.scales.bounds[:] = self.backend.xp.asarray(bounds_of(self.options, both))
+        return TrainingRows(both[0, 1], rows.weights, both[:, 0].copy())
 
-    def measure(self, place: int) -> None:
-        """Of the stored round at that place, or of none."""
-        assert self.held
-        X, rows = self.held
-        first_tree = max(place * self.n_outputs, -1)
-        if place >= 0:
-            self.backend.find_nodes(self.store.trees, X, first_tree, rows.leaves)
-        sums = self.sums[max(place, 0)]
-        arguments = self.state.settings, self.store.trees, first_tree, rows, sums
-        self.backend.run_evenly(sum_losses, len(sums), *arguments, work=rows.scores.size)
+    def find_gradients(self, number: int) -> None:
+        rows = self.given_rows() if self.options.function else self.rows
+        arguments = self.state.settings, self.state, rows, number, self.scratch
+        n_blocks = self.state.scales.totals.shape[2]
+        self.backend.run_evenly(find_gradients, n_blocks, *arguments, work=rows.scores.size)
 
-    def losses(self, count: int) -> list[float]:
-        if not self.held:
-            return []
-        per_row = self.options.loss.factor / len(self.held[0])
-        return [
-            exact_sum(block_sums) * per_row
-            for block_sums in self.backend.download(self.sums[:count])
-        ]
-
-    def refit(self) -> None:
-        xp = self.backend.xp
-        leaves = self.rows.leaves[0]
-        residuals = self.rows.target - self.rows.scores[0]
-        order = xp.argsort(residuals)
-        keys = leaves[order].astype(np.min_scalar_type(self.state.nodes.child.size))
-        order = order[xp.argsort(keys, kind="stable")]
+    def residuals(self) -> tuple[Array, Array, Array]:
+        """Each row's leaf, residual, and fixed-point weight if it is drawn."""
         weights = (self.state.gradients[0, 1::2] > 0).astype(np.int64)
-        if self.fixed_weights is not None:
-            weights *= self.fixed_weights
+        if self.plan.fixed_weights is not None:
+            weights *= self.plan.fixed_weights
+        return self.state.leaves[0], self.rows.target - self.rows.scores[0], weights
+
+    def refit(self, leaves: Array, residuals: Array, weights: Array) -> None:
+        xp = self.backend.xp
+        n_nodes = self.state.nodes.steps.size
+        order = xp.argsort(residuals)
+        order = order[xp.argsort(leaves[order].astype(np.min_scalar_type(n_nodes)), kind="stable")]
         ordered = Residuals(leaves[order], residuals[order], starts_of(xp, weights[order]))
-        self.backend.run(refit_leaves, self.state.nodes.child.size, self.state, ordered)
+        self.backend.run(refit_leaves, n_nodes, self.state, ordered)
 
-    def grow_round(self, number: int, place: int) -> None:
-        backend = self.backend
-        state = self.state
-        n_cells = self.rows.scores.size
-        arguments = state, self.rows, number, self.scratch
-        backend.run_evenly(find_gradients, len(self.scratch), *arguments, work=n_cells)
-        backend.run(open_roots, self.n_outputs, state, number)
+    def weigh(self) -> None:
+        self.store.weights.fill(0)
+        weighing = self.edges, self.state, self.plan.fixed_weights, self.store.weights
+        self.backend.run_tiles(weigh_leaves, self.n_outputs, self.rows.scores.size, *weighing)
+
+    def note(self, place: int) -> None:
+        held, noted = self.plan.held, self.noted[place]
+        if len(held):
+            arguments = self.state, self.rows.scores, held, noted
+            self.backend.run_evenly(note_scores, len(held), *arguments, work=noted.size // 8)
+
+    def grow_round(self, number: int, place: int, shuffles: Array) -> None:
+        self.find_gradients(number)
+        self.backend.run(open_roots, self.n_outputs, self.state, number, shuffles)
         self.grow()
-        if self.fixed_weights is not None:
-            self.store.weights.fill(0)
-            weighing = self.edges, state, self.fixed_weights, self.store.weights
-            backend.run_tiles(weigh_leaves, self.n_outputs, n_cells, *weighing)
-        if state.settings.loss == QUANTILE:
-            self.refit()
-        storing = state, self.store, place * self.n_outputs, self.starts
-        backend.run(store_trees, self.n_outputs, *storing)
-        if number == 0:
-            self.starts.fill(0.0)
-        if self.held:
-            self.measure(place)
+        if self.options.loss.refits_leaves:
+            self.refit(*self.residuals())
+        if self.keeps_trees:
+            if self.plan.settings.is_weighted:
+                self.weigh()
+            storing = self.state, self.store, place * self.n_outputs
+            self.backend.run(store_trees, self.n_outputs, *storing)
+        self.note(place)
 
-    def advance(self, numbers: range) -> list[float]:
-        """Grow these rounds, at most `n_rounds`. Returns the watched rows' loss after each."""
+    def advance(self, numbers: range) -> None:
+        """Grow these rounds, at most `n_rounds`."""
+        trees = range(numbers.start * self.n_outputs, numbers.stop * self.n_outputs)
+        keys = stream(member_keys(self.options.seed, trees), FEATURE_STREAM)
+        n_features = self.state.shuffles.shape[1]
+        shuffles = self.backend.xp.asarray(shuffled(np, keys, n_features, n_features))
         for place, number in enumerate(numbers):
-            self.grow_round(number, place)
-        self.parts.append(self.fetch(len(numbers) * self.n_outputs))
-        return self.losses(len(numbers))
+            first = place * self.n_outputs
+            self.grow_round(number, place, shuffles[first : first + self.n_outputs])
+        if self.keeps_trees:
+            self.parts.append(self.fetch(len(trees)))
 
-    def fetch(self, n_trees: int) -> Trees:
-        """The stored trees, on the host and with no gaps."""
-        stored = self.store.trees
-        room = self.state.nodes.child.shape[1] + 1
-        sizes = self.backend.download(self.store.sizes)[:n_trees]
-        nodes = np.flatnonzero(np.arange(room) < sizes[:, None])
-        slots = np.flatnonzero(np.arange(room // 2) < sizes[:, None] // 2)
-        taken = {"child": nodes, "values": nodes, "feature": slots}
-        taken |= {"threshold": slots, "fallback": slots}
-        like = self.parts[-1] if self.parts else self.backend.download(stored)
-        return like._replace(
-            node_start=starts_of(np, sizes),
-            slot_start=starts_of(np, sizes // 2),
-            ranks=like.ranks[: 0 if self.parts else None],
-            **{
-                name: self.backend.download(getattr(stored, name))[array]
-                for name, array in taken.items()
-            },
-        )
+    def fetch(self, n_trees: int) -> Grown:
+        backend = self.backend
+        sizes = backend.download(self.store.sizes)[:n_trees].copy()
+        room = self.state.nodes.steps.shape[1]
+        places = np.flatnonzero(np.arange(room) < sizes[:, None])
+        nodes = backend.download_records(self.store.nodes).ravel().take(places)
+        sets = np.zeros((0, SET_BYTES), np.uint8)
+        coded = self.plan.finish.coded
+        if coded.pages:
+            splits = np.flatnonzero(nodes["child"])
+            splits = splits[coded.lines.is_page[nodes["line"][splits]]]
+            sets = backend.download(self.store.sets).reshape(-1, SET_BYTES)[places[splits]]
+        return Grown(sizes, nodes, sets)
 
-    def forest(self, n_rounds: int) -> Forest:
-        """The first so many rounds."""
-        forest = concatenate([concatenate(self.parts).part(0, n_rounds * self.n_outputs).trees])
-        return with_inner_values(forest, self.unit)
+    def watch(self, count: int, wants_scores: bool) -> Watched:
+        """After each of the last so many rounds; for 0, as the rows stand before the first."""
+        backend = self.backend
+        if not count:
+            self.note(0)
+        noted = self.noted[: count or 1]
+        if wants_scores:
+            return Watched(None, backend.download(noted).copy())
+        shape = len(noted), -(-len(self.held_target) // BLOCK)
+        limbs = backend.xp.zeros((*shape, N_LIMBS), np.int64)
+        rows = TrainingRows(self.held_target, self.plan.held_weights, noted)
+        arguments = self.state.settings, rows, limbs, self.scratch
+        backend.run_evenly(sum_losses, shape[0] * shape[1], *arguments, work=noted.size)
+        return Watched(backend.download(limbs).sum(axis=1), None)

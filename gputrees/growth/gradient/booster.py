@@ -1,0 +1,167 @@
+"""Find how many rounds help on held-out rows, and fit them."""
+
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+from tqdm.auto import tqdm
+
+from ...data.table import Data
+from ...kernels.backend import Backend
+from ...kernels.layout import NUMERIC, Array
+from ...model.fitted import Fitted, Query
+from ...model.forest import Forest
+from .columns import Coded
+from .folds import held_out_shares
+from .options import Options, Stopping, Targets
+from .plan import Plan, plan_run
+from .run import BoostingRun, Watched
+from .start import bounds_of, exact_gradients
+from .stopping import Judge
+from .trees import forest_of
+
+REFIT_GROWTH = 1.25  # more rows take more rounds
+SMALL_TABLE = 300_000  # cells, too few for threads to share a round
+
+
+class Boosted(NamedTuple):
+    forest: Forest | None  # of the new rounds
+    scores: list[float]  # of the held-out rows, before the first new round and after each
+
+
+def batches(numbers: range, size: int) -> list[range]:
+    return [numbers[first : first + size] for first in range(0, len(numbers), size)]
+
+
+@dataclass(frozen=True)
+class Booster:
+    backend: Backend
+    options: Options
+    tables: tuple[Data, ...]  # the training rows, and any of `X_val`
+    targets: Targets
+    coded: Coded
+    kept: Fitted | None  # by a warm start
+
+    @property
+    def n_kept(self) -> int:
+        return len(self.kept.members) // self.kept.combiner.round_size if self.kept else 0
+
+    def scores_by(self, fitted: Fitted, X: Array) -> Array:
+        """(outputs, rows)"""
+        query = Query(X, self.tables[0].source)
+        votes = fitted.add_votes(
+            self.backend, query, range(len(fitted.members)), fitted.no_votes(X)
+        )
+        return votes.T[-fitted.combiner.round_size :]
+
+    def kept_scores(self, kept: Fitted, plan: Plan) -> Array:
+        """On the same table, rows go down the kept trees as their folds sent them."""
+        xp = self.backend.xp
+        ranked = self.coded.encoded.ranked
+        trees = kept.forest.trees
+        if not (ranked.is_cross_fitted.any() and np.array_equal(trees.ranks, plan.finish.ranks)):
+            return xp.concatenate([self.scores_by(kept, data.X) for data in self.tables], axis=1)
+        X = xp.concatenate([data.X for data in self.tables])
+        is_ranked = trees.rank_start >= 0
+        column = np.where(is_ranked, X.shape[1] + np.cumsum(is_ranked) - 1, np.arange(X.shape[1]))
+        kind = np.pad(trees.kind, (0, is_ranked.sum()), constant_values=NUMERIC)
+        by_codes = trees._replace(
+            feature=column[trees.feature].astype(np.int32),
+            kind=kind,
+            rank_start=np.full(len(kind), -1),
+            ranks=trees.ranks[:, :0],
+        )
+        fitted = replace(kept, members=Forest(by_codes))
+        scores = []
+        for output, codes in enumerate(plan.ranked_codes):
+            more = xp.where(ranked.level >= 0, codes, np.nan).T
+            scores.append(self.scores_by(fitted, xp.concatenate([X, more], axis=1))[output])
+        return xp.stack(scores)
+
+    def plan(self, is_held: Array) -> Plan:
+        plan = plan_run(self.backend, self.options, self.coded, self.targets, is_held)
+        if not self.kept:
+            return plan
+        offset = self.targets.offset
+        plan.rows.scores[:] = self.kept_scores(self.kept, plan) + (
+            0.0 if offset is None else offset
+        )
+        plan.finish.first_scores[:] = 0.0
+        if self.options.loss.is_bounded:
+            return plan
+        both = exact_gradients(self.backend, self.options, plan.settings, plan.rows)
+        return plan._replace(bounds=np.maximum(plan.bounds, bounds_of(self.options, both)))
+
+    def start(self, backend: Backend, plan: Plan, keeps_trees: bool) -> BoostingRun:
+        return BoostingRun(backend, self.options, plan, keeps_trees)
+
+    def forest(self, run: BoostingRun, n_rounds: int) -> Forest:
+        codes = self.coded.encoded.codes
+        rank_start, bin_start = self.backend.download((codes.rank_start, codes.bin_start))
+        like = rank_start, self.tables[0].schema.kinds, bin_start
+        return forest_of(run.parts, n_rounds * run.n_outputs, run.plan.finish, like)
+
+    def grow_all(self, end: int, is_shown: bool) -> Forest:
+        run = self.start(self.backend, self.plan(np.zeros(len(self.targets.y), np.bool_)), True)
+        with tqdm(total=end - self.n_kept, unit="round", disable=not is_shown) as bar:
+            for numbers in batches(range(self.n_kept, end), run.n_rounds):
+                run.advance(numbers)
+                bar.update(len(numbers))
+        return self.forest(run, end - self.n_kept)
+
+    def shares(self, stopping: Stopping, groups: Array) -> list[Array]:
+        """Masks of the rows that each run holds out."""
+        data = self.tables[0]
+        if len(self.tables) > 1:
+            return [np.arange(len(self.targets.y)) >= len(data.y)]
+        if not stopping.fraction:
+            return []
+        y = self.backend.download(data.y)
+        strata, is_event = np.zeros(len(y), np.int64), np.full(len(y), True)
+        if data.classes:
+            strata, is_event = y, y != np.bincount(y).argmax()
+        elif self.options.loss.link == "exponential":
+            strata, is_event = (y > 0).astype(np.int64), y > 0
+        plan = stopping.fraction, stopping.refits
+        return held_out_shares(strata, is_event, groups, plan, self.options.seed)
+
+    def follow(self, runs: list[BoostingRun], stopping: Stopping, are_apart: bool) -> Judge:
+        """Advance the runs in step, until the held-out rows gain no more."""
+        held = (self.backend.download((run.held_target, run.plan.held_weights)) for run in runs)
+        targets = tuple(map(np.concatenate, zip(*held, strict=True)))
+        judge = Judge(self.options, stopping, self.tables[0].classes, targets)
+        wants_scores = stopping.scoring is not None
+        judge.take([run.watch(0, wants_scores) for run in runs])
+
+        def advance(_: Backend, task: tuple[BoostingRun, range]) -> Watched:
+            run, numbers = task
+            run.advance(numbers)
+            return run.watch(len(numbers), wants_scores)
+
+        rounds = range(self.n_kept, stopping.max_rounds)
+        sharer = self.backend if are_apart else self.backend.alone()
+        with tqdm(total=len(rounds), unit="round", disable=not stopping.is_shown) as bar:
+            for numbers in batches(rounds, min(run.n_rounds for run in runs)):
+                if judge.take(list(sharer.map(advance, [(run, numbers) for run in runs]))):
+                    break
+                bar.set_postfix_str(f"validation score {float(judge.scores[-1]):.5g}", False)
+                bar.update(len(numbers))
+        return judge
+
+    def fit(self, stopping: Stopping, groups: Array) -> Boosted:
+        shares = self.shares(stopping, groups)
+        if not shares:
+            return Boosted(self.grow_all(stopping.max_rounds, stopping.is_shown), [])
+        refits = stopping.refits and len(self.tables) == 1
+        n_cells = len(self.targets.y) * len(self.coded.lines.place)
+        is_small = n_cells < SMALL_TABLE and self.options.combiner.round_size == 1
+        are_apart = len(shares) > 1 and is_small and not self.options.function
+        backend = self.backend.alone() if are_apart else self.backend
+        runs = [self.start(backend, self.plan(share), not refits) for share in shares]
+        judge = self.follow(runs, stopping, are_apart)
+        best, scores = max(judge.best, not self.kept), list(map(float, judge.scores))
+        if not refits:
+            return Boosted(self.forest(runs[0], best) if best else None, scores)
+        runs.clear()
+        end = min(stopping.max_rounds, round(best * REFIT_GROWTH))
+        return Boosted(self.grow_all(end, stopping.is_shown), scores)

@@ -1,0 +1,1 @@
+"""What gradient boosting brings down: one file for each loss."""
