@@ -8,6 +8,7 @@ from .workloads import WORKLOADS
 SUITES = {
     "forests": "forests",
     "boosting": "boosting",
+    "claims": "claims",
     "tables": "accuracy",
     "family": "family",
     "flights": "real_table",

@@ -17,16 +17,20 @@ LOSSES = {
     "four classes": (4, {}),
     "squared_error": (0, {}),
     "poisson": (0, {"loss": "poisson"}),
+    "gamma": (0, {"loss": "gamma"}),
+    "tweedie": (0, {"loss": "tweedie", "tweedie_power": 1.3}),
     "absolute_error": (0, {"loss": "absolute_error"}),
     "quantile": (0, {"loss": "quantile", "quantile": 0.83}),
 }
+POWERS = {"poisson": 1.0, "tweedie": 1.3, "gamma": 2.0}  # of the mean, as which the variance goes
 
 
 def case(loss, seed=0, n_rows=300, **table):
     n_classes, options = LOSSES[loss]
     X, y = random_table(seed, n_rows, n_classes, **table)
     model = (Classifier if n_classes else Regressor)(random_state=seed, **options)
-    return model, X, np.floor(np.exp(y / 2)) if loss == "poisson" else y
+    y = np.exp(y / 2) if loss in POWERS else y
+    return model, X, np.floor(y) if loss in ("poisson", "tweedie") else y
 
 
 def slopes(loss, scores, y):
@@ -34,8 +38,10 @@ def slopes(loss, scores, y):
     if loss.endswith("classes"):
         shares = expit(scores) if scores.shape[1] == 1 else softmax(scores, axis=1)
         return shares - (y[:, None] == np.unique(y)[-scores.shape[1] :]), shares * (1 - shares)
-    if loss == "poisson":
-        return np.exp(scores) - y[:, None], np.exp(scores)
+    if loss in POWERS:
+        power = POWERS[loss]
+        fitted, seen = np.exp((2 - power) * scores), y[:, None] * np.exp((1 - power) * scores)
+        return fitted - seen, (2 - power) * fitted + (power - 1) * seen
     return scores - y[:, None], np.ones_like(scores)
 
 
@@ -59,17 +65,18 @@ def plain_leaves(X, gradient, curvature, rows, depth):
     ]
 
 
-@pytest.mark.parametrize("loss", list(LOSSES)[:4])
+@pytest.mark.parametrize("loss", list(LOSSES)[:6])
 def test_rounds_equal_a_plain_reference(loss):
     model, X, y = case(loss, 1, 150, levels=())
     weights = np.random.default_rng(0).uniform(0.2, 3, len(y))
-    model.set_params(n_estimators=4, max_depth=3, learning_rate=0.3, **PLAIN).fit(X, y, weights)
+    model.set_params(n_estimators=4, max_depth=3, learning_rate=0.3, **PLAIN)
+    model.set_params(l2_regularization=1, min_samples_leaf=5).fit(X, y, weights)
     weights /= weights.mean()
     start = np.array([np.average(y, weights=weights)])
     if loss.endswith("classes"):
         start = np.log(np.bincount(y, weights))
         start = np.diff(start) if len(start) == 2 else start
-    scores = np.tile(np.log(start) if loss == "poisson" else start, (len(y), 1))
+    scores = np.tile(np.log(start) if loss in POWERS else start, (len(y), 1))
     for _ in range(4):
         gradients, curvatures = (array * weights[:, None] for array in slopes(loss, scores, y))
         for score, gradient, curvature in zip(scores.T, gradients.T, curvatures.T, strict=True):
@@ -79,7 +86,7 @@ def test_rounds_equal_a_plain_reference(loss):
         np.testing.assert_allclose(model.predict_proba(X), softmax(scores, axis=1), atol=1e-9)
     else:
         ours = getattr(model, "decision_function", model.predict)(X)
-        link = np.exp if loss == "poisson" else np.asarray
+        link = np.exp if loss in POWERS else np.asarray
         np.testing.assert_allclose(ours, link(scores[:, 0]), atol=1e-8)
 
 
@@ -160,13 +167,13 @@ def test_stopping_keeps_the_best_round_on_given_rows(capsys):
     assert model.validation_score_.argmax() == model.n_estimators_
     losses = [np.mean((stage - y[400:]) ** 2) / 2 for stage in model.staged_predict(X[400:])]
     np.testing.assert_allclose(-model.validation_score_[1:-7], losses)
-    assert "validation loss" in capsys.readouterr().err
+    assert "validation score" in capsys.readouterr().err
 
 
-def test_a_refit_takes_a_tenth_more_rounds():
+def test_a_refit_takes_a_quarter_more_rounds():
     model, X, y = case("two classes", 9)
     model.fit(X, y)
-    assert model.n_estimators_ == round(1.1 * model.validation_score_.argmax()) > 10
+    assert model.n_estimators_ == round(1.25 * model.validation_score_.argmax()) > 10
 
 
 @pytest.mark.parametrize("loss", ["two classes", "four classes", "squared_error"])

@@ -108,6 +108,29 @@ def as_numbers(column: Any, name: str, spelling: Spelling) -> Array:
     return parsed(texts, lambda distinct: cells.parse_numbers(distinct, name, spelling))
 
 
+def complete(column: pd.Series, role: str) -> pd.Series:
+    if column.isna().any():
+        raise ValueError(
+            f"{role} {column.name!r} is missing in data row {column.isna().argmax() + 1}. Fill it "
+            "in, or remove that row."
+        )
+    return column
+
+
+def weights_of(frame: pd.DataFrame, column: pd.Series | None) -> Array:
+    """Those of `--weight`, times any that an ARFF file gives its rows; None if there are none."""
+    own = getattr(frame.attrs.get("weights"), "values", None)
+    own = None if own is None else own[: len(frame)]
+    if column is None:
+        return own
+    if (column < 0).any():
+        raise ValueError(
+            f"--weight {column.name!r} is negative in data row {(column < 0).argmax() + 1}. "
+            "Correct it, or remove that row."
+        )
+    return column.to_numpy(np.float64) * (1.0 if own is None else own)
+
+
 def is_total(column: Array) -> bool:
     """Whether its last number is the sum of the others."""
     others = np.nan_to_num(column[:-1])

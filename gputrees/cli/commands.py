@@ -1,8 +1,10 @@
 """The commands, but for `compare`."""
 
+import inspect
 import platform
 import time
 from argparse import Namespace
+from dataclasses import replace
 from importlib import metadata
 from typing import Any
 
@@ -26,7 +28,10 @@ def fit(options: Namespace) -> None:
     table = read_training(options)
     X, y, weights, classifies, *_ = table
     (model,) = make_models([options.model], classifies, options.set, options.device)
-    table.prepared(model).fit(X, y, weights).set_params(verbose=0)
+    for role in table.extras.keys() - inspect.signature(model.fit).parameters.keys():
+        raise ValueError(f"--{role} is for --model boosting. Choose that, or leave it out.")
+    table.prepared(model).fit(X, y, weights, **table.extras).set_params(verbose=0)
+    model._fitted = replace(model._fitted, offset_column=options.offset)
     table.with_spellings(model).save(options.output)
     features = model._fitted.schema.features
     unused = [
@@ -69,7 +74,7 @@ def predict(options: Namespace) -> None:
         raise ValueError(f"--proba needs a classifier, but {holds}.")
     if options.quantile and not isinstance(model, gputrees.QuantileForestRegressor):
         raise ValueError(f"--quantile needs --model quantile, but {holds}.")
-    X, columns = read_for_model(options, model)
+    X, columns, offset, _ = read_for_model(options, model)
     if options.leaf:
         leaves = model.apply(X).reshape(len(X), -1).T.tolist()
         names = (
@@ -78,22 +83,24 @@ def predict(options: Namespace) -> None:
         columns += zip(names, leaves, strict=True)
     if options.proba:
         names = [f"p({label})" for label in model.classes_]
-        columns += zip(names, model.predict_proba(X).T.tolist(), strict=True)
+        columns += zip(names, model.predict_proba(X, **offset).T.tolist(), strict=True)
     if options.quantile:
         names = [f"q({level})" for level in options.quantile]
         columns += zip(names, model.predict(X, options.quantile).T.tolist(), strict=True)
-    write_columns([*columns, ("prediction", as_objects(model.predict(X)))], options, "predictions")
+    write_columns(
+        [*columns, ("prediction", as_objects(model.predict(X, **offset)))], options, "predictions"
+    )
 
 
 def explain(options: Namespace) -> None:
     model = gputrees.load(options.model_file).set_params(device=options.device)
     model._fitted.of_one_target("The command line")
     positive = positive_named(model, options.positive)
-    X, columns = read_for_model(options, model)
+    X, columns, offset, _ = read_for_model(options, model)
     result = gputrees.shap_values(model, X)
     values = result.values
     base = result.base_values
-    predictions = as_objects(model.predict(X))
+    predictions = as_objects(model.predict(X, **offset))
     if hasattr(model, "classes_"):
         labels = as_objects(model.classes_)
         positive = labels[1] if positive is None and len(labels) == 2 else positive
@@ -124,6 +131,7 @@ def show(options: Namespace) -> None:
             dialect=options.dialect,
             output=options.sql_output,
             positive=positive_named(model, options.positive),
+            offset=options.offset or model._fitted.offset_column,
             member=member if options.sql_output == "leaf" else None,
         )
         print(sql)

@@ -52,6 +52,7 @@ def add_predicting(parser: ArgumentParser) -> None:
     add("model_file", type=Path)
     add_reading(parser)
     add("--keep", action="append", default=[], metavar="COLUMN", help="copy it to the output")
+    add("--offset", metavar="COLUMN", help="or 0; by default the one that the fit had")
     add("-o", "--output", type=Path, help="by default, standard output")
 
 
@@ -60,6 +61,8 @@ def add_training(parser: ArgumentParser) -> None:
     add = parser.add_argument
     add("--target", required=True, metavar="COLUMN", help="the column to predict")
     add("--task", choices=["classify", "regress"], help="by default, decided from the target")
+    add("--weight", metavar="COLUMN", help="each row's weight")
+    add("--groups", metavar="COLUMN", help="rows that are held out together")
     for flag, meaning in (
         ("--text", "take it as levels"),
         ("--number", "take it as numbers"),
@@ -95,6 +98,7 @@ def make_parser() -> Parser:
 
     subparser = command(commands.fit, "fit a model to a table and save it")
     add_training(subparser)
+    subparser.add_argument("--offset", metavar="COLUMN", help="is added to boosting's score")
     subparser.add_argument(
         "--model", default="forest", help=f"{', '.join(MODELS)}; by default forest"
     )
@@ -127,6 +131,7 @@ def make_parser() -> Parser:
     subparser.add_argument("--dialect", choices=DIALECTS, help="the engine, which sql needs")
     subparser.add_argument("--sql-output", choices=["label", "proba", "leaf"], default="label")
     subparser.add_argument("--positive", metavar="CLASS", help="for --sql-output proba")
+    subparser.add_argument("--offset", metavar="COLUMN", help="for sql; by default the fit's")
     subparser.add_argument(
         "--show-missing", action="store_true", help="in columns with no gaps too"
     )

@@ -2,7 +2,7 @@
 
 from argparse import Namespace
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -13,8 +13,10 @@ from ..data.times import ALL_DATES, DURATIONS, TIMES
 from ..kernels.layout import NUMERIC
 from . import cells, dates
 from .columns import (
+    as_numbers,
     as_text,
     columns_of,
+    complete,
     given_spelling,
     has_texts,
     parsed,
@@ -75,8 +77,36 @@ def read_as_feature(column: Any, feature: Feature, options: Namespace, frame: pd
     return parsed(column, lambda texts: parse_as(feature, texts, options.date_format, separator))
 
 
-def read_for_model(options: Namespace, model: Any) -> tuple[pd.DataFrame, list[tuple[str, Any]]]:
-    """The model's columns, and the cells of those to keep. The model takes on the flags' marks."""
+class Rows(NamedTuple):
+    X: pd.DataFrame
+    kept: list[tuple[str, Any]]  # the cells of `--keep`
+    offset: dict[str, Any]  # as an argument of `predict`; empty if there is none
+    frame: pd.DataFrame  # the whole file
+
+
+def read_numbers(frame: pd.DataFrame, name: str, role: str, options: Namespace) -> pd.Series:
+    require_columns(frame, [name], options)
+    given = given_spelling(options)
+    spelling = given._replace(decimal_mark=given.decimal_mark or shown_mark(frame))
+    column = without_marks(columns_of(frame)[name], spelling)
+    return complete(pd.Series(as_numbers(column, name, spelling), name=name), role)
+
+
+def read_offset(frame: pd.DataFrame, options: Namespace, model: Any) -> dict[str, Any]:
+    fitted = model._fitted
+    name = options.offset or fitted.offset_column
+    if name is None and fitted.has_offset:
+        raise ValueError("The model was fitted with an offset. Pass --offset COLUMN, or 0.")
+    if name is None:
+        return {}
+    if not fitted.combiner.adds_steps:
+        raise ValueError(f"--offset is for boosting, not {type(model).__name__}. Leave it out.")
+    is_zero = name == "0" and name not in frame
+    return {"offset": 0 if is_zero else read_numbers(frame, name, "--offset", options)}
+
+
+def read_for_model(options: Namespace, model: Any) -> Rows:
+    """The model takes on the flags' marks."""
     schema = model._fitted.schema
     frame = read_file(options, schema.names)
     require_columns(frame, options.keep, options)
@@ -101,4 +131,4 @@ def read_for_model(options: Namespace, model: Any) -> tuple[pd.DataFrame, list[t
         }
     )
     refuse_totals(X, options)
-    return X, kept
+    return Rows(X, kept, read_offset(frame, options, model), frame)

@@ -19,6 +19,7 @@ from .columns import (
     as_numbers,
     as_text,
     columns_of,
+    complete,
     given_spelling,
     has_texts,
     parsed,
@@ -26,6 +27,7 @@ from .columns import (
     refuse_totals,
     shown_mark,
     tell,
+    weights_of,
     without_marks,
 )
 from .files import read_file, require_columns
@@ -41,6 +43,7 @@ class Training(NamedTuple):
     classifies: bool
     levels: list[str]  # the columns that the user named as text
     spellings: dict[str, Spelling]
+    extras: dict[str, pd.Series]  # `offset` and `groups`, if they are given
 
     def prepared(self, model: Any) -> Any:
         """The unfitted model, told of `levels`."""
@@ -178,13 +181,23 @@ def choose_task(y: pd.Series, options: Namespace, spelling: Spelling) -> tuple[p
     return pd.Series(as_text(y), name=y.name) if is_numeric else y, True
 
 
+def roles_of(options: Namespace) -> dict[str, str]:
+    """The columns that are neither features nor the target."""
+    given = {role: vars(options).get(role) for role in ("weight", "offset", "groups")}
+    for role, name in given.items():
+        if name == options.target:
+            raise ValueError(f"--{role} names the target, {name!r}. Name another column.")
+    return {role: name for role, name in given.items() if name is not None}
+
+
 def read_training(options: Namespace) -> Training:
     frame = read_file(options)
     spelling = given_spelling(options)
     spelling = spelling._replace(decimal_mark=spelling.decimal_mark or shown_mark(frame))
-    named = [options.target, *options.text, *options.number, *options.drop]
+    roles = roles_of(options)
+    named = [options.target, *options.text, *options.number, *options.drop, *roles.values()]
     require_columns(frame, named, options)
-    dropped = set(options.drop) - {options.target}
+    dropped = set(options.drop) - {options.target, *roles.values()}
     if frame.attrs.get("has_row_names") and frame.columns[0] not in named and frame.shape[1] > 2:
         dropped.add(frame.columns[0])
         tell(
@@ -196,9 +209,9 @@ def read_training(options: Namespace) -> Training:
         if name in dropped:
             continue
         column, form = without_marks(column, spelling), None
-        if name in options.text:
+        if name in options.text or name == options.groups:
             column = as_text(column)
-        elif name in options.number:
+        elif name in options.number or name in roles.values():
             column = as_numbers(column, name, spelling)
         elif has_texts(frame):
             separator = frame.attrs["separator"]
@@ -211,18 +224,13 @@ def read_training(options: Namespace) -> Training:
             spellings[name] = spellings[name]._replace(decimal_mark=options.decimal_mark)
     X = pd.DataFrame(columns)
     refuse_totals(X, options)
-    y = X.pop(options.target)
-    if y.isna().any():
-        raise ValueError(
-            f"The target {y.name!r} is missing in data row {y.isna().argmax() + 1}. Fill it in, "
-            "or remove that row."
-        )
+    y = complete(X.pop(options.target), "The target")
+    extras = {role: complete(X[name], f"--{role}") for role, name in roles.items()}
+    X = X.drop(columns=list(roles.values()))
     if options.target not in options.text and options.task != "regress":
         refuse_odd_classes(y, has_texts(frame))
     levels = [name for name in options.text if name in X]
     note_kinds(X, levels)
     y, classifies = choose_task(y, options, spelling)
-    weights = getattr(frame.attrs.get("weights"), "values", None)
-    return Training(
-        X, y, weights if weights is None else weights[: len(y)], classifies, levels, spellings
-    )
+    weights = weights_of(frame, extras.pop("weight", None))
+    return Training(X, y, weights, classifies, levels, spellings, extras)

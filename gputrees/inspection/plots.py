@@ -1,6 +1,6 @@
 """Pictures of what this package finds. Each takes a function's result, or its arguments."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
@@ -12,14 +12,29 @@ from .dependence import partial_dependence
 from .gains import gains_table
 
 
+def result_of(find: Callable[..., Any], source: Any, *arguments: Any, **options: Any) -> Any:
+    if not isinstance(source, Mapping | list):
+        return find(source, *arguments, **options)
+    for name in options:
+        raise ValueError(f"{name} cannot change a finished result. Pass it to {find.__name__}.")
+    return source
+
+
 def plot_dependence(
-    source: Any, X: Any = None, column: Any = None, *, positive: Any = None, ax: Any = None
+    source: Any,
+    X: Any = None,
+    column: Any = None,
+    *,
+    positive: Any = None,
+    ax: Any = None,
+    **options: Any,
 ) -> Any:
     """A result of `partial_dependence`, or a model with X and a column. Returns the axes.
 
-    It draws the class `positive`: by default the second of two, or all of more.
+    It draws the class `positive`: by default the second of two, or all of more. `options` are
+    those of `partial_dependence`.
     """
-    result = source if isinstance(source, Mapping) else partial_dependence(source, X, column)
+    result = result_of(partial_dependence, source, X, column, **options)
     grid = result["grid"]
     average = result["average"].reshape(len(grid), -1)
     names = ["prediction"] if result["classes"] is None else list(result["classes"])
@@ -52,10 +67,16 @@ def plot_dependence(
 
 
 def plot_oob_curve(
-    source: Any, X: Any = None, y: Any = None, scoring: str | None = None, *, ax: Any = None
+    source: Any,
+    X: Any = None,
+    y: Any = None,
+    scoring: str | None = None,
+    *,
+    ax: Any = None,
+    **options: Any,
 ) -> Any:
     """A result of `oob_curve`, or a model with its training data. Returns the axes."""
-    result = source if isinstance(source, Mapping) else oob_curve(source, X, y, scoring)
+    result = result_of(oob_curve, source, X, y, scoring, **options)
     ax = axes_for(ax, 6.4, 4.2)
     ax.plot(result["n_estimators"], result["scores"])
     ax.set(xlabel="Members", ylabel=f"Out-of-bag {result['scoring']}")
@@ -63,21 +84,29 @@ def plot_oob_curve(
 
 
 def plot_gains(
-    source: Any, X: Any = None, y: Any = None, positive: Any = None, *, ax: Any = None
+    source: Any,
+    X: Any = None,
+    y: Any = None,
+    positive: Any = None,
+    *,
+    ax: Any = None,
+    **options: Any,
 ) -> Any:
-    """A result of `gains_table`, or a model with X and y. Returns the axes."""
-    records = source if isinstance(source, list) else gains_table(source, X, y, positive)
+    """A result of `gains_table`, or a model with that function's arguments. Returns the axes."""
+    records = result_of(gains_table, source, X, y, positive, **options)
+    label = records[0]["class"]
     rows = np.cumsum([0, *(record["rows"] for record in records)])
     share = sum(record["positives"] for record in records) / rows[-1]
     ax = axes_for(ax, 5.6, 4.6)
     ax.plot(
         rows / rows[-1], [0, *(record["captured"] for record in records)], marker="o", label="model"
     )
-    ax.plot([0, share, 1], [0, 1, 1], color="0.6", linestyle=":", label="perfect")
+    if label is not None:
+        ax.plot([0, share, 1], [0, 1, 1], color="0.6", linestyle=":", label="perfect")
     ax.plot([0, 1], [0, 1], color="0.6", linestyle="--", label="chance")
     ax.set(
         xlabel="Share of rows, highest score first",
-        ylabel=f"Share of {plain(records[0]['class'])} captured",
+        ylabel=f"Share of {'the target' if label is None else plain(label)} captured",
     )
     ax.legend(loc="lower right")
     return ax
