@@ -24,7 +24,7 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 DEVICE_NAME = re.compile(r"auto|cpu|cuda(:\d+)?")
 # Work is roughly rows times features tried times trees. By its counts a GPU's time is all start-up:
 # about a second, or a tenth once it is in use, and whatever it has to compile.
-WORK_A_SECOND = 20_000_000  # of a CPU thread
+LEAST_GPU_WORK = 20_000_000  # what a CPU thread does in that second
 STARTED_GPU_SECONDS = 0.1
 STARTED_GPUS: set[int] = set()
 THREADED_WORK = 10_000
@@ -203,16 +203,16 @@ def count_threads(n_jobs: int | None) -> int:
 
 def repays_gpu(work: float, n_jobs: int | None, job: GpuJob) -> bool:
     seconds = STARTED_GPU_SECONDS if 0 in STARTED_GPUS else 1.0
-    if work < seconds * WORK_A_SECOND:  # before the threads are counted, which takes longer
+    if work < seconds * LEAST_GPU_WORK:  # before the threads are counted, which takes longer
         return False
-    cpu_seconds = work / (WORK_A_SECOND * count_threads(n_jobs))
+    cpu_seconds = work / (LEAST_GPU_WORK * count_threads(n_jobs))
     return cpu_seconds >= seconds and (
         cpu_seconds >= seconds + job.compile_seconds or has_gpu_kernel(job.kernel)
     )
 
 
 def choose_backend(device: str, n_jobs: int | None, work: float, X: Array, job: GpuJob) -> Backend:
-    """`work` is as in WORK_A_SECOND. Data that is on a GPU already stays there under "auto"."""
+    """`work` is as in LEAST_GPU_WORK. Data that is on a GPU already stays there under "auto"."""
     if not (isinstance(device, str) and DEVICE_NAME.fullmatch(device)):
         raise ValueError(f'device must be "auto", "cpu", "cuda" or like "cuda:1", not {device!r}.')
     has_gpu_data = is_on_gpu(X)

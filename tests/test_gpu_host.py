@@ -118,7 +118,7 @@ def test_a_fitted_forest_is_not_uploaded_again(gpu, monkeypatch):
 
 def test_the_gpu_is_chosen_where_it_repays_its_start_and_its_compiling(monkeypatch):
     def repays(cpu_seconds, n_jobs):
-        return devices.repays_gpu(cpu_seconds * devices.WORK_A_SECOND, n_jobs, devices.FOREST)
+        return devices.repays_gpu(cpu_seconds * devices.LEAST_GPU_WORK, n_jobs, devices.FOREST)
 
     monkeypatch.setattr(devices, "STARTED_GPUS", set())
     monkeypatch.setattr(devices, "has_gpu_kernel", lambda _: False)

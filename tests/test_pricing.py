@@ -127,7 +127,10 @@ def test_an_own_loss_equals_the_built_in_one():
     [
         ("no_interactions", lambda path: len(path) == 1),
         ("pairwise", lambda path: len(path) <= 2),
-        ([["normal", 2], [2, 4]], lambda path: path <= {0, 2} or path <= {2, 4} or path <= {1, 3, 5}),
+        (
+            [["normal", 2], [2, 4]],
+            lambda path: path <= {0, 2} or path <= {2, 4} or path <= {1, 3, 5},
+        ),
     ],
 )
 def test_paths_keep_to_the_limits_on_interactions(limit, is_allowed):

@@ -19,10 +19,11 @@ from .table import Data
 
 SAMPLED_ROWS = 4096  # that give a column's spread
 WILD_DISTANCE = 20  # times the usual one
-SUMS_A_COLUMN = 16
+SUMS_A_COLUMN = 64
 MIN_SUMS, MAX_SUMS = 32, 1024
-MAX_CELLS = 1 << 23  # rows times sums, beyond which the pool shrinks
-TERM_COUNTS = (2,) * 14 + (3, MAX_TERMS)  # long random sums blur more than they find
+MAX_CELLS = 1 << 25  # rows times sums, beyond which the pool shrinks
+MAX_SEARCHED_CELLS = 1 << 23  # likewise, where every node tries every sum
+TERM_COUNTS = (2, 2, 3, MAX_TERMS)  # long random sums blur more than they find
 MAX_SLOPES = 128  # of each sign, for a pair of columns
 
 
@@ -36,7 +37,8 @@ def pool_size(data: Data, is_thorough: bool) -> int:
     if n_columns < 2:
         return 0
     wanted = MAX_SUMS if is_thorough else max(MIN_SUMS, SUMS_A_COLUMN * n_columns)
-    return min(wanted, MAX_SUMS, max(MIN_SUMS, 2 * n_columns, MAX_CELLS // len(data.y)))
+    n_cells = MAX_SEARCHED_CELLS if is_thorough else MAX_CELLS
+    return min(wanted, MAX_SUMS, max(MIN_SUMS, 2 * n_columns, n_cells // len(data.y)))
 
 
 def spread_of(values: Array) -> float:

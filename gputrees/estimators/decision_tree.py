@@ -35,8 +35,8 @@ from .tree import Tree
 
 # For several targets: the power of their number by which a gain exceeds the targets' mean gain.
 GAIN_SCALES = {"gini": -1, "entropy": 0, "log_loss": 0, "squared_error": 1}
-SUMS_OFFERED = 2  # to a tree that draws its features, for each numeric column
-OBLIQUE_EFFORT = 3  # on the share that a node draws: trees differ enough by their sums
+SUMS_OFFERED = 2  # to a tree, for each time that it is offered a numeric column
+OBLIQUE_EFFORT = 4  # on the share that a node draws: trees differ enough by their sums
 
 
 def root_impurity(fitted: Fitted, data: Data, target: int) -> float:
@@ -99,8 +99,11 @@ class DecisionTree(Tree):
         """A tree that tries every column at every node tries every sum too."""
         is_thorough = draws_all and self.max_features is None
         pool = pool_size(data, is_thorough) if self.splitter == "oblique" else 0
-        n_offered = pool if is_thorough else min(pool, SUMS_OFFERED * len(summable(data.schema)))
-        return Obliques(pool, n_offered, is_thorough) if pool else None
+        if not pool:
+            return None
+        share = min(pool, SUMS_OFFERED * len(summable(data.schema)))
+        n_repeats = 1 if draws_all else pool // share
+        return Obliques(pool, pool if is_thorough else share * n_repeats, n_repeats, is_thorough)
 
     def _config(self, data: Data, n_features: int, size: SampleSize) -> FitConfig:
         self._check_choices(data)
@@ -108,9 +111,11 @@ class DecisionTree(Tree):
         params = self._tree_params(data, n_features, self.criterion, splitter)
         n_drawn = count_features(self.max_features, n_features)
         obliques = self._obliques(data, n_drawn == n_features)
-        n_offered = n_features + (obliques.n_offered if obliques else 0)
+        n_offered = n_features
         if obliques:
-            n_drawn = min(n_offered, -(-OBLIQUE_EFFORT * n_drawn * n_offered // n_features))
+            n_once = n_features + obliques.n_offered // obliques.n_repeats
+            n_drawn = min(n_once, -(-OBLIQUE_EFFORT * n_drawn * n_once // n_features))
+            n_offered = n_once * obliques.n_repeats
         directions = read_directions(self.monotonic_cst, data)
         n_copies = data.n_targets if data.classes else 1
         gain_scale = data.n_targets ** GAIN_SCALES.get(self.criterion, 0)

@@ -122,7 +122,7 @@ def read_priors(priors: Any, data: Data) -> Array:
 def read_interactions(interaction_cst: Any, data: Data) -> Interactions:
     """As in scikit-learn, the columns that no set names make one more set."""
     if interaction_cst is None or isinstance(interaction_cst, str):
-        return Interactions({"no_interactions": 1, "pairwise": 2}.get(interaction_cst, 0))
+        return Interactions({"no_interactions": 1, "pairwise": 2}.get(interaction_cst or "", 0))
     names = data.schema.names
     places = {name: index for index, name in enumerate(names)}
     groups = []

@@ -36,6 +36,7 @@ class Obliques(NamedTuple):
 
     pool: int
     n_offered: int  # to each tree
+    n_repeats: int  # as in `FeatureSubset`
     is_thorough: bool  # the pool has every pair of columns, at many slopes
     kept: WeightedSums | None = None  # the pool itself, at a warm start
 
@@ -62,7 +63,7 @@ class FitConfig:
     obliques: Obliques | None = None
 
     def subset(self, n_columns: int, n_taken: int = 0, replaces: bool = False) -> FeatureSubset:
-        sizes = (self.obliques.pool, self.obliques.n_offered) if self.obliques else (0, 0)
+        sizes = self.obliques[:3] if self.obliques else (0, 0, 1)
         return FeatureSubset(n_columns, n_taken or n_columns, replaces, *sizes)
 
     def weighing(self, balanced_classes: int = 0) -> Weighing:

@@ -50,10 +50,11 @@ class FeatureSubset(NamedTuple):
     replaces: bool = False
     pool: int = 0  # of weighted sums
     n_sums: int = 0  # taken from the pool
+    n_repeats: int = 1  # of each column, so that many sums do not crowd it out of a node's draw
 
     @property
     def size(self) -> int:
-        return self.n_taken + self.n_sums
+        return self.n_taken * self.n_repeats + self.n_sums
 
     def features(self, xp: Any, keys: Array, shuffles: bool) -> Array:
         """(members, size) int32."""
@@ -70,7 +71,9 @@ class FeatureSubset(NamedTuple):
             sums = xp.tile(xp.arange(self.pool, dtype=np.int32), (len(keys), 1))
         else:
             sums = shuffled(xp, stream(keys, SUM_STREAM), self.pool, self.n_sums)
-        both = xp.concatenate([columns, sums + np.int32(self.n_columns)], axis=1)
+        both = xp.concatenate(
+            [*[columns] * self.n_repeats, sums + np.int32(self.n_columns)], axis=1
+        )
         order = shuffled(xp, stream(keys, ORDER_STREAM), self.size, self.size)
         return xp.take_along_axis(both, order, 1) if shuffles else both
 

@@ -1,5 +1,7 @@
 """What a node may search: the lines and cuts that it draws, and that may join its path."""
 
+from typing import Any
+
 import numpy as np
 
 from ..common.randomness import mix
@@ -10,7 +12,7 @@ from .layout import Round
 DRAWN_CUTS = 2
 
 
-def cut_draw(state: Round, spot: Spot, line: int) -> tuple[int, int]:
+def cut_draw(state: Round, spot: Spot, line: int) -> tuple[Any, Any]:
     """A mask and a phase for `is_cut_drawn`: evenly spaced cuts, from a random start."""
     facts = state.nodes.facts
     mask = 0
@@ -37,7 +39,7 @@ def is_drawn_at(state: Round, spot: Spot, line: int) -> bool:
     ) < state.settings.n_drawn
 
 
-def step_up(state: Round, output: int, node: int) -> tuple[int, int]:
+def step_up(state: Round, output: int, node: int) -> tuple[Any, Any]:
     """The node's parent, and the line that that splits on."""
     parent = np.int64(state.nodes.facts[output, node].parent)
     return parent, np.int64(state.nodes.splits[output, parent].feature)
@@ -47,7 +49,7 @@ def shares_a_group(state: Round, spot: Spot, line: int) -> bool:
     groups = state.lines.groups
     for word in range(groups.shape[1]):
         common = groups[line, word]
-        node = np.int64(spot.node)
+        node: Any = np.int64(spot.node)
         while node:
             node, above = step_up(state, spot.output, node)
             common &= groups[above, word]
@@ -63,7 +65,7 @@ def is_tried(state: Round, spot: Spot, line: int) -> bool:
     is_on_path = False
     n_others = 0  # exact up to two
     other = -1
-    node = np.int64(spot.node if most or lines.groups.shape[1] else 0)
+    node: Any = np.int64(spot.node if most or lines.groups.shape[1] else 0)
     while node:
         node, above = step_up(state, spot.output, node)
         is_on_path |= lines.feature[above] == lines.feature[line]

@@ -63,7 +63,9 @@ def write_gradients(
     target = rows.target[first : first + BLOCK]
     gradients = state.gradients[output, 2 * first :]
     weights, totals = scratch[0], scratch[1]
-    hessians = squares = rest = 0
+    hessians = 0
+    squares: Any = 0
+    rest: Any = 0
     for place in range(lane(), len(target), LANES):
         row = np.uint64(place)
         gradient, hessian = loss.gradients(

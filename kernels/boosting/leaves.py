@@ -1,6 +1,6 @@
 """Finish a round's trees: weigh their leaves, refit them, and store them."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -92,7 +92,7 @@ def store_trees(output: int, state: Round, store: RoundStore, first_tree: int) -
     size = 1
     while done < size:
         place = done + lane()
-        node = np.int64(queue[place] if 0 < place < size else 0)
+        node: Any = np.int64(queue[place] if 0 < place < size else 0)
         first_child = np.int64(state.nodes.splits[output, node].child if place < size else 0)
         before, count = team_count(first_child > 0)
         child = size + 2 * int(before) if first_child else 0

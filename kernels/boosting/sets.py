@@ -131,7 +131,7 @@ def write_set(terms: Terms, page: Page, sign: float, bar: float, side: int, out:
         bits = 0
         for bit in range(8):
             code = 8 * byte + bit
-            goes_right = side
+            goes_right: Any = side
             if code < page.missing and not is_thin(terms, cell_at(page.cells, code)):
                 goes_right = np.int64(not sign * level_key(terms, page, code) > bar)
             bits |= goes_right << bit

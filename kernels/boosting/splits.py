@@ -43,7 +43,7 @@ def smaller_child(state: Round, output: int, child: int) -> int:
 
 
 def has_open_child(state: Round, output: int, child: int) -> bool:
-    first = np.int64(child)
+    first: Any = np.int64(child)
     return can_split(state, Spot(output, first)) or can_split(state, Spot(output, first + 1))
 
 
@@ -53,7 +53,8 @@ def side_at(state: Round, output: int, node: Any, code: Any) -> Any:
     if state.lines.is_page[split.feature]:
         return sets.side_in_set(state.nodes.sets[output, node], code)
     missing = state.lines.missing[split.feature]
-    return side_of_code(code, split.low, missing, np.int64(split.fallback))
+    side: Any = np.int64(split.fallback)
+    return side_of_code(code, split.low, missing, side)
 
 
 def find_edges(feature: int, codes: Codes, edges: Array) -> None:
@@ -151,7 +152,8 @@ def divide_page(state: Round, spot: Spot, line: int, cells: Array, candidate: in
     sign = sets.sign_of(candidate)
     bar = sets.bar_of(candidate, sets.extreme_key(terms, page, sign))
     left = sets.left_of(terms, page, sign, bar)
-    seen = side_seen(page.gaps.packed != 0, np.int64(sets.takes_gaps(terms, page, sign, bar)))
+    gaps_left: Any = np.int64(sets.takes_gaps(terms, page, sign, bar))
+    seen = side_seen(page.gaps.packed != 0, gaps_left)
     side = gap_side(state, terms, seen, left, page.whole)
     sets.write_set(terms, page, sign, bar, side, state.nodes.sets[spot.output, spot.node])
     return left, seen

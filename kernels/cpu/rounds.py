@@ -282,7 +282,7 @@ def part_rows(state: Round, output: int, thread: ThreadState, top: int, are_leav
     """Put the children of the stack's top in its place, the smaller last, unless `are_leaves`."""
     task, small = thread.stack[top], thread.stack[top + 1]
     spot = Spot(output, task[NODE])
-    child = np.int64(state.nodes.splits[output, spot.node].child)
+    child: Any = np.int64(state.nodes.splits[output, spot.node].child)
     side = smaller_child(state, output, child) - child
     for kind in (DRAWN, IDLE):
         out = thread.lists[task[DEPTH] + 1 & 1, task[kind] : task[kind + 1]]
@@ -314,7 +314,7 @@ def grow_trees(first: int, end: int, state: Round, group: ThreadGroup, thread: T
                 sums = group.partial[thread.rank] if thread.rank else group.histograms[task[SLOT]]
                 fill(state, output, rows, thread.cells, sums)
                 n_nodes = split_pair(state, group, thread, spot, task[SLOT], n_nodes)
-            child = np.int64(state.nodes.splits[output, spot.node].child)
+            child: Any = np.int64(state.nodes.splits[output, spot.node].child)
             is_new = child > 0 and task[DEPTH] + 1 < state.settings.max_depth
             is_new = is_new and has_open_child(state, output, child)
             if child:

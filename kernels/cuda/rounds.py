@@ -250,7 +250,7 @@ def move_row(state: Round, below: RoundLayer, output: int, row: Any) -> int:
     """Take a row one step. Returns its node, if it is to be listed there, or else 0."""
     node = uint32(state.leaves[output, row]) if below.depth > 1 else uint32(0)
     split = state.nodes.splits[output, node]
-    child = np.int64(split.child)
+    child: Any = np.int64(split.child)
     if child == 0:
         state.leaves[output, row] = node
         return 0
