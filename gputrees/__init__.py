@@ -36,6 +36,7 @@ from .inspection.shap import shap_values
 from .inspection.split_scores import score_splits, score_table
 from .inspection.uncertainty import nearest_rows, prediction_std
 from .storage.files import load
+from .storage.merging import merge
 
 __all__ = [
     "AdaBoostClassifier",
@@ -65,6 +66,7 @@ __all__ = [
     "export_text",
     "gains_table",
     "load",
+    "merge",
     "nearest_rows",
     "oob_curve",
     "oob_permutation_importance",

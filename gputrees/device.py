@@ -28,6 +28,7 @@ LEAST_GPU_WORK = 20_000_000  # what a CPU thread does in that second
 STARTED_GPU_SECONDS = 0.1
 STARTED_GPUS: set[int] = set()
 THREADED_WORK = 10_000
+WORKING_BYTES = 100  # for each row, while a column is sorted or one tree grows
 INSTALL_HINT = (
     "Install gputrees with the extra for your driver's CUDA version, "
     'as in pip install ".[cuda12]" or ".[cuda13]"'
@@ -211,10 +212,33 @@ def repays_gpu(work: float, n_jobs: int | None, job: GpuJob) -> bool:
     )
 
 
+def overruled(device: str) -> str:
+    forced = os.environ.get("GPUTREES_DEVICE") or device
+    if not DEVICE_NAME.fullmatch(forced):
+        raise ValueError(f"GPUTREES_DEVICE must be auto, cpu, cuda or like cuda:1, not {forced!r}.")
+    return forced
+
+
+def lack_of_room(backend: Backend, X: Array) -> str | None:
+    """Why a GPU cannot hold the table's codes, and work on them."""
+    if X is None:
+        return None
+    with backend:
+        free = 3 * backend.room()
+    needed = X.size + WORKING_BYTES * len(X)
+    if needed <= free:
+        return None
+    return (
+        f"The codes of {len(X):,} rows and {X.shape[1]:,} columns need {needed / 2**20:,.1f} MiB "
+        f"with room to work, but {backend.name} has {free / 2**20:,.1f} MiB free"
+    )
+
+
 def choose_backend(device: str, n_jobs: int | None, work: float, X: Array, job: GpuJob) -> Backend:
     """`work` is as in LEAST_GPU_WORK. Data that is on a GPU already stays there under "auto"."""
     if not (isinstance(device, str) and DEVICE_NAME.fullmatch(device)):
         raise ValueError(f'device must be "auto", "cpu", "cuda" or like "cuda:1", not {device!r}.')
+    device = overruled(device)
     has_gpu_data = is_on_gpu(X)
     if device.startswith("cuda") or (
         device == "auto" and (has_gpu_data or repays_gpu(work, n_jobs, job))
@@ -225,7 +249,15 @@ def choose_backend(device: str, n_jobs: int | None, work: float, X: Array, job: 
         if problem is None:
             from .kernels.cuda.backend import CudaBackend
 
-            return CudaBackend(f"cuda:{index}" if number or index else "cuda", index)
+            backend = CudaBackend(f"cuda:{index}" if number or index else "cuda", index)
+            shortage = job.is_a_fit and not has_gpu_data and lack_of_room(backend, X)
+            if not shortage:
+                return backend
+            if device != "auto":
+                raise MemoryError(
+                    f'{shortage}. Free some, or pass device="cpu" for the same model.'
+                )
+            return CpuBackend(count_threads(n_jobs))
         if device != "auto" and job.is_a_fit:
             raise RuntimeError(
                 f'device="{device}" needs a working NVIDIA GPU, but {problem}, or pass '

@@ -95,6 +95,18 @@ class Backend(ABC):
     def round_grower(self, state: Round) -> Callable[[], None]:
         """Gives a function that grows the trees of `state` from their open roots."""
 
+    @abstractmethod
+    def layer_filler(self, state: Round) -> Callable[[Array, int], Array]:
+        """For a shard of rows: a function of a layer's nodes, and their children's depth.
+
+        That moves the rows to the children, and returns the histograms of the smaller ones, on the
+        host. With no nodes it returns those of the roots. See `cpu/shards.py`.
+        """
+
+    def overwrite(self, array: Array, values: Array) -> None:
+        """With values from the host."""
+        array[...] = values
+
     def run_evenly(self, kernel: Kernel, n_items: int, *arguments: Any, work: int) -> None:
         """`run`, for items that take equal time."""
         self.run(kernel, n_items, *arguments, work=work)

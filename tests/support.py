@@ -125,3 +125,16 @@ def assert_devices_agree(model, X, y, forbid_cpu, sample_weight=None, allowed=()
     np.testing.assert_array_equal(getattr(on_gpu, method)(X), expected[0])
     np.testing.assert_array_equal(on_gpu.apply(X), expected[1])
     return on_gpu
+
+
+def big_table(n_rows=600):
+    """Every kind of column, with a target `y` of three classes and weights `w`."""
+    X, y = random_table(0, n_rows)
+    rng = np.random.default_rng(0)
+    return X.assign(
+        day=pd.Timestamp("2020-01-01") + pd.to_timedelta(rng.integers(0, 999, n_rows), "D"),
+        narrow=rng.normal(size=n_rows).astype(np.float32),
+        name=[f"row {row // 2}" for row in range(n_rows)],
+        y=y,
+        w=rng.integers(0, 4, n_rows) / 2,
+    )

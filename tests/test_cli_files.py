@@ -139,3 +139,46 @@ def test_compares_interval_holds_the_truth_at_two_folds(run):
         ends = re.search(r"\(([\d.]+) to ([\d.]+)\)", Path("roc.svg").read_text()).groups()
         held += float(ends[0]) <= 0.5 <= float(ends[1])
     assert held >= 18
+
+
+@pytest.mark.parametrize("seed", range(40))
+def test_a_long_file_reads_as_a_short_one_would(seed, tmp_path, monkeypatch, run):
+    """The same random file, with and without the reader of long ones."""
+    rng = np.random.default_rng(seed)
+    separator, mark = [(",", "."), (";", ","), ("\t", ".")][seed % 3]
+    odd = [
+        "",
+        "NA",
+        " 7 ",
+        '"8"',
+        "1e3",
+        "-999",
+        "007",
+        "x",
+        '"a""b"',
+        '"two\nlines"',
+        '5"',
+        ' "q"',
+    ]
+    lines = [separator.join(["", "a", "b", "c", "y"])]
+    for row in range(330):
+        cells = [row, f"{rng.normal():.2f}".replace(".", mark), rng.integers(9), "uv"[row % 2]]
+        lines.append(separator.join(map(str, [*cells, row % 3])))
+    for _ in range(seed % 4):
+        row = rng.integers(1, len(lines))
+        cells = lines[row].split(separator)
+        cells[rng.integers(1, 4) % len(cells)] = rng.choice(odd)
+        lines[row] = separator.join(cells)
+    extra = ["", separator * 4, lines[0], "short", '"open']
+    lines.insert(rng.integers(100, 332), extra[seed % 9] if seed % 9 < 5 else "")
+    (tmp_path / "a.csv").write_text("\n".join(["Title"] * (seed % 5 == 0) + lines) + "\n")
+
+    def outcome():
+        fitted = run("fit a.csv --target y --model tree --missing=-999")
+        return fitted, fitted[0] or run("predict model.gtrees a.csv --keep c --leaf")
+
+    with monkeypatch.context() as patch:
+        patch.setattr("gputrees.cli.bulk.LOOKED_AT", 10**6)
+        expected = outcome()
+    monkeypatch.setattr("gputrees.cli.delimited.HEAD_LINES", 50)
+    assert outcome() == expected

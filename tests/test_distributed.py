@@ -1,13 +1,24 @@
 """A cluster of processes on this machine grows the one-machine model."""
 
 import os
-from pathlib import Path
+import pickle
+import socket
+from functools import reduce
+from importlib import import_module
+from itertools import count, pairwise
+from operator import add
+from types import SimpleNamespace
 
+import numpy as np
 import pytest
 from sklearn.base import clone
-from support import assert_same_model, random_table
+from support import assert_same_model, big_table, random_table
 
 import gputrees as gt
+from gputrees.distributed import cluster, partitions
+from gputrees.distributed.cluster import Parcel
+from gputrees.distributed.rounds import Shards
+from gputrees.growth.gradient.shards import ShardedRun, divided
 
 dask = pytest.importorskip("distributed")
 
@@ -39,27 +50,155 @@ def test_two_workers_grow_the_same_model(model, client):
     assert_grows_alike(model, client)
 
 
-def test_a_worker_may_die_midway(client, tmp_path):
-    class DieOnce(dask.WorkerPlugin):
-        def __init__(self, marker):
-            self.marker, self.n_started = marker, 0
+def in_partitions(table, edges):
+    frames = pytest.importorskip("dask.dataframe")
+    return frames.from_map(lambda span: table[slice(*span)], list(pairwise(edges)), meta=table[:0])
 
-        def transition(self, key, start, finish, **_):
-            self.n_started += finish == "executing" and "grow_range" in str(key)
-            if self.n_started == 2 and not Path(self.marker).exists():
-                Path(self.marker).touch()
-                os._exit(1)
 
-    client.register_plugin(DieOnce(str(tmp_path / "died")))
-    assert_grows_alike(gt.RandomForestRegressor(40), client)
+Boosting = gt.GradientBoostedTreesRegressor
+SHARED = {
+    "forest": gt.RandomForestClassifier(25, oob_score=True),
+    "chaid": gt.BaggingClassifier(gt.CHAIDClassifier(), 3),
+    "classes": gt.GradientBoostedTreesClassifier(12, max_depth=3, validation_fraction=0.4),
+    "median": Boosting(6, loss="absolute_error", scoring="r2", validation_fraction=0.5),
+}
+
+
+@pytest.mark.parametrize("edges", [(0, 600), (0, 0, 1, 250, 250, 600)], ids=len)
+@pytest.mark.parametrize("name", SHARED)
+def test_a_frame_in_any_partitions_gives_the_same_model(name, edges, client):
+    table = big_table()
+    frame, X = in_partitions(table, edges), table.drop(columns=["y", "w"])
+    model = clone(SHARED[name]).set_params(random_state=0, device="cpu")
+    alone = clone(model).fit(X, table["y"], table["w"])
+    gt.distributed.fit(model, frame, "y", client, sample_weight="w")
+    assert model.digest() == alone.digest()
+    assert_same_model(model, alone)
+    np.testing.assert_array_equal(*(getattr(m, "validation_score_", 0) for m in (model, alone)))
+    predicted = gt.distributed.predict(model, frame).compute(scheduler=client)
+    np.testing.assert_array_equal(predicted, alone.predict(X))
+    if name == "forest":
+        shares = gt.distributed.predict(model, frame, proba=True).compute(scheduler=client)
+        np.testing.assert_array_equal(shares[[0, 1, 2]], alone.predict_proba(X))
+
+
+def test_no_row_passes_through_the_client(client, monkeypatch):
+    monkeypatch.setattr(partitions.Partitions, "read", None)
+    monkeypatch.setattr(partitions.Partitions, "map", None)
+    frame = in_partitions(big_table(), (0, 300, 600))
+    with pytest.warns(UserWarning, match="no out-of-bag prediction"):
+        gt.distributed.fit(gt.RandomForestClassifier(2, oob_score=True), frame, "y", client)
+
+
+@pytest.mark.parametrize("n_classes", [0, 3])
+def test_shards_of_rows_boost_alike_on_each_device(n_classes, device):
+    X, y = random_table(1, 9000 if n_classes == 0 else 300, n_classes)
+    kind = gt.GradientBoostedTreesClassifier if n_classes else Boosting
+    model = kind(
+        2, max_depth=4, validation_fraction=0.5, warm_start=True, random_state=0, device="cpu"
+    )
+
+    def start(backend, options, plan, keeps_trees):
+        held = [Shards(Parcel((options, part, 2, device, 0))) for part in divided(plan, [1, 9])]
+        asked = count()
+
+        def ask(orders):
+            number = next(asked)
+            return reduce(add, (shards.obey(number, pickle.dumps(orders)) for shards in held))
+
+        return ShardedRun(SimpleNamespace(ask=ask), backend, options, plan, keeps_trees)
+
+    sharded = clone(model)._become(model._learn(X, y, None, starter=start))
+    assert_same_model(sharded, model.fit(X, y))
+
+
+def die_at_call(module, name, n_calls, marker):
+    """Run on each worker. The first to make so many calls is killed."""
+    owner, calls = import_module(module), count(1)
+    *path, name = name.split(".")
+    owner = reduce(getattr, path, owner)
+    real = getattr(owner, name)
+
+    def dying(*arguments):
+        if next(calls) == n_calls and not marker.exists():
+            marker.touch()
+            os._exit(1)
+        return real(*arguments)
+
+    setattr(owner, name, dying)
+
+
+@pytest.mark.parametrize("is_frame", [False, True])
+@pytest.mark.parametrize(
+    ("model", "place"),
+    [
+        (gt.RandomForestRegressor(40), ("gputrees.distributed.members", "join_trees", 3)),
+        (Boosting(20, early_stopping=False), ("gputrees.distributed.rounds", "Shards.obey", 30)),
+    ],
+    ids=["forest", "boosting"],
+)
+def test_a_worker_may_die_midway(model, place, is_frame, client, tmp_path):
+    table = big_table().drop(columns="w")
+    model = clone(model).set_params(random_state=0, device="cpu")
+    in_memory = table.drop(columns="y"), table["y"]
+    given = (in_partitions(table, (0, 200, 400, 600)), "y") if is_frame else in_memory
+    client.wait_for_workers(2)
+    client.run(die_at_call, *place, tmp_path / "died")
+    assert (
+        gt.distributed.fit(model, *given, client).digest() == clone(model).fit(*in_memory).digest()
+    )
     assert (tmp_path / "died").exists()
+
+
+def test_workers_out_of_memory_end_the_fit(client, monkeypatch):
+    def set_status(status, dask_worker):
+        dask_worker.memory_manager.memory_pause_fraction = False
+        dask_worker.status = dask.core.Status[status]
+
+    monkeypatch.setattr(cluster, "PAUSED_SECONDS", 0)
+    client.wait_for_workers(2)
+    client.run(set_status, "paused")
+    try:
+        with pytest.raises(MemoryError, match=r"\d+ of [\d,]+ MB.*encoded table"):
+            gt.distributed.fit(gt.RandomForestClassifier(4), *random_table(0), client)
+    finally:
+        client.run(set_status, "running")
+
+
+def test_an_interrupt_cancels_the_tasks(client, monkeypatch):
+    def interrupt(*_):
+        raise KeyboardInterrupt
+
+    def unfinished(dask_scheduler):
+        return sum(task.state in ("waiting", "queued") for task in dask_scheduler.tasks.values())
+
+    monkeypatch.setattr(cluster.Cluster, "result", interrupt)
+    with pytest.raises(KeyboardInterrupt):
+        gt.distributed.fit(gt.RandomForestClassifier(999, device="cpu"), *random_table(0), client)
+    assert client.run_on_scheduler(unfinished) <= 1  # the table's own, if the workers are busy
+
+
+def test_an_unreachable_scheduler_is_named(monkeypatch):
+    monkeypatch.setattr(cluster, "CONNECT_SECONDS", 0.2)
+    with socket.socket() as ours:
+        ours.bind(("127.0.0.1", 0))
+        address = f"tcp://127.0.0.1:{ours.getsockname()[1]}"
+        with pytest.raises(OSError, match=f"No Dask scheduler answers at {address}"):
+            gt.distributed.fit(gt.RandomForestClassifier(), *random_table(0), address)
+
+
+def test_the_command_line_joins_a_scheduler(client, run, tmp_path):
+    big_table().to_parquet(tmp_path / "rows.parquet")
+    fit = "fit rows.parquet --target y --model boosting --set n_estimators=3 -o"
+    assert run(f"{fit} a --scheduler {client.scheduler.address}")[0] == run(f"{fit} b")[0] == 0
+    assert gt.load(tmp_path / "a").digest() == gt.load(tmp_path / "b").digest()
 
 
 def test_a_local_cluster_is_the_default():
     assert_grows_alike(gt.RandomForestClassifier(30), None)
 
 
-def test_boosting_is_refused_by_name():
+def test_adaboost_is_refused_by_name():
     with pytest.raises(ValueError, match="not AdaBoostClassifier"):
         gt.distributed.fit(gt.AdaBoostClassifier(), [[0], [1]], [0, 1])
 

@@ -2,7 +2,6 @@
 
 import datetime
 import re
-from collections.abc import Iterable
 from typing import Any
 
 import pandas as pd
@@ -19,15 +18,9 @@ def looks_like_a_value(cell: str) -> bool:
     return any(pattern.fullmatch(cell) for pattern in (*NUMBER.values(), DATE))
 
 
-def decimal_mark(cells: Iterable[str]) -> str | None:
-    """The one without which some number cannot be read; a point, if both are needed."""
-    marks = {
-        mark
-        for cell in cells
-        for mark in ".,"
-        if mark in cell and NUMBER[mark].fullmatch(cell) and not THOUSANDS.fullmatch(cell)
-    }
-    return max(marks, default=None)
+def proves_mark(cell: str, mark: str) -> bool:
+    """Whether it is a number that cannot be read without this decimal mark, which it has."""
+    return bool(NUMBER[mark].fullmatch(cell)) and not THOUSANDS.fullmatch(cell)
 
 
 def without_thousands(texts: list[str], spelling: Spelling) -> list[str]:

@@ -8,11 +8,12 @@ from typing import Any
 import narwhals.stable.v2 as nw
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from ..data.columns import from_series, is_number
 from ..data.spelling import CODE, GAPS, NUMBER, Spelling
 from ..kernels.layout import Array
-from . import cells
+from . import bulk, cells
 
 MIN_SUMMED = 4  # numbers other than 0; fewer add up to the next by chance
 MANY_SUMMED = 10  # so many are no chance even if their sum is only near, as rounded cells' is
@@ -60,10 +61,14 @@ def has_texts(frame: pd.DataFrame) -> bool:
 
 
 def columns_of(frame: pd.DataFrame) -> dict[str, Any]:
-    """Text cells are plain arrays, since pandas takes long over each column."""
+    """Those of text cells are Arrow arrays, since pandas takes long over each column."""
     if has_texts(frame):
-        return dict(zip(frame.columns, frame.to_numpy().T, strict=True))
+        return {name: column.array.__arrow_array__() for name, column in frame.items()}
     return dict(frame.items())
+
+
+def is_untyped(column: Any) -> bool:
+    return isinstance(column, pa.ChunkedArray)
 
 
 def given_spelling(options: Namespace) -> Spelling:
@@ -76,11 +81,12 @@ def shown_mark(frame: pd.DataFrame) -> str | None:
     """The decimal mark that the file's own cells prove."""
     if not (has_texts(frame) and frame.attrs["separator"]):  # a workbook's numbers are typed
         return "."
-    return cells.decimal_mark(filter(None, pd.unique(frame.to_numpy().ravel())))
+    return bulk.decimal_mark(list(columns_of(frame).values()))
 
 
 def without_marks(column: Any, spelling: Spelling) -> Any:
-    """A numeric mark matches by value, however it is written."""
+    """A numeric mark matches by value, however it is written. Text cells become an object array."""
+    column = bulk.as_objects(column) if is_untyped(column) else column
     if not spelling.marks:
         return column
     numbers = spelling.marked_numbers

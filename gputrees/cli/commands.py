@@ -2,8 +2,10 @@
 
 import inspect
 import platform
+import sys
 import time
 from argparse import Namespace
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from importlib import metadata
 from typing import Any
@@ -14,23 +16,32 @@ import gputrees
 
 from ..data.targets import as_objects
 from ..device import count_threads, gpu_problem
+from ..estimators.ensemble import Ensemble
 from ..export.dialects import DIALECTS
 from ..inspection.plots import plot_mean_shap
 from ..kernels.layout import NOMINAL
 from .columns import tell
 from .models import make_models
-from .output import save_figure, write_csv
-from .predicting import read_for_model
+from .output import Columns, save_figure, write_table
+from .predicting import Rows, read_for_model, read_in_batches
 from .training import read_training
 
 
 def fit(options: Namespace) -> None:
-    table = read_training(options)
+    table = read_training(options, takes_stores=True)
     X, y, weights, classifies, *_ = table
     (model,) = make_models([options.model], classifies, options.set, options.device)
     for role in table.extras.keys() - inspect.signature(model.fit).parameters.keys():
         raise ValueError(f"--{role} is for --model boosting. Choose that, or leave it out.")
-    table.prepared(model).fit(X, y, weights, **table.extras).set_params(verbose=0)
+    if options.checkpoint and (options.scheduler or not isinstance(model, Ensemble)):
+        raise ValueError("--checkpoint is for an ensemble on one machine. Leave it out.")
+    model, extras = table.prepared(model), table.extras
+    if options.scheduler:
+        gputrees.distributed.fit(model, X, y, options.scheduler, sample_weight=weights, **extras)
+    else:
+        kept = {"checkpoint": options.checkpoint} if options.checkpoint else {}
+        model.fit(X, y, weights, **extras, **kept)
+    model.set_params(verbose=0)
     model._fitted = replace(model._fitted, offset_column=options.offset)
     table.with_spellings(model).save(options.output)
     features = model._fitted.schema.features
@@ -59,11 +70,32 @@ def positive_named(model: Any, name: str | None) -> Any:
     return labels[name]
 
 
-def write_columns(columns: list[tuple[str, Any]], options: Namespace, what: str) -> None:
-    header, cells = zip(*columns, strict=True)
-    write_csv([header, *zip(*cells, strict=True)], options.output)
+def write_columns(batches: Iterable[Columns], options: Namespace, what: str) -> None:
+    counts = []
+
+    def counted() -> Iterator[Columns]:
+        for columns in batches:
+            counts.append(len(columns[-1][1]))
+            yield columns
+
+    write_table(counted(), options.output)
     if options.output:
-        tell(f"Wrote {len(cells[0]):,} {what} to {options.output}")
+        tell(f"Wrote {sum(counts):,} {what} to {options.output}")
+
+
+def answers(model: Any, rows: Rows, options: Namespace) -> Columns:
+    X, columns, offset, _ = rows
+    if options.leaf:
+        leaves = model.apply(X).reshape(len(X), -1).T
+        names = ["leaf"] if len(leaves) == 1 else [f"leaf({n})" for n in range(len(leaves))]
+        columns += zip(names, leaves, strict=True)
+    if options.proba:
+        names = [f"p({label})" for label in model.classes_]
+        columns += zip(names, model.predict_proba(X, **offset).T, strict=True)
+    if options.quantile:
+        names = [f"q({level})" for level in options.quantile]
+        columns += zip(names, model.predict(X, options.quantile).T, strict=True)
+    return [*columns, ("prediction", model.predict(X, **offset))]
 
 
 def predict(options: Namespace) -> None:
@@ -74,22 +106,8 @@ def predict(options: Namespace) -> None:
         raise ValueError(f"--proba needs a classifier, but {holds}.")
     if options.quantile and not isinstance(model, gputrees.QuantileForestRegressor):
         raise ValueError(f"--quantile needs --model quantile, but {holds}.")
-    X, columns, offset, _ = read_for_model(options, model)
-    if options.leaf:
-        leaves = model.apply(X).reshape(len(X), -1).T.tolist()
-        names = (
-            ["leaf"] if len(leaves) == 1 else [f"leaf({member})" for member in range(len(leaves))]
-        )
-        columns += zip(names, leaves, strict=True)
-    if options.proba:
-        names = [f"p({label})" for label in model.classes_]
-        columns += zip(names, model.predict_proba(X, **offset).T.tolist(), strict=True)
-    if options.quantile:
-        names = [f"q({level})" for level in options.quantile]
-        columns += zip(names, model.predict(X, options.quantile).T.tolist(), strict=True)
-    write_columns(
-        [*columns, ("prediction", as_objects(model.predict(X, **offset)))], options, "predictions"
-    )
+    batches = (answers(model, rows, options) for rows in read_in_batches(options, model))
+    write_columns(batches, options, "predictions")
 
 
 def explain(options: Namespace) -> None:
@@ -112,7 +130,7 @@ def explain(options: Namespace) -> None:
         else:
             values, base = values[np.arange(len(X)), :, places], base[np.arange(len(X)), places]
     columns += [*zip(result.feature_names, values.T.tolist(), strict=True), ("base", base.tolist())]
-    write_columns([*columns, ("prediction", predictions)], options, "explanations")
+    write_columns([[*columns, ("prediction", predictions)]], options, "explanations")
     if options.plot:
         save_figure(plot_mean_shap(values, result.feature_names), options.plot)
 
@@ -142,6 +160,7 @@ def show(options: Namespace) -> None:
             print(f"member {rule['member']}: " * hasattr(model, "estimator_") + rule["text"])
     elif options.format or not options.plot:
         print(gputrees.export_text(model, member=member, **shown), end="")
+    print(f"digest: {model.digest()}", file=sys.stderr if options.format else sys.stdout)
 
 
 def demo(_: Namespace) -> None:

@@ -7,17 +7,23 @@ import tempfile
 from argparse import Namespace
 from collections import Counter
 from collections.abc import Collection
+from functools import reduce
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from ..data.spelling import GAPS
+from .bulk import read_regular
 from .cells import looks_like_a_value
 
 LAYOUT_HINT = "If lines come before the header, pass --skip-rows N; if there is none, --header no"
 SNIFFED_LINES = 200
+HEAD_LINES = 1200  # which show a long file's layout
 Rows = list[list[str]]
+Columns = list[pa.ChunkedArray]  # of the rows below those; empty if there are none
 
 
 def sniffed_separator(text: str, default: str) -> str:
@@ -48,8 +54,10 @@ def split_rows(text: str, separator: str) -> Rows:
     return [[cell.strip() for cell in row] for row in rows]
 
 
-def without_title(rows: Rows) -> Rows:
+def without_title(rows: Rows, options: Namespace) -> Rows:
     """A title has one cell, where the table's rows have more."""
+    if options.skip_rows is not None or options.header == "no":
+        return rows
     if Counter(sum(map(bool, row)) for row in rows[:SNIFFED_LINES] if any(row)).keys() <= {1}:
         return rows
     start = next(place for place, row in enumerate(rows) if any(row[1:]))
@@ -92,7 +100,35 @@ def may_be_data(first: list[str], body: Rows) -> bool:
     return is_alike and (n_values > 0 or 2 * n_repeated > len(first))
 
 
-def frame_of(rows: Rows, options: Namespace, expected: Collection[str]) -> pd.DataFrame:
+def columns_from(body: Rows, rest: Columns, keeps_empty_rows: bool) -> Columns:
+    above = [
+        pa.array([cell or None for cell in cells], pa.string()) for cells in zip(*body, strict=True)
+    ]
+    if not rest:
+        return [pa.chunked_array([cells]) for cells in above]
+    columns = [pa.chunked_array([a, *b.chunks]) for a, b in zip(above, rest, strict=True)]
+    if not all(column.null_count for column in columns):
+        return columns
+    is_kept = reduce(pc.or_, (column.is_valid() for column in columns)).to_numpy()
+    if keeps_empty_rows:
+        is_kept = np.arange(len(is_kept)) <= np.flatnonzero(is_kept)[-1]
+    return [column.filter(is_kept) for column in columns]
+
+
+def has_row(columns: Columns, cells: list[str]) -> bool:
+    matches = np.full(len(columns[0]), True)
+    for column, cell in zip(columns, cells, strict=True):
+        matches &= (
+            pc.equal(column, cell).fill_null(False) if cell else column.is_null()
+        ).to_numpy()
+        if not matches.any():
+            return False
+    return True
+
+
+def frame_of(
+    rows: Rows, rest: Columns, options: Namespace, expected: Collection[str]
+) -> pd.DataFrame:
     """`expected` has a model's columns, and is empty in training, where empty rows are dropped."""
     while rows and not any(rows[0]) and options.header != "no":
         rows = rows[1:]
@@ -112,16 +148,19 @@ def frame_of(rows: Rows, options: Namespace, expected: Collection[str]) -> pd.Da
             f"begins with {first[:4]}, which may be data. If those are the columns' names, pass "
             "--header yes; if the file has none, pass --header no"
         )
-    if len(first) > 1 and options.header != "no" and first in body:
+    columns = columns_from(body, rest, bool(expected))
+    if len(first) > 1 and options.header != "no" and has_row(columns, first):
         raise ValueError("has its header again among the data. Remove that row")
     names = [name or f"column {place + 1}" for place, name in enumerate(first)]
     if repeated := [name for name, count in Counter(names).items() if count > 1]:
         raise ValueError(f"has the column {repeated[0]!r} twice. Rename one")
-    cells = np.array(body, object)
-    is_kept = (np.array(first) != "") | (cells != "").any(axis=0)
-    cells[cells == ""] = None
-    frame = pd.DataFrame(cells[:, is_kept], columns=np.array(names, object)[is_kept], dtype=object)
-    frame.attrs["has_row_names"] = not first[0] and is_kept[0] and frame.iloc[:, 0].is_unique
+    triples = zip(first, names, columns, strict=True)
+    kept = {name: cells for given, name, cells in triples if given or cells.null_count < len(cells)}
+    frame = pd.DataFrame(
+        {name: pd.arrays.ArrowExtensionArray(cells) for name, cells in kept.items()}
+    )
+    is_unnamed = not first[0] and names[0] in kept
+    frame.attrs["has_row_names"] = is_unnamed and len(columns[0].unique()) == len(frame)
     return frame
 
 
@@ -134,14 +173,16 @@ def hint_for(separator: str) -> str:
 
 
 def table_of(
-    rows: Rows, options: Namespace, expected: Collection[str], separator: str
+    rows: Rows,
+    options: Namespace,
+    expected: Collection[str],
+    separator: str,
+    rest: Columns | None = None,
 ) -> pd.DataFrame:
     """Every cell as text, and None if it is empty. A workbook has no separator."""
     hint = hint_for(separator)
     try:
-        if options.skip_rows is None and options.header != "no":
-            rows = without_title(rows)
-        frame = frame_of(rows, options, expected)
+        frame = frame_of(without_title(rows, options), rest or [], options, expected)
     except ValueError as error:
         raise ValueError(
             f"{options.data} {error}." + f" {hint}" * ("--" not in str(error))
@@ -150,12 +191,32 @@ def table_of(
     return frame
 
 
+def split_long(text: str, separator: str, options: Namespace) -> tuple[Rows, Columns] | None:
+    """The first rows, and the columns below them. None if the file is short or irregular."""
+    head = re.match(rf"(?:.*\n){{{HEAD_LINES}}}", text)
+    if not head or len(separator) > 1 or not separator.isascii() or separator in ' "':
+        return None
+    end = head.end()
+    while (
+        text.count('"', 0, end) % 2 and 0 < end < 2 * head.end()
+    ):  # within a cell of several lines
+        end = text.find("\n", end) + 1
+    if not end or text.count('"', 0, end) % 2 or text.startswith("\ufeff", end):
+        return None
+    rows = split_rows(text[:end], separator)
+    header = next(filter(any, without_title(rows, options)), [])
+    if not (len(header) == len(rows[-1]) > 1 and any(rows[-1])):
+        return None
+    rest = read_regular(text[end:].encode(), separator, len(header))
+    return None if rest is None else (rows, rest)
+
+
 def parse_delimited(text: str, options: Namespace, expected: Collection[str]) -> pd.DataFrame:
     text = text.split("\n", options.skip_rows or 0)[-1]
     default = "\t" if {".tsv", ".tab"} & set(map(str.lower, options.data.suffixes)) else ","
     separator = (options.separator or sniffed_separator(text, default)).replace("\\t", "\t")
     try:
-        rows = split_rows(text, separator)
+        rows, rest = split_long(text, separator, options) or (split_rows(text, separator), [])
     except (csv.Error, re.error) as error:
         raise ValueError(f"{options.data} is not a table: {error}. {hint_for(separator)}") from None
-    return table_of(rows, options, expected, separator)
+    return table_of(rows, options, expected, separator, rest)

@@ -1,7 +1,6 @@
 """Read CSV, TSV, Excel, Parquet and ARFF files into data frames."""
 
 import io
-import json
 import lzma
 import sys
 import zipfile
@@ -12,15 +11,14 @@ from pathlib import Path
 from typing import Any
 
 import pandas as pd
-import pyarrow as pa
 from pandas.io.common import get_handle
 
 from ..data.doubts import suggest
 from .arff import parse_arff
 from .columns import tell
 from .delimited import parse_delimited, table_of
+from .parquet import is_parquet, open_parquet
 
-PARQUET = (".parquet", ".parq", ".pq", ".pqt")
 WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 
 
@@ -42,28 +40,6 @@ def read_text(path: Path, encoding: str) -> str:
             "--encoding cp1252 or --encoding utf-16, or give it the suffix of its own format."
         ) from None
     return text.removeprefix("\ufeff")
-
-
-def read_parquet(path: Path) -> pd.DataFrame:
-    """A named index is a column like any other. Integers keep their digits beside gaps."""
-    import pyarrow.dataset
-    import pyarrow.parquet
-
-    table = pyarrow.parquet.read_table(
-        path.resolve(strict=True),
-        partitioning=pyarrow.dataset.partitioning(flavor="hive") if path.is_dir() else None,
-        coerce_int96_timestamp_unit="us",  # Spark's far dates overflow nanoseconds
-    )
-    if about := table.schema.pandas_metadata:
-        for column in about["columns"]:  # pandas cannot read all the Arrow types that it names
-            if str(column["numpy_type"]).endswith("[pyarrow]"):
-                column["numpy_type"] = "object"
-        table = table.replace_schema_metadata({"pandas": json.dumps(about)})
-    frame = table.to_pandas(
-        types_mapper={pa.int64(): pd.Int64Dtype(), pa.uint64(): pd.UInt64Dtype()}.get
-    )
-    named = [name for name in frame.index.names if name is not None and name not in frame.columns]
-    return frame.reset_index(named).reset_index(drop=True).rename(columns=str)
 
 
 def cell_text(cell: Any) -> str:
@@ -94,15 +70,16 @@ def read_whole(options: Namespace, expected: Collection[str]) -> pd.DataFrame:
     suffix = path.suffix.lower()
     if suffix in WORKBOOKS:
         return read_workbook(options, expected)
-    is_parquet = suffix in PARQUET or path.is_dir()
-    text = "" if is_parquet else read_text(path, options.encoding)
-    if not is_parquet and ".arff" not in map(str.lower, path.suffixes[-2:]):
+    if is_parquet(path):
+        store = open_parquet(path, is_whole=True)
+        return store.read(store.names)
+    text = read_text(path, options.encoding)
+    if ".arff" not in map(str.lower, path.suffixes[-2:]):
         return parse_delimited(text, options, expected)
     try:
-        return read_parquet(path) if is_parquet else parse_arff(text)
-    except (ValueError, pa.ArrowException) as error:
-        kind = "a Parquet" if is_parquet else "an ARFF"
-        raise ValueError(f"{path} is not {kind} file that can be read: {error}.") from None
+        return parse_arff(text)
+    except ValueError as error:
+        raise ValueError(f"{path} is not an ARFF file that can be read: {error}.") from None
 
 
 def read_file(options: Namespace, expected: Collection[str] = ()) -> pd.DataFrame:

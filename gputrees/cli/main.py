@@ -53,7 +53,7 @@ def add_predicting(parser: ArgumentParser) -> None:
     add_reading(parser)
     add("--keep", action="append", default=[], metavar="COLUMN", help="copy it to the output")
     add("--offset", metavar="COLUMN", help="or 0; by default the one that the fit had")
-    add("-o", "--output", type=Path, help="by default, standard output")
+    add("-o", "--output", type=Path, help="CSV or Parquet; by default, standard output")
 
 
 def add_training(parser: ArgumentParser) -> None:
@@ -99,6 +99,8 @@ def make_parser() -> Parser:
     subparser = command(commands.fit, "fit a model to a table and save it")
     add_training(subparser)
     subparser.add_argument("--offset", metavar="COLUMN", help="is added to boosting's score")
+    subparser.add_argument("--checkpoint", type=Path, metavar="FILE", help="to resume from")
+    subparser.add_argument("--scheduler", metavar="ADDRESS", help="of a Dask cluster to fit on")
     subparser.add_argument(
         "--model", default="forest", help=f"{', '.join(MODELS)}; by default forest"
     )
@@ -106,7 +108,7 @@ def make_parser() -> Parser:
         "-o", "--output", type=Path, default=Path("model.gtrees"), help="by default model.gtrees"
     )
 
-    subparser = command(commands.predict, "write a saved model's predictions as CSV")
+    subparser = command(commands.predict, "write a saved model's predictions")
     add_predicting(subparser)
     subparser.add_argument("--proba", action="store_true", help="add each class's probability")
     subparser.add_argument("--leaf", action="store_true", help="add the node that a row ends in")
@@ -180,6 +182,8 @@ def main(arguments: list[str] | None = None) -> int:
             check_destination(
                 given.get(name), *(given[key] for key in ("data", "model_file") if key in given)
             )
+        if given.get("checkpoint") and given["checkpoint"].resolve() == options.output.resolve():
+            raise ValueError("--checkpoint and --output name one file. Name two.")
         with warnings.catch_warnings():
             warnings.showwarning = lambda message, *_, **__: tell(
                 f"gputrees: warning: {in_one_line(message)}"

@@ -1,6 +1,7 @@
 """Read a file's columns as a model read them in training, unless flags say otherwise."""
 
 from argparse import Namespace
+from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -11,7 +12,7 @@ from ..data.feature import Feature
 from ..data.spelling import Spelling
 from ..data.times import ALL_DATES, DURATIONS, TIMES
 from ..kernels.layout import NUMERIC
-from . import cells, dates
+from . import bulk, cells, dates
 from .columns import (
     as_numbers,
     as_text,
@@ -19,19 +20,20 @@ from .columns import (
     complete,
     given_spelling,
     has_texts,
+    is_untyped,
     parsed,
     refuse_totals,
     shown_mark,
     without_marks,
 )
 from .files import read_file, require_columns
+from .parquet import as_dataset
 
 
 def spelling_of(column: Any, feature: Feature, given: Spelling, in_file: str | None) -> Spelling:
     """Flags come first, then what the column itself proves, then the model's memory."""
     kept = feature.spelling
-    is_untyped = isinstance(column, np.ndarray)
-    proved = cells.decimal_mark(filter(None, pd.unique(column))) if is_untyped else None
+    proved = bulk.decimal_mark([column]) if is_untyped(column) else None
     return kept._replace(
         marks=given.marks or kept.marks,
         decimal_mark=given.decimal_mark or proved or kept.decimal_mark or in_file,
@@ -63,6 +65,9 @@ def parse_as(feature: Feature, texts: list[str], form: str | None, separator: st
 
 
 def read_as_feature(column: Any, feature: Feature, options: Namespace, frame: pd.DataFrame) -> Any:
+    is_plain = is_untyped(column) and feature.kind == NUMERIC and not feature.is_time
+    if is_plain and (numbers := bulk.plain_numbers(column, feature.spelling)) is not None:
+        return numbers
     column = without_marks(column, feature.spelling)
     if feature.has_text:
         spellings = {str(level).lower(): level for level in feature.levels[:3]}
@@ -106,13 +111,22 @@ def read_offset(frame: pd.DataFrame, options: Namespace, model: Any) -> dict[str
 
 
 def read_for_model(options: Namespace, model: Any) -> Rows:
+    rows = rows_of(read_file(options, model._fitted.schema.names), options, model)
+    refuse_totals(rows.X, options)
+    return rows
+
+
+def read_in_batches(options: Namespace, model: Any) -> Iterator[Rows]:
+    if not (store := as_dataset(options)):
+        return iter([read_for_model(options, model)])
+    return (rows_of(frame, options, model) for _, frame in store.frames())
+
+
+def rows_of(frame: pd.DataFrame, options: Namespace, model: Any) -> Rows:
     """The model takes on the flags' marks."""
     schema = model._fitted.schema
-    frame = read_file(options, schema.names)
     require_columns(frame, options.keep, options)
-    kept = [
-        (name, frame[name].astype(object).where(frame[name].notna(), "")) for name in options.keep
-    ]
+    kept: list[tuple[str, Any]] = [(name, frame[name]) for name in options.keep]
     is_unnamed = not schema.has_names or options.header == "no"
     if is_unnamed and frame.shape[1] == len(schema.names):
         frame = frame.set_axis(schema.names, axis=1)
@@ -130,5 +144,4 @@ def read_for_model(options: Namespace, model: Any) -> Rows:
             for feature in features
         }
     )
-    refuse_totals(X, options)
     return Rows(X, kept, read_offset(frame, options, model), frame)

@@ -1,20 +1,23 @@
 """Decide what a training file's columns hold, and say so."""
 
 from argparse import Namespace
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from ..data.columns import Levels, as_levels
 from ..data.doubts import folded
 from ..data.spelling import CLOCK, CODE, DATE, GAPS, GROUPED_NUMBER, NUMBER, WITH_UNIT, Spelling
+from ..data.stores import DatasetStore
 from ..data.texts import typed
 from ..data.times import NUMBERS
 from ..kernels.layout import Array
 from . import cells, dates
+from .bulk import plain_numbers
 from .columns import (
     as_numbers,
     as_text,
@@ -22,6 +25,7 @@ from .columns import (
     complete,
     given_spelling,
     has_texts,
+    is_untyped,
     parsed,
     read_series,
     refuse_totals,
@@ -31,13 +35,14 @@ from .columns import (
     without_marks,
 )
 from .files import read_file, require_columns
+from .parquet import as_dataset, to_frame
 
 MAX_NUMERIC_CLASSES = 20
 MAX_NAMED = 50  # columns in a note
 
 
 class Training(NamedTuple):
-    X: pd.DataFrame
+    X: Any  # a frame, or a store
     y: pd.Series
     weights: Array  # or None
     classifies: bool
@@ -131,10 +136,17 @@ def twins_in(levels: tuple[Any, ...]) -> str | None:
     return None
 
 
-def note_kinds(X: pd.DataFrame, named: list[str]) -> None:
+def note_kinds(X: Any, named: list[str]) -> None:
     kinds: dict[str, list[str]] = {}
-    for name, dtype in X.dtypes.items():
-        column = None if dtype == np.float64 else read_series(X[name])
+    is_stored = isinstance(X, DatasetStore)
+    for name in X.names if is_stored else X.columns:
+        is_float = (
+            pa.types.is_floating(X.schema.field(name).type)
+            if is_stored
+            else X[name].dtype == np.float64
+        )
+        is_skipped = is_float and name not in named
+        column = None if is_skipped else read_series((X.read([name]) if is_stored else X)[name])
         column = column if column is None or name in named else typed(column, name)
         kind = "text" if isinstance(column, Levels) else column.measure if column else NUMBERS
         kinds.setdefault(kind, []).append(name)
@@ -146,13 +158,13 @@ def note_kinds(X: pd.DataFrame, named: list[str]) -> None:
         tell(f"Taken as {kind} (overrule with {flag} COLUMN): {', '.join(names[:MAX_NAMED])}{more}")
 
 
-def refuse_odd_classes(y: pd.Series, is_untyped: bool) -> None:
+def refuse_odd_classes(y: pd.Series, is_text_file: bool) -> None:
     """Those that are more likely a missing value, or another class misspelt."""
     column = read_series(y)
     if not isinstance(column, Levels) or column.is_categorical:
         return
     way_out = f"or pass --text {y.name!r} to take every text as a class."
-    if is_untyped and (is_gap := y.isin(GAPS - {"None"})).any():
+    if is_text_file and (is_gap := y.isin(GAPS - {"None"})).any():
         raise ValueError(
             f"The target {y.name!r} has {y[is_gap].iloc[0]!r} in data row {is_gap.argmax() + 1}, "
             f"which usually marks a missing value. Remove such rows, {way_out}"
@@ -190,46 +202,69 @@ def roles_of(options: Namespace) -> dict[str, str]:
     return {role: name for role, name in given.items() if name is not None}
 
 
-def read_training(options: Namespace) -> Training:
-    frame = read_file(options)
+def converted(
+    frame: pd.DataFrame, options: Namespace, spelling: Spelling, dropped: Collection[str] = ()
+) -> tuple[pd.DataFrame, dict[str, str | None]]:
+    """Its columns as the flags and their cells say, and the format of each one's dates."""
+    columns, forms = {}, {}
+    numeric = {*options.number, *roles_of(options).values()}
+    for name, given in columns_of(frame).items():
+        is_text = name in options.text or name == options.groups
+        if name in dropped:
+            continue
+        columns[name] = (
+            plain_numbers(given, spelling) if is_untyped(given) and not is_text else None
+        )
+        if columns[name] is not None:
+            continue
+        column = without_marks(given, spelling)
+        if is_text:
+            column = as_text(column)
+        elif name in numeric:
+            column = as_numbers(column, name, spelling)
+        elif is_untyped(given):
+            separator = frame.attrs["separator"]
+            column, forms[name] = inferred(
+                column, name, spelling, separator, name == options.target
+            )
+        columns[name] = column
+    return pd.DataFrame(columns), forms
+
+
+def read_training(options: Namespace, takes_stores: bool = False) -> Training:
+    store = as_dataset(options) if takes_stores else None
+    frame = pd.DataFrame(columns=store.names) if store else read_file(options)
     spelling = given_spelling(options)
     spelling = spelling._replace(decimal_mark=spelling.decimal_mark or shown_mark(frame))
     roles = roles_of(options)
-    named = [options.target, *options.text, *options.number, *options.drop, *roles.values()]
+    taken = list(dict.fromkeys([options.target, *roles.values()]))
+    named = [*taken, *options.text, *options.number, *options.drop]
     require_columns(frame, named, options)
-    dropped = set(options.drop) - {options.target, *roles.values()}
+    dropped = set(options.drop) - set(taken)
     if frame.attrs.get("has_row_names") and frame.columns[0] not in named and frame.shape[1] > 2:
         dropped.add(frame.columns[0])
         tell(
             "The first column has no name, and is left out as row names (keep it with "
             "--text 'column 1' or --number 'column 1')."
         )
-    columns, spellings = {}, {}
-    for name, column in columns_of(frame).items():
-        if name in dropped:
-            continue
-        column, form = without_marks(column, spelling), None
-        if name in options.text or name == options.groups:
-            column = as_text(column)
-        elif name in options.number or name in roles.values():
-            column = as_numbers(column, name, spelling)
-        elif has_texts(frame):
-            separator = frame.attrs["separator"]
-            column, form = inferred(column, name, spelling, separator, name == options.target)
-        columns[name] = column
-        # A typed file says nothing of how a later one writes its numbers.
-        is_text_file = frame.attrs.get("separator")
-        spellings[name] = spelling._replace(date_format=form)
-        if not is_text_file:
-            spellings[name] = spellings[name]._replace(decimal_mark=options.decimal_mark)
-    X = pd.DataFrame(columns)
-    refuse_totals(X, options)
-    y = complete(X.pop(options.target), "The target")
-    extras = {role: complete(X[name], f"--{role}") for role, name in roles.items()}
-    X = X.drop(columns=list(roles.values()))
+    features = [name for name in frame.columns if name not in dropped and name not in taken]
+    table, forms = converted(store.read(taken) if store else frame, options, spelling, dropped)
+    if store:
+        X = store.only(features)
+        X.convert = lambda rows: converted(to_frame(rows), options, spelling)[0]
+    else:
+        refuse_totals(table, options)
+        X = table[features]
+    # A typed file says nothing of how a later one writes its numbers.
+    mark = spelling.decimal_mark if frame.attrs.get("separator") else options.decimal_mark
+    spellings = {
+        name: spelling._replace(date_format=forms.get(name), decimal_mark=mark) for name in features
+    }
+    y = complete(table[options.target], "The target")
+    extras = {role: complete(table[name], f"--{role}") for role, name in roles.items()}
     if options.target not in options.text and options.task != "regress":
         refuse_odd_classes(y, has_texts(frame))
-    levels = [name for name in options.text if name in X]
+    levels = [name for name in options.text if name in features]
     note_kinds(X, levels)
     y, classifies = choose_task(y, options, spelling)
     weights = weights_of(frame, extras.pop("weight", None))

@@ -2,10 +2,11 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
-from ..device import widened
+from ..device import array_module, move_to, widened
 from ..kernels.backend import Backend, starts_of
 from ..kernels.layout import (
     NARROW_CODES,
@@ -20,6 +21,8 @@ from ..kernels.layout import (
 from ..kernels.splitters.choices import cuts_by_gain
 from ..kernels.stages.binning import Bins, bound_bins, choose_quantiles, choose_shares
 from .sparse import SparseRows, distinct_by_column, list_codes
+from .stored import StoredRows
+from .stores import shown
 from .sums import sum_columns
 from .table import Data
 from .weights import to_fixed
@@ -91,7 +94,11 @@ def numeric_bins(
         columns = gather(alone, features[first : first + step])[:, rows]
         return sorted_bins(alone, xp.ascontiguousarray(columns), weights, binning)
 
-    return list(backend.map(task, range(0, len(features), step)))
+    firsts = range(0, len(features), step)
+    groups = backend.map(task, firsts)
+    return list(
+        shown(groups, "Binning", len(firsts), "step") if isinstance(X, StoredRows) else groups
+    )
 
 
 def encode_sparse(backend: Backend, data: Data, binning: Binning) -> Codes:
@@ -134,18 +141,68 @@ def encode_sparse(backend: Backend, data: Data, binning: Binning) -> Codes:
     return backend.upload(codes)
 
 
+def code_rows(codes: Codes, sums: WeightedSums, backend: Backend, X: Array) -> tuple[Array, Array]:
+    """`narrow` and `wide` for these rows alone. `codes` is laid out for one row."""
+    xp = backend.xp
+    X = move_to(xp, X)
+    is_by_row = (codes.n_values < NARROW_CODES) & (codes.narrow_stride > 1)
+    codes = codes._replace(
+        narrow=xp.zeros(len(codes.narrow) * len(X), np.uint8),
+        wide=xp.zeros(len(codes.wide) * len(X), np.int32),
+        offset=xp.where(is_by_row & (codes.rank_start < 0), codes.offset, codes.offset * len(X)),
+    )
+    if len(sums.term_weight):
+        X = xp.concatenate([widened(X), sum_columns(backend, X, sums).T], axis=1)
+    backend.encode(X, codes)
+    return codes.narrow, codes.wide
+
+
 def fill_codes(backend: Backend, X: Array, sums: WeightedSums, codes: Codes) -> None:
-    """The sums are worked out for a chunk of rows at a time."""
-    if not len(sums.term_weight):
+    """A batch of rows at a time, if X is elsewhere or there are sums to work out."""
+    is_stored = isinstance(X, StoredRows)
+    if not (len(sums.term_weight) or is_stored or array_module(X) is not backend.xp):
         return backend.encode(X, codes)
+    n_rows, is_by_row = len(X), codes.narrow_stride > 1
+    one_row = codes._replace(
+        narrow=codes.narrow[: len(codes.narrow) // n_rows].copy(),
+        wide=codes.wide[: len(codes.wide) // n_rows].copy(),
+        offset=backend.xp.where(
+            (codes.n_values < NARROW_CODES) & (codes.rank_start < 0) & is_by_row,
+            codes.offset,
+            codes.offset // n_rows,
+        ),
+    )
+    task = partial(code_rows, one_row, sums)
     step = max(1, backend.room() // (64 * len(codes.kind)))
-    for first in range(0, len(X), step):
-        rows = X[first : first + step]
-        chunk_codes = codes._replace(
-            narrow=codes.narrow[first * codes.narrow_stride :], wide=codes.wide[first:]
-        )
-        both = [widened(rows), sum_columns(backend, rows, sums).T]
-        backend.encode(backend.xp.concatenate(both, axis=1), chunk_codes)
+    spans = (slice(first, min(first + step, n_rows)) for first in range(0, n_rows, step))
+    batches = X.map(backend, task) if is_stored else ((at, task(backend, X[at])) for at in spans)
+    for rows, (narrow, wide) in batches:
+        if is_by_row:
+            codes.narrow[rows.start * codes.narrow_stride :][: len(narrow)] = narrow
+        for whole, part in [(codes.wide, wide), (codes.narrow, narrow)][: 2 - is_by_row]:
+            if len(part):
+                whole.reshape(-1, n_rows)[:, rows] = part.reshape(-1, rows.stop - rows.start)
+
+
+def gather_columns(X: Array, backend: Backend, features: Array) -> Array:
+    if not isinstance(X, StoredRows) and array_module(X) is backend.xp:
+        return backend.gather_columns(X, features)
+    columns = X.columns(features.tolist()) if isinstance(X, StoredRows) else X.T[features]
+    if not backend.is_gpu:
+        return columns
+    return backend.gather_columns(backend.upload(columns).T, np.arange(len(features)))
+
+
+def gather_sums(X: Array, sums: WeightedSums, backend: Backend, numbers: Array) -> Array:
+    """Of a table that is elsewhere, only the columns that these sums need are fetched."""
+    chosen = WeightedSums(*(terms[numbers[0] : numbers[-1] + 1] for terms in sums))
+    if isinstance(X, StoredRows) or array_module(X) is not backend.xp:
+        terms = backend.download(chosen.term_feature)
+        used = np.unique(terms[terms >= 0])
+        X = (X.columns(used.tolist()) if isinstance(X, StoredRows) else X.T[used]).T
+        places = np.where(terms >= 0, np.searchsorted(used, terms), -1).astype(np.int32)
+        chosen = chosen._replace(term_feature=backend.upload(places))
+    return backend.gather_columns(sum_columns(backend, X, chosen).T, np.arange(len(numbers)))
 
 
 def encode(
@@ -176,15 +233,9 @@ def encode(
         rank_start[features] = level_start[:-1]
     numeric = np.flatnonzero(kind == NUMERIC)
 
-    def gather_share(alone: Backend, features: Array) -> Array:
-        return alone.gather_columns(X, features)
-
-    def gather_sums(alone: Backend, numbers: Array) -> Array:
-        chosen = WeightedSums(*(terms[numbers[0] : numbers[-1] + 1] for terms in sums))
-        return alone.gather_columns(sum_columns(alone, X, chosen).T, np.arange(len(numbers)))
-
-    groups = numeric_bins(backend, data, numeric[: len(numeric) - n_sums], gather_share, binning)
-    groups += numeric_bins(backend, data, np.arange(n_sums), gather_sums, binning)
+    own = numeric[: len(numeric) - n_sums]
+    groups = numeric_bins(backend, data, own, partial(gather_columns, X), binning)
+    groups += numeric_bins(backend, data, np.arange(n_sums), partial(gather_sums, X, sums), binning)
     parts = []
     if groups:
         counts, *edges = zip(*groups, strict=True)

@@ -9,6 +9,7 @@ from typing import Any
 
 import narwhals.stable.v2 as nw
 import numpy as np
+import pyarrow.compute as pc
 
 from ..device import array_module, is_on_gpu, to_host, widened
 from ..kernels.layout import Array
@@ -164,6 +165,16 @@ def from_categories(series: nw.Series[Any], name: str) -> Levels:
     )
 
 
+def from_arrow_text(cells: Any, name: str) -> Column:
+    """Only the distinct cells become Python objects."""
+    distinct = cells.unique()
+    column = from_objects(distinct.to_pylist(), name)
+    places = pc.index_in(cells, distinct).to_numpy()
+    if isinstance(column, Numbers):  # it has only gaps
+        return Numbers(column.values[places])
+    return replace(column, codes=column.codes[places])
+
+
 def from_series(series: nw.Series[Any], name: str) -> Column:
     dtype = series.dtype
     if dtype.is_numeric() and dtype not in (nw.Decimal, nw.Int128, nw.UInt128):
@@ -187,6 +198,8 @@ def from_series(series: nw.Series[Any], name: str) -> Column:
     if dtype == nw.Categorical and series.implementation.is_pandas_like():
         declared = series.cat.get_categories().to_list()
         return factorize(series.to_list(), name, declared, nw.is_ordered_categorical(series))
+    if series.implementation.is_pyarrow() and dtype == nw.String:
+        return from_arrow_text(series.to_native(), name)
     column = from_objects(series.to_list(), name)
     if dtype == nw.Categorical and isinstance(column, Levels):
         return replace(column, is_categorical=True)

@@ -7,6 +7,7 @@ import numpy as np
 from ..device import to_host
 from ..kernels.layout import NOMINAL, Array
 from .levels import level_numbers
+from .stored import StoredRows
 from .table import Data
 from .weights import are_whole
 
@@ -63,6 +64,9 @@ def without_identifiers(data: Data) -> Data:
     features = list(data.schema.features)
     for index in found:
         features[index] = replace(features[index], levels=())
-        data.X[:, index] = np.nan  # a table with levels is always our own copy
     gaps = frozenset(found) | (data.schema.gaps or frozenset())
-    return replace(data, schema=replace(data.schema, features=tuple(features), gaps=gaps))
+    schema = replace(data.schema, features=tuple(features), gaps=gaps)
+    if isinstance(data.X, StoredRows):
+        return replace(data, schema=schema, X=replace(data.X, schema=schema))
+    data.X[:, found] = np.nan  # a table with levels is always our own copy
+    return replace(data, schema=schema)

@@ -49,7 +49,7 @@ def ranked_columns(
     n_codes = np.where(is_cross_fitted, MAX_RANKS, np.minimum(n_levels, MAX_RANKS))
     level = xp.empty((len(indices), len(data.X)), np.int32)
     for place, index in enumerate(indices):
-        level[place] = level_numbers(data, index)
+        level[place] = move_to(xp, level_numbers(data, index))
     return RankedColumns(
         feature=xp.asarray(np.array(indices, np.int64)),
         level=level,

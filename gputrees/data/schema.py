@@ -26,6 +26,13 @@ __all__ = ["Feature", "Schema"]  # pickles of version 1 look for both here
 OnUnknown = Callable[[int, UnknownLevels], None]  # hears of a column's unknown levels
 
 
+def refuse_infinity(name: str, row: int) -> None:
+    raise ValueError(
+        f"Column {name!r} has an infinite value in row {row}. "
+        "Replace infinity with a finite number, or with NaN to treat it as missing."
+    )
+
+
 @dataclass(frozen=True)
 class Schema:
     features: tuple[Feature, ...]
@@ -103,18 +110,12 @@ class Schema:
                 on_unknown(index, unknown)
         return array_module(read[0]).stack(read).T
 
-    def _refuse_infinity(self, row: int, column: int) -> None:
-        raise ValueError(
-            f"Column {self.names[column]!r} has an infinite value in row {row}. "
-            "Replace infinity with a finite number, or with NaN to treat it as missing."
-        )
-
-    def find_gaps(self, matrix: Array) -> frozenset[int]:
+    def find_gaps(self, matrix: Array, first_row: int = 0) -> frozenset[int]:
         """The columns with missing values. An infinite value is refused."""
         if isinstance(matrix, SparseRows):
             cells = matrix.matrix.tocoo()
             for place in np.flatnonzero(np.isinf(cells.data)):
-                self._refuse_infinity(cells.row[place], cells.col[place])
+                refuse_infinity(self.names[cells.col[place]], cells.row[place])
             return frozenset(cells.col[np.isnan(cells.data)].tolist())
         xp = array_module(matrix)
         step = max(1, CHECKED_CELLS * (64 if is_on_gpu(matrix) else 1) // matrix.shape[1])
@@ -126,7 +127,7 @@ class Schema:
                 continue
             if (is_infinite := xp.isinf(part)).any():
                 row, column = to_host(xp.argwhere(is_infinite))[0]
-                self._refuse_infinity(first + row, column)
+                refuse_infinity(self.names[column], first_row + first + row)
             gaps.update(np.flatnonzero(~to_host(is_finite.all(axis=0))).tolist())
         return frozenset(gaps)
 
@@ -175,6 +176,17 @@ def describe_column(name: str, column: Column, is_used: Array, keeps_unused: boo
     return Feature(name, ORDINAL if column.is_ordered else NOMINAL, plain)
 
 
+def learn_feature(
+    name: str, given: Column, is_chosen: bool, is_used: Array, keeps_unused: bool
+) -> tuple[Feature, Column]:
+    """And the column, with numbers or dates in place of their text."""
+    column = given if is_chosen else typed(given, name)
+    described = as_levels(column, f"column {name!r}") if is_chosen else column
+    feature = describe_column(name, described, is_used, keeps_unused)
+    spelling = Spelling(is_text=column is not given)
+    return replace(feature, measure=measure_in(column), spelling=spelling), column
+
+
 def learn_schema(
     source: Source, chosen: frozenset[int], is_used: Array = None, keeps_unused: bool = False
 ) -> tuple[Schema, Array]:
@@ -186,15 +198,11 @@ def learn_schema(
         schema = Schema(tuple(Feature(source.name(index)) for index in indices))
         matrix = SparseRows.of(source.table) if source.is_sparse else as_floats(source.table, "X")
         return replace(schema, gaps=schema.find_gaps(matrix)), matrix
-    columns: list[Column] = [source.column(index) for index in indices]
-    features = []
-    for index, given in enumerate(columns):
-        name = source.name(index)
-        column = columns[index] = given if index in chosen else typed(given, name)
-        about = {"measure": measure_in(column), "spelling": Spelling(is_text=column is not given)}
-        if index in chosen:
-            column = as_levels(column, f"column {name!r}")
-        features.append(replace(describe_column(name, column, is_used, keeps_unused), **about))  # type: ignore[arg-type]
-    schema = Schema(tuple(features), source.labels is not None, source.has_names)
-    matrix = schema.join(columns)
+    learned = (
+        learn_feature(source.name(i), source.column(i), i in chosen, is_used, keeps_unused)
+        for i in indices
+    )
+    features, columns = zip(*learned, strict=True)
+    schema = Schema(features, source.labels is not None, source.has_names)
+    matrix = schema.join(list(columns))
     return replace(schema, gaps=schema.find_gaps(matrix)), matrix

@@ -12,11 +12,12 @@ from ..device import as_gpu_array, is_on_gpu, to_host
 from ..kernels.layout import Array
 from .columns import EXACT_INTEGERS, Column, from_array, from_series
 from .sparse import is_sparse
+from .stores import Store, as_store
 
 
 @dataclass(frozen=True)
 class Source:
-    """A data frame or a two-dimensional array."""
+    """A data frame, a two-dimensional array, or a `Store`."""
 
     table: Any
     labels: tuple[Any, ...] | None  # a frame's column names
@@ -40,6 +41,10 @@ class Source:
     def name(self, index: int) -> str:
         return f"x{index}" if self.labels is None else str(self.labels[index])
 
+    def in_memory(self) -> "Source":
+        is_stored = isinstance(self.table, Store)
+        return open_source(self.table.read(self.table.names)) if is_stored else self
+
     def native(self, rows: Array = None, columns: Array = None) -> Any:
         """Part of the table, on the host, for an estimator from another library."""
         table = to_host(self.table)
@@ -57,6 +62,8 @@ class Source:
         return Source((self.table.tocsr() if self.is_sparse else self.table)[rows], self.labels)
 
     def arranged(self, places: Sequence[int]) -> "Source":
+        if isinstance(self.table, Store):
+            return open_source(self.table.only(self.table.names[place] for place in places))
         return self if places == range(self.shape[1]) else open_source(self.native(None, places))
 
     def column(self, index: int) -> Column:
@@ -90,9 +97,14 @@ def as_array(values: Any, name: str) -> Array:
 
 
 def open_source(X: Any) -> Source:
+    if store := as_store(X):
+        return Source(store, store.names)
     table = X if isinstance(X, np.ndarray) or is_sparse(X) else nw.from_native(X, pass_through=True)
     if isinstance(table, nw.LazyFrame):
-        raise TypeError("X is a lazy frame. Collect it first, as with X.collect().")
+        raise TypeError(
+            "X is a lazy frame. Collect it first, as with X.collect(), or pass a Dask frame to "
+            "gputrees.distributed."
+        )
     if isinstance(table, nw.DataFrame):
         return Source(table, tuple(table.columns))
     array = (X if issparse(X) else X.get()) if is_sparse(X) else as_array(X, "X")

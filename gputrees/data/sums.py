@@ -9,7 +9,7 @@ from itertools import combinations
 
 import numpy as np
 
-from ..device import array_module, to_host
+from ..device import array_module, move_to, to_host
 from ..kernels.backend import Backend
 from ..kernels.common.randomness import mix
 from ..kernels.layout import MAX_TERMS, NUMERIC, Array, WeightedSums
@@ -99,6 +99,7 @@ def draw_sums(data: Data, n_sums: int, is_thorough: bool, seed: int) -> Weighted
 
 def sum_columns(backend: Backend, X: Array, sums: WeightedSums) -> Array:
     """(sums, rows) float64."""
+    X = move_to(backend.xp, X)
     columns = backend.xp.empty((len(sums.term_feature), len(X)))
     backend.run(fill_sums, len(X), X, sums, columns, work=columns.size)
     return columns

@@ -8,6 +8,7 @@ import numpy as np
 
 from ..device import array_module, move_to, to_host
 from ..kernels.backend import Backend
+from ..kernels.cpu.backend import CpuBackend
 from ..kernels.layout import Array, Codes, RankedColumns, WeightedSums
 from ..kernels.tree.methods import Methods
 from .feature import UnknownLevels
@@ -15,6 +16,8 @@ from .schema import Schema, check_size, chosen_columns, learn_schema
 from .several import Targets, class_starts, read_several, target_columns
 from .source import Source, open_source
 from .sparse import SparseRows
+from .stored import StoredRows, gaps_in, in_memory, learn_stored, read_matrix
+from .stores import Store, take_named
 from .targets import (
     Classes,
     number_as,
@@ -28,14 +31,14 @@ from .weights import WeightUse, are_counts, balancing_factors, exact_sum, to_fix
 
 
 def on_backend(backend: Backend, X: Array) -> Array:
-    return X if isinstance(X, SparseRows) else move_to(backend.xp, X)
+    return X if isinstance(X, SparseRows) else move_to(backend.xp, in_memory(X))
 
 
 @dataclass(frozen=True)
 class Data:
     source: Source
     schema: Schema
-    X: Array  # (rows, features) floats; see `Feature.read`
+    X: Array  # (rows, features) floats, see `Feature.read`; or `SparseRows`, or `StoredRows`
     classes: Classes | None  # None for regression
     y: Array  # int32 class numbers, or float64 targets
     weights: Array  # float64; None if they are all 1
@@ -54,9 +57,15 @@ class Data:
         return len(self.y) if self.weights is None else exact_sum(self.weights)
 
     def on(self, backend: Backend) -> "Data":
+        return replace(self.beside(backend), X=on_backend(backend, self.X))
+
+    def beside(self, backend: Backend) -> "Data":
+        """As `on`, but X stays in its store, or on the host if it would crowd a GPU."""
         weights = None if self.weights is None else move_to(backend.xp, self.weights)
-        X, y = on_backend(backend, self.X), move_to(backend.xp, self.y)
-        return replace(self, X=X, y=y, weights=weights)
+        X = self.X
+        is_big = backend.is_gpu and isinstance(X, np.ndarray) and X.nbytes > backend.room() // 4
+        X = X if is_big or isinstance(X, StoredRows) else on_backend(backend, X)
+        return replace(self, X=X, y=move_to(backend.xp, self.y), weights=weights)
 
     def with_weights_as(self, weights_are: str, use: WeightUse) -> "Data":
         """Under "auto", weights whose unit changes nothing stay as they are."""
@@ -142,6 +151,9 @@ class Data:
         if isinstance(self.X, SparseRows):
             cells = self.X.matrix.tocoo()
             has_value = np.bincount(cells.row, np.isnan(cells.data), len(self.X)) < cells.shape[1]
+        elif isinstance(self.X, StoredRows):
+            found = self.X.map(CpuBackend(), lambda _, batch: ~np.isnan(batch).all(axis=1))
+            has_value = np.concatenate([part for _, part in found])
         else:
             has_value = ~xp.isnan(self.X).all(axis=1)
         is_used = has_value if self.weights is None else has_value & move_to(xp, self.weights > 0)
@@ -174,11 +186,13 @@ def read_data(
     takes_several: bool = False,
     known: tuple[Schema, Classes | None, Targets] | None = None,
     refuses_new_levels: bool = False,
+    takes_stores: bool = False,
 ) -> Data:
     """With `known`, columns and classes are read as a fitted model reads them."""
     if y is None:
         raise ValueError(f"{owner} requires y to be passed, but the target y is None.")
-    source = open_source(X)
+    X, y, sample_weight = take_named(X, y=y, sample_weight=sample_weight)
+    source = open_source(X) if takes_stores else open_source(X).in_memory()
     check_size(source)
     n_rows = source.shape[0]
     columns = target_columns(y) if takes_several else []
@@ -195,7 +209,8 @@ def read_data(
     if known is None:
         is_used = None if weights is None else weights > 0
         named = chosen_columns(source, categorical_features)
-        schema, matrix = learn_schema(source, named, is_used, keeps_unused)
+        learn = learn_stored if isinstance(source.table, Store) else learn_schema
+        schema, matrix = learn(source, named, is_used, keeps_unused)
         return Data(source, schema, matrix, classes, y, weights, targets=targets, named=named)
     if classes and known[1] and not targets:
         y = number_as(known[1], classes, y)
@@ -210,8 +225,8 @@ def read_data(
                 "cannot learn. Fit afresh with warm_start=False, or make that level missing."
             )
 
-    matrix = known[0].read(source, owner, refuse if refuses_new_levels else None)
+    matrix = read_matrix(known[0], source, owner, refuse if refuses_new_levels else None)
     schema = known[0]
     if refuses_new_levels and schema.gaps is not None:  # a warm start
-        schema = replace(schema, gaps=schema.gaps | schema.find_gaps(matrix))
+        schema = replace(schema, gaps=schema.gaps | gaps_in(schema, matrix))
     return Data(source, schema, matrix, known[1], y, weights, targets=targets)

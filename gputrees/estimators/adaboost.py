@@ -1,7 +1,7 @@
 """AdaBoost for classes and for numbers."""
 
 from dataclasses import replace
-from itertools import islice
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -17,6 +17,7 @@ from ..growth.adaboost import (
     RowLoss,
     boost,
     foreign_fitter,
+    kept_rounds,
     tree_fitter,
 )
 from ..growth.config import NO_CONFIG, FitConfig, SampleSize
@@ -53,9 +54,8 @@ class AdaBoost(Ensemble):
             config, params=config.params._replace(ranks_levels=has_many), binning=binning
         )
 
-    def _learn(self, X: Any, y: Any, sample_weight: Any) -> Attributes:
+    def _learn(self, X: Any, y: Any, sample_weight: Any, checkpoint: Any = None) -> Attributes:
         template = self._template()
-        seed = self._seed()
         # Weights, those of classes too, are only where boosting's own start.
         data = self._read_as(template, X, y, sample_weight, keeps_counts=False, use=NO_UNIT)
         is_ours = isinstance(template, Tree)
@@ -63,9 +63,9 @@ class AdaBoost(Ensemble):
         resamples = retries or not self._classifies
         n_rows = len(data.y)
         n_used = data.n_used
-        with choose_backend(
-            self.device, self.n_jobs, 16 * data.X.size * is_ours, data.X, TREES
-        ) as backend:
+        keeper = self._keeper(checkpoint, self._seed(), [data])
+        seed, work = keeper.seed, 16 * data.X.size * is_ours
+        with keeper, choose_backend(self.device, self.n_jobs, work, data.X, TREES) as backend:
             data = data.on(backend)
             config = self._config(template, data) if is_ours else NO_CONFIG
             fit_member, assemble = (
@@ -85,14 +85,14 @@ class AdaBoost(Ensemble):
 
             start = backend.xp.ones(n_rows) if data.weights is None else data.weights
             booster = AdaBoostRule(self._loss(data), float(self.learning_rate), retries)
-            rounds = boost(backend, fit_round, booster, data.y, start)
+            rounds = partial(boost, backend, fit_round, booster, data.y, start)
             shown = tqdm(
-                islice(rounds, self.n_estimators),
+                kept_rounds(backend, keeper, rounds, self.n_estimators),
                 total=self.n_estimators,
                 unit="round",
                 disable=not self.verbose,
             )
-            members, member_weights, errors = zip(*shown, strict=True)
+            members, member_weights, errors, _ = zip(*shown, strict=True)
         combiner = COMBINERS[self._combiners[0]](np.array(member_weights))
         unused = self.n_estimators - len(members)
         return {

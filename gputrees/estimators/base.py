@@ -14,6 +14,8 @@ from sklearn.utils.validation import check_is_fitted
 from ..data.offsets import WithOffset, read_offset
 from ..data.several import predicted_labels, shares_by_target, target_columns
 from ..data.source import open_source
+from ..data.stored import in_memory, read_matrix
+from ..data.stores import take_named
 from ..data.table import Data, read_data
 from ..data.targets import Classes, finite_numbers, read_column, read_weights, true_numbers
 from ..data.weights import WeightUse
@@ -145,19 +147,22 @@ class Model(BaseEstimator):
         self._check_parameters()
         return self._become(self._learn(X, y, sample_weight))
 
-    def _query(self, X: Any) -> Query:
+    def _query(self, X: Any, takes_stores: bool = False) -> Query:
+        """With `takes_stores`, a dataset is not read whole."""
         check_is_fitted(self)
         if isinstance(X, WithOffset):
             if not self._fitted.combiner.adds_steps:
                 raise ValueError(f"offset is for gradient boosting, not {type(self).__name__}.")
-            query = self._query(X.X)
-            return query._replace(offset=read_offset(X.offset, len(query.X), self._fitted.classes))
+            X, offset = take_named(X.X, offset=X.offset)
+            query = self._query(X, takes_stores)
+            return query._replace(offset=read_offset(offset, len(query.X), self._fitted.classes))
         source = open_source(X)
         schema = self._fitted.schema
         owner = type(self).__name__
         if isinstance(self._fitted.members, Committee):
-            source = source.arranged(schema.places_in(source, owner))
-        return Query(schema.read(source, owner, self._fitted.doubt_unknown), source)
+            source = source.arranged(schema.places_in(source, owner)).in_memory()
+        matrix = read_matrix(schema, source, owner, self._fitted.doubt_unknown)
+        return Query(matrix if takes_stores else in_memory(matrix), source)
 
     def _predicting_backend(self, matrix: Array) -> Backend:
         """A model that was fitted on a GPU must predict where there is none, too."""
@@ -176,7 +181,7 @@ class Model(BaseEstimator):
         return self._fitted.stages(self._predicting_backend(query.X), query, step)
 
     def _leaves(self, X: Any) -> Array:
-        matrix = self._query(X).X
+        matrix = self._query(X, True).X
         with self._predicting_backend(matrix) as backend:
             return find_leaves(backend, self._fitted.forest, matrix)
 
@@ -241,6 +246,13 @@ class Model(BaseEstimator):
 
         save(self, path)
 
+    def digest(self) -> str:
+        """A hash of all that decides the predictions: equal on any device, and after saving."""
+        from ..storage.digests import model_digest
+
+        check_is_fitted(self)
+        return model_digest(self._fitted)
+
     @property
     def feature_importances_(self) -> Array:
         """Each column's share of the drop in impurity."""
@@ -265,7 +277,7 @@ class Classifier(ClassifierMixin, Model):
     @runs_beside_its_data
     def predict_proba(self, X: Any) -> Array:
         """(rows, classes) probabilities, in the order of `classes_`; a list for several targets."""
-        return self._probabilities(self._votes(self._query(X)))
+        return self._probabilities(self._votes(self._query(X, True)))
 
     @runs_beside_its_data
     def predict_log_proba(self, X: Any) -> Array:
@@ -278,7 +290,7 @@ class Classifier(ClassifierMixin, Model):
     @runs_beside_its_data
     def predict(self, X: Any) -> Array:
         """Each row's most probable class, or under `costs` its cheapest."""
-        query = self._query(X)
+        query = self._query(X, True)
         step = max(1, VOTES_AT_ONCE * (16 if is_on_gpu(query.X) else 1) // len(self._classes))
         parts = [self._predictions(self._votes(part)) for part in query.parts(step)]
         return array_module(parts[0]).concatenate(parts) if len(parts) > 1 else parts[0]
@@ -286,6 +298,7 @@ class Classifier(ClassifierMixin, Model):
     @runs_beside_its_data
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """The share of rows classified correctly."""
+        X, y, sample_weight = take_named(X, y=y, sample_weight=sample_weight)
         return self._score_of(y, self.predict(X), sample_weight)
 
 
@@ -295,9 +308,10 @@ class Regressor(RegressorMixin, Model):
     @runs_beside_its_data
     def predict(self, X: Any) -> Array:
         """Each row's estimate."""
-        return self._predictions(self._votes(self._query(X)))
+        return self._predictions(self._votes(self._query(X, True)))
 
     @runs_beside_its_data
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """The coefficient of determination, R squared."""
+        X, y, sample_weight = take_named(X, y=y, sample_weight=sample_weight)
         return self._score_of(y, self.predict(X), sample_weight)

@@ -7,6 +7,7 @@ import numpy as np
 
 from ..data.offsets import read_offset
 from ..data.sparse import SparseRows, dense
+from ..data.stored import StoredRows
 from ..data.table import Data
 from ..data.targets import first_true, read_groups
 from ..device import array_module, move_to, to_host
@@ -43,6 +44,12 @@ def require_range(data: Data, loss: Loss, loss_name: str, suffix: str) -> None:
         raise ValueError(f"loss={loss_name!r} needs some target above 0, but all of y is 0.")
 
 
+def kept_rows(array: Array, is_kept: Array) -> Array:
+    if isinstance(array, StoredRows):
+        return replace(array, is_kept=to_host(is_kept))
+    return None if array is None else array[move_to(array_module(array), is_kept)]
+
+
 def read_rows(
     data: Data, loss: Loss, loss_name: Any, offset: Any, groups: Any, suffix: str = ""
 ) -> BoostedRows:
@@ -69,10 +76,8 @@ def read_rows(
     data = replace(data, X=dense(data.X))
     if data.weights is not None and not data.weights.all():
         is_used = data.weights > 0
-        X, y, weights, offset = (
-            None if array is None else array[move_to(array_module(array), is_used)]
-            for array in (data.X, data.y, data.weights, offset)
-        )
+        y, weights, offset = (kept_rows(part, is_used) for part in (data.y, data.weights, offset))
+        X = kept_rows(data.X, is_used)
         data = replace(data, X=X, y=y, weights=weights)
         if groups is not None:
             groups = np.unique(groups[to_host(is_used)], return_inverse=True)[1]

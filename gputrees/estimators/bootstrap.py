@@ -122,11 +122,15 @@ class BootstrapEnsemble(Ensemble):
         """With whatever else this kind of model learns, once its members are there."""
         return fitted
 
-    def _learn(self, X: Any, y: Any, sample_weight: Any, grower: Grower = grow) -> Attributes:
+    def _learn(
+        self, X: Any, y: Any, sample_weight: Any, checkpoint: Any = None, grower: Grower = grow
+    ) -> Attributes:
         member = self._template()
         earlier = self._earlier()
         known = earlier and (earlier.fitted.schema, earlier.fitted.classes, earlier.fitted.targets)
-        data = self._read_as(member, X, y, sample_weight, known=known, refuses_new_levels=True)
+        data = self._read_as(
+            member, X, y, sample_weight, known=known, refuses_new_levels=True, takes_stores=True
+        )
         is_ours = isinstance(member, Tree)
         kept_bags = earlier.bags if earlier else ()
         if self.oob_score and not were_drawn_from(kept_bags, data):
@@ -143,13 +147,16 @@ class BootstrapEnsemble(Ensemble):
         job = FOREST if self._given_member() is None else TREES
         work = max(work, THREADED_WORK)
         with choose_backend(self.device, self.n_jobs, work, data.X, job) as backend:
-            data = data.on(backend)
+            data = data.beside(backend)
             sampling = self._sample(data, member, kept_bags)
             numbers = self._new_numbers(len(earlier.fitted.members) if earlier else 0, sampling)
             config = self._config(member, data, sampling) if is_ours else NO_CONFIG
+            keeper = self._keeper(checkpoint, sampling.seed, [data], list(sampling.training_sets))
+            sampling = replace(sampling, seed=keeper.seed)
             members = self._members(member, config, data, sampling, numbers)
-            with tqdm(total=len(numbers), unit="member", disable=not self.verbose) as bar:
-                task = Task(backend, data, members, earlier and earlier.fitted.members, bar.update)
+            with keeper, tqdm(total=len(numbers), unit="member", disable=not self.verbose) as bar:
+                kept = earlier and earlier.fitted.members
+                task = Task(backend, data, members, kept, bar.update, keeper)
                 fitted = fit_trees(config, task, grower) if is_ours else fit_committee(member, task)
             if getattr(self, "voting", None) == "hard":
                 fitted = replace(fitted, combiner=Vote())

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from itertools import starmap
-from typing import Any
+from typing import Any, Self
 
 from scipy.sparse import csr_matrix
 from sklearn.base import clone, is_classifier, is_regressor
@@ -12,13 +12,14 @@ from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
 from ..data.table import Data
-from ..device import runs_beside_its_data, to_host
+from ..device import frees_gpu_memory, runs_beside_its_data, to_host
 from ..growth.config import FitConfig, SampleSize
+from ..growth.keeper import Keeper
 from ..growth.members import FeatureSubset, Members, Sampling, plan_members
 from ..kernels.layout import Array
 from ..model.arrays import paths_to
 from ..model.committee import Committee
-from .base import Classifier, Model
+from .base import Attributes, Classifier, Model
 from .tree import Tree
 
 
@@ -59,6 +60,31 @@ class Ensemble(Model):
             tags.input_tags.sparse = get_tags(given).input_tags.sparse
         return tags
 
+    @frees_gpu_memory
+    @runs_beside_its_data
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, *, checkpoint: Any = None) -> Self:
+        """Learn from a table X of any kind of columns. A refused fit leaves the model as it was.
+
+        The file `checkpoint` keeps what has grown, and the same call resumes from it.
+        """
+        self._check_parameters()
+        return self._become(self._learn(X, y, sample_weight, checkpoint))
+
+    def _learn(self, X: Any, y: Any, sample_weight: Any, checkpoint: Any = None) -> Attributes:
+        raise NotImplementedError
+
+    def _keeper(self, path: Any, seed: int, tables: list[Data], others: Any = None) -> Keeper:
+        if path is None:
+            return Keeper(seed)
+        from ..storage.checkpoints import Checkpoint  # which needs every estimator class
+
+        if not isinstance(member := self._given_member(), Tree | None):
+            raise ValueError(
+                f"A checkpoint holds only gputrees trees, not {type(member).__name__}. Use one as "
+                "the estimator, or leave checkpoint out."
+            )
+        return Checkpoint(path, self, seed, tables, others)
+
     def _default_member(self) -> Tree:
         raise NotImplementedError
 
@@ -85,7 +111,7 @@ class Ensemble(Model):
     def _read_as(self, member: Any, X: Any, y: Any, sample_weight: Any, **options: Any) -> Data:
         if isinstance(member, Tree):
             return member._read_for(self, X, y, sample_weight, **options)
-        return self._read(X, y, sample_weight, **options)
+        return self._read(X, y, sample_weight, **options | {"takes_stores": False})
 
     def _balances(self, member: Any) -> bool:
         """Whether each member gives its classes equal weight."""
@@ -187,7 +213,7 @@ class Ensemble(Model):
 
 class BoostedClassifier(Classifier):
     def _decisions(self, X: Any, is_staged: bool) -> Iterator[Array]:
-        query = self._query(X)
+        query = self._query(X, takes_stores=not is_staged)
         fitted = self._fitted
 
         def decision(end: int, totals: Array) -> Array:

@@ -9,13 +9,16 @@ from sklearn.base import clone
 from sklearn.utils.validation import check_is_fitted
 
 from ..alerts import warn
+from ..data.stores import take_named
 from ..data.table import Data
 from ..device import BOOSTING, choose_backend, frees_gpu_memory, runs_beside_its_data
 from ..evaluation.scorers import try_scorer
-from ..growth.gradient.booster import Booster
+from ..growth.gradient.booster import Booster, Starter
 from ..growth.gradient.columns import code_table
 from ..growth.gradient.options import Options, Stopping
+from ..growth.gradient.run import BoostingRun
 from ..growth.gradient.trees import join_rounds
+from ..growth.keeper import Keeper
 from ..kernels.layout import MAX_RANKS, NO_LIMIT, Array
 from ..kernels.losses.choices import GIVEN, LOGISTIC, REGRESSION_LOSSES, SOFTMAX
 from ..kernels.losses.interface import Loss
@@ -120,20 +123,42 @@ class GradientBoostedTrees(OffsetStages):
         y_val: Any = None,
         sample_weight_val: Any = None,
         offset_val: Any = None,
+        checkpoint: Any = None,
     ) -> Self:
         """Learn from a table X of any kind of columns. A refused fit leaves the model as it was.
 
         `offset` is added to each row's score, before the inverse link. Early stopping watches
         `X_val` if it is given. Otherwise it holds rows out, those of one of `groups` together, and
-        the model is then fitted again on all rows.
+        the model is then fitted again on all rows. The same call resumes from `checkpoint`.
         """
         self._check_parameters()
+        held = X_val, y_val, sample_weight_val, offset_val
+        return self._become(self._learn(X, y, sample_weight, checkpoint, offset, groups, held))
+
+    def _learn(
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: Any,
+        checkpoint: Any = None,
+        offset: Any = None,
+        groups: Any = None,
+        validation: tuple[Any, ...] = (None,) * 4,
+        starter: Starter = BoostingRun,
+    ) -> Attributes:
+        X, y, sample_weight, offset, groups = take_named(
+            X, y=y, sample_weight=sample_weight, offset=offset, groups=groups
+        )
+        X_val, y_val, sample_weight_val, offset_val = validation
+        X_val, offset_val = take_named(X_val, offset_val=offset_val)
         self._check_validation(X_val, y_val, sample_weight_val, offset_val)
         if X_val is not None and (offset is None) != (offset_val is None):
             raise ValueError("offset and offset_val go together. Pass both, or neither.")
         kept = self._kept(offset is not None)
         known = kept and (kept.schema, kept.classes, ())
-        data = self._read(X, y, sample_weight, known=known, refuses_new_levels=True)
+        data = self._read(
+            X, y, sample_weight, known=known, refuses_new_levels=True, takes_stores=True
+        )
         loss = self._loss(data)
         tables = [read_rows(data, loss, self.loss, offset, groups)]
         if X_val is not None:
@@ -144,7 +169,10 @@ class GradientBoostedTrees(OffsetStages):
             except ValueError as error:
                 raise ValueError(f"In X_val or y_val: {error}") from error
             tables.append(read_rows(held, loss, self.loss, offset_val, None, "_val"))
-        return self._become(self._boost(tables, kept))
+        seed = self._kept_seed if kept else self._seed() % 2**63
+        others = [[table.offset, table.groups] for table in tables]
+        with self._keeper(checkpoint, seed, [table.data for table in tables], others) as keeper:
+            return self._boost(tables, kept, keeper, starter)
 
     def _check_validation(self, X: Any, y: Any, *others: Any) -> None:
         if (X is None) != (y is None) or (X is None and any(part is not None for part in others)):
@@ -180,7 +208,7 @@ class GradientBoostedTrees(OffsetStages):
             return LOGISTIC if len(data.classes) == 2 else SOFTMAX
         return GIVEN if callable(self.loss) else REGRESSION_LOSSES[self.loss]
 
-    def _options(self, data: Data, kept: Fitted | None) -> Options:
+    def _options(self, data: Data, kept: Fitted | None, seed: int) -> Options:
         quantile = getattr(self, "quantile", None)
         if (self.loss == "quantile") != (quantile is not None):
             raise ValueError('loss="quantile" and quantile= go together. Pass both, or neither.')
@@ -206,7 +234,7 @@ class GradientBoostedTrees(OffsetStages):
             count_drawn=partial(count_drawn, self.max_features),
             draws_cuts=self.max_features == "auto",
             interactions=read_interactions(self.interaction_cst, data),
-            seed=self._kept_seed if kept else self._seed() % 2**63,
+            seed=seed,
         )
 
     def _stopping(self, data: Data) -> Stopping:
@@ -221,9 +249,11 @@ class GradientBoostedTrees(OffsetStages):
             is_shown=bool(self.verbose),
         )
 
-    def _boost(self, tables: list[BoostedRows], kept: Fitted | None) -> Attributes:
+    def _boost(
+        self, tables: list[BoostedRows], kept: Fitted | None, keeper: Keeper, starter: Starter
+    ) -> Attributes:
         data, offset, groups = tables[0]
-        options, stopping = self._options(data, kept), self._stopping(data)
+        options, stopping = self._options(data, kept, keeper.seed), self._stopping(data)
         directions = read_directions(self.monotonic_cst, data, offset is None)
         if options.loss.refits_leaves and directions is not None:
             raise ValueError(
@@ -241,12 +271,19 @@ class GradientBoostedTrees(OffsetStages):
         forest, scores = None, list[float]()
         with choose_backend(self.device, self.n_jobs, work, data.X, BOOSTING) as backend:
             if self.n_estimators > n_kept:
-                placed = tuple(table.data.on(backend) for table in tables)
+                placed = tuple(table.data.beside(backend) for table in tables)
                 coded = code_table(
                     backend, placed, int(self.max_bins), directions, options.interactions
                 )
                 booster = Booster(
-                    backend, options, placed, targets_of(backend, tables), coded, kept
+                    backend,
+                    options,
+                    placed,
+                    targets_of(backend, tables),
+                    coded,
+                    kept,
+                    keeper,
+                    starter,
                 )
                 forest, scores = booster.fit(stopping, groups)
         if not forest:

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from ..data.offsets import with_offset
+from ..data.stores import take_named
 from ..device import runs_beside_its_data
 from ..kernels.layout import Array
 from .base import Regressor
@@ -33,6 +34,7 @@ class OffsetRegressor(Regressor, OffsetStages):
     @runs_beside_its_data
     def score(self, X: Any, y: Any, sample_weight: Any = None, *, offset: Any = None) -> float:
         """The coefficient of determination, R squared."""
+        X, y, sample_weight = take_named(X, y=y, sample_weight=sample_weight)
         return super().score(with_offset(X, offset), y, sample_weight)
 
 
@@ -61,6 +63,7 @@ class OffsetClassifier(BoostedClassifier, OffsetStages):
     @runs_beside_its_data
     def score(self, X: Any, y: Any, sample_weight: Any = None, *, offset: Any = None) -> float:
         """The share of rows classified correctly."""
+        X, y, sample_weight = take_named(X, y=y, sample_weight=sample_weight)
         return super().score(with_offset(X, offset), y, sample_weight)
 
     @runs_beside_its_data

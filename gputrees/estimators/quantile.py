@@ -66,7 +66,9 @@ class QuantileForestRegressor(RandomForestRegressor):
             )
 
     def _completed(self, backend: Backend, fitted: Fitted, data: Data) -> Fitted:
-        targets = learn_leaf_targets(backend, fitted.forest, data.X, data.y, data.weights)
+        targets = learn_leaf_targets(
+            backend, fitted.forest, data.on(backend).X, data.y, data.weights
+        )
         return replace(fitted, leaf_targets=targets)
 
     @runs_beside_its_data
@@ -79,7 +81,7 @@ class QuantileForestRegressor(RandomForestRegressor):
             raise ValueError(
                 f"quantiles must be numbers from 0 to 1, as in [0.05, 0.95], not {quantiles!r}."
             )
-        matrix = self._query(X).X
+        matrix = self._query(X, takes_stores=True).X
         fitted = self._fitted
         assert fitted.leaf_targets is not None
         with self._predicting_backend(matrix) as backend:

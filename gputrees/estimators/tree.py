@@ -110,13 +110,13 @@ class Tree(Model):
 
     def _learn(self, X: Any, y: Any, sample_weight: Any) -> Attributes:
         self._require_no_bag("a lone tree")
-        data = self._read_for(self, X, y, sample_weight)
+        data = self._read_for(self, X, y, sample_weight, takes_stores=True)
         config = self._checked_config(
             data, data.X.shape[1], SampleSize(data.n_used, data.total_weight)
         )
         with choose_backend(self.device, self.n_jobs, 4 * data.X.size, data.X, TREES) as backend:
             fitted, notes = fit_tree(
-                backend, data.on(backend), config, self._seed(), bool(self.verbose)
+                backend, data.beside(backend), config, self._seed(), bool(self.verbose)
             )
         return {"_fitted": fitted, "device_": backend.name} | self._report(notes)
 

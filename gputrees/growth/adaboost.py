@@ -3,7 +3,8 @@
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from decimal import Context, Decimal
-from itertools import count
+from functools import partial
+from itertools import count, islice
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
@@ -11,18 +12,20 @@ import numpy as np
 from ..alerts import warn
 from ..data.table import Data
 from ..data.weights import exact_sum
+from ..device import to_host
 from ..kernels.backend import Backend
 from ..kernels.layout import Array
 from ..kernels.objectives.criteria import objective_of
 from ..kernels.prediction.exponentials import exponentiate
 from ..model.committee import Committee, answers_of
 from ..model.fitted import Fitted, Query
-from ..model.forest import join_trees
+from ..model.forest import Forest, from_named_arrays, join_trees
 from ..model.voting import find_leaves
 from .config import FitConfig
 from .engine import grow, grow_cross_fitted
 from .fitting import encode_data, fitted_trees
 from .foreign import fit_foreign
+from .keeper import Keeper, State, trees_state
 from .members import Members
 
 MIN_WEIGHT = float(np.finfo(np.float64).eps)  # of a total of 1
@@ -38,6 +41,7 @@ class WeightedMember(NamedTuple):
     member: Any
     weight: float
     error: float
+    after: tuple[int, Array] | None = None  # the next attempt and its row weights, if there is one
 
 
 class RowLoss(Protocol):
@@ -126,6 +130,30 @@ class AdaBoostRule(NamedTuple):
     retries: bool  # a member that is no better than chance
 
 
+def rounds_state(rounds: list[WeightedMember], after: tuple[int, Array]) -> State:
+    members, weights, errors, _ = zip(*rounds, strict=True)
+    notes = {"weights": np.hstack(weights), "errors": np.hstack(errors)}
+    return notes | {"trees": trees_state(members), "attempt": after[0], "rows": to_host(after[1])}
+
+
+def kept_rounds(
+    backend: Backend, keeper: Keeper, start: Callable[[Any], Iterator[WeightedMember]], most: int
+) -> Iterator[WeightedMember]:
+    """Those of the checkpoint, and then the new ones, which go into it."""
+    done, resumed = [], None
+    if saved := keeper.saved:
+        forest = Forest(from_named_arrays(saved["trees"]))
+        for number, notes in enumerate(zip(saved["weights"], saved["errors"], strict=True)):
+            done.append(WeightedMember(forest.part(number, number + 1).trees, *notes))
+        resumed = saved["attempt"], backend.upload(saved["rows"])
+    yield from done.copy()
+    for fitted in islice(start(resumed), most - len(done)):
+        done.append(fitted._replace(after=None))
+        if fitted.after and keeper.is_keeping:
+            keeper.reach(partial(rounds_state, done.copy(), fitted.after))
+        yield done[-1]
+
+
 def normalised(backend: Backend, weights: Array, is_used: Array) -> Array:
     return backend.xp.maximum(weights / exact_sum(weights), MIN_WEIGHT) * is_used
 
@@ -136,14 +164,16 @@ def boost(
     booster: AdaBoostRule,
     y: Array,
     start: Array,
+    resumed: tuple[int, Array] | None,
 ) -> Iterator[WeightedMember]:
     """Rounds until the run ends. `fit_member(attempt, weights)` gives a member and answers."""
     loss, learning_rate, retries = booster
     is_used = start > 0
     weights = start = normalised(backend, start, is_used)
     n_failures = 0
-    is_first = True
-    for attempt in count():
+    is_first = resumed is None
+    first, weights = resumed or (0, weights)
+    for attempt in count(first):
         member, answers = fit_member(attempt, weights)
         losses = loss.losses(backend, answers, y, is_used)
         error = exact_sum(weights * losses) / exact_sum(weights)
@@ -155,11 +185,11 @@ def boost(
             weight = learning_rate * portable_log(odds)
             n_failures = 0
             is_first = False
-            yield WeightedMember(member, weight, error)
             factors = exponentials(
                 backend, (losses - float(losses[is_used].max())) * is_used * weight
             )
             weights = normalised(backend, weights * factors, is_used)
+            yield WeightedMember(member, weight, error, (attempt + 1, weights))
         elif retries and n_failures < MAX_RETRIES:
             weights = start
             n_failures = n_failures + 1

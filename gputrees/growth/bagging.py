@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import replace
+from functools import partial
 from typing import Any, NamedTuple
 
 from ..data.table import Data, Encoded
@@ -9,10 +10,11 @@ from ..kernels.backend import Backend
 from ..kernels.layout import NO_LIMIT, Trees
 from ..model.committee import Committee
 from ..model.fitted import Fitted
-from ..model.forest import join_trees
+from ..model.forest import from_named_arrays, join_trees
 from .config import FitConfig, SampleSize
 from .fitting import encode_data, fitted_trees
 from .foreign import fit_foreign
+from .keeper import Keeper, trees_state
 from .members import Members, Sampling, chances_of
 
 Grower = Callable[[Backend, Encoded, FitConfig, Members], Iterator[Trees]]
@@ -26,6 +28,7 @@ class Task(NamedTuple):
     members: Members
     kept: Any  # the earlier members, if any
     advance: Callable[[int], Any]  # the progress bar
+    keeper: Keeper
 
 
 def sampling_for(data: Data, seed: int, max_samples: float | None, bootstrap: bool) -> Sampling:
@@ -56,7 +59,7 @@ def sample_size(data: Data, sampling: Sampling) -> SampleSize:
 
 
 def fit_committee(template: Any, task: Task) -> Fitted:
-    backend, data, members, kept, advance = task
+    backend, data, members, kept, advance, _ = task
     takes_all = not members.sampling.training_sets
     pairs = list(zip(kept.members, kept.features, strict=True)) if kept else []
     for pair in backend.map(
@@ -72,14 +75,18 @@ def layout_of(trees: Trees) -> tuple[bool, int, int]:
 
 
 def fit_trees(config: FitConfig, task: Task, grower: Grower) -> Fitted:
-    backend, data, members, kept, advance = task
-
+    backend, data, members, kept, advance, keeper = task
+    done = [from_named_arrays(keeper.saved)] if keeper.saved else []
+    if done:
+        members = replace(members, numbers=members.numbers[len(done[0].ranks) :])
+        advance(len(done[0].ranks))
     if kept and config.obliques and len(kept.trees.sums.term_weight) == config.obliques.pool:
         config = replace(config, obliques=config.obliques._replace(kept=kept.trees.sums))
 
     def batches() -> Iterator[Trees]:
         if kept:
             yield kept.trees
+        yield from done.copy()
         for trees in grower(
             backend, encode_data(backend, data, config, members.sampling.seed), config, members
         ):
@@ -87,6 +94,9 @@ def fit_trees(config: FitConfig, task: Task, grower: Grower) -> Fitted:
                 raise ValueError(
                     "A warm start cannot change how trees branch or score. Set warm_start=False."
                 )
+            if keeper.is_keeping:
+                done.append(trees)
+                keeper.reach(partial(trees_state, done.copy()))
             advance(len(trees.ranks))
             yield trees
 

@@ -62,6 +62,11 @@ class FitConfig:
     directions: Array = None  # as in `Batch`, on the host
     obliques: Obliques | None = None
 
+    @property
+    def reads_values(self) -> bool:
+        """Whether pruning sends raw rows down the trees, as that of CART and C4.5 does."""
+        return self.pruning is not None and self.binning.max_bins is None
+
     def subset(self, n_columns: int, n_taken: int = 0, replaces: bool = False) -> FeatureSubset:
         sizes = self.obliques[:3] if self.obliques else (0, 0, 1)
         return FeatureSubset(n_columns, n_taken or n_columns, replaces, *sizes)

@@ -26,8 +26,9 @@ from .members import Sampling, member_keys, plan_members
 
 
 def encode_data(backend: Backend, data: Data, config: FitConfig, seed: int) -> Encoded:
-    """`data` must be on the backend's device."""
+    """`data` must be on the backend's device, or beside it."""
     xp = backend.xp
+    data = data.on(backend) if config.reads_values else data
     sums = no_sums(xp)
     if obliques := config.obliques:
         sums = backend.upload(

@@ -9,7 +9,7 @@ import numpy as np
 from ..data.weights import are_whole, balancing_factors, exact_sum, to_fixed, unit_for
 from ..device import array_module, move_to, to_host
 from ..kernels.backend import Backend
-from ..kernels.common.randomness import draw_rows, mix
+from ..kernels.common.randomness import draw_rows, mix, unmix
 from ..kernels.layout import Array
 
 # Each use of a member's key gets its own stream.
@@ -33,6 +33,16 @@ def member_keys(seed: int, members: range) -> Array:
     return mix(
         mix(np.array([seed], np.uint64)) + np.arange(members.start, members.stop, dtype=np.uint64)
     )
+
+
+def first_key(seed: int) -> int:
+    """What `member_keys` counts on from."""
+    return int(mix(np.array([seed], np.uint64))[0])
+
+
+def seed_after(seed: int, n_members: int) -> int:
+    """The seed whose member 0 draws as member `n_members` of this one."""
+    return unmix((first_key(seed) + n_members) % 2**64)
 
 
 def shuffled(xp: Any, keys: Array, count: int, n_taken: int) -> Array:

@@ -1,7 +1,8 @@
 """Let each row be judged by the members that did not train on it."""
 
 from collections.abc import Iterable, Iterator
-from itertools import pairwise
+from functools import partial
+from itertools import chain, pairwise
 from typing import Any
 
 import numpy as np
@@ -9,6 +10,8 @@ from sklearn.metrics import r2_score
 
 from ..alerts import warn
 from ..data.several import class_starts, labels_by_target, predicted_labels, shares_by_target
+from ..data.source import open_source
+from ..data.stored import StoredRows
 from ..data.table import Data
 from ..device import array_module, move_to, to_host
 from ..evaluation.scorers import score_answers
@@ -18,6 +21,9 @@ from ..model.fitted import Fitted, Query
 from .bags import Bags, drawn_masks
 
 STARVED_SHARE = 0.1  # of the rate at which the commonest class is left out
+BAG_BITS = 1 << 29
+
+Tally = tuple[Array, Array]  # each row's sum of votes, and its number of voters
 
 
 def starves_a_class(data: Data, weights: Array, n_voters: Array) -> bool:
@@ -41,6 +47,43 @@ def starves_a_class(data: Data, weights: Array, n_voters: Array) -> bool:
     return bool(is_starved.any())
 
 
+def add_votes(
+    backend: Backend, fitted: Fitted, data: Data, bags: tuple[Bags, ...], chosen: range, to: Tally
+) -> None:
+    votes, n_voters = to
+    for members, is_in_bag in drawn_masks(backend, bags, len(data.y), chosen):
+        fitted.add_votes(backend, Query(data.X, data.source), members, votes, is_in_bag)
+        n_drawn = is_in_bag.sum(axis=0, dtype=np.int64)
+        n_voters += len(members) - move_to(array_module(votes), n_drawn)
+
+
+def vote_on_batch(
+    fitted: Fitted, members: range, backend: Backend, X: Array, bits: Array, votes: Array
+) -> Tally:
+    is_in_bag = np.unpackbits(bits, axis=0, count=len(members), bitorder="little").view(np.bool_)
+    query = Query(X, open_source(X))
+    votes = fitted.add_votes(backend, query, members, votes.copy(), backend.upload(is_in_bag))
+    return votes, len(members) - is_in_bag.sum(axis=0)
+
+
+def add_stored_votes(
+    backend: Backend, fitted: Fitted, data: Data, bags: tuple[Bags, ...], chosen: range, to: Tally
+) -> None:
+    """The bags are held as bits, so that one pass over the table serves many members."""
+    votes, n_voters = to
+    step = max(8, BAG_BITS // len(votes))
+    for first in chosen[::step]:
+        members = range(first, min(first + step, chosen.stop))
+        bits = np.zeros((-(-len(members) // 8), len(votes)), np.uint8)
+        masks = (to_host(run) for _, run in drawn_masks(backend, bags, len(votes), members))
+        for place, mask in enumerate(chain.from_iterable(masks)):
+            bits[place // 8] |= mask.view(np.uint8) << place % 8
+        task = partial(vote_on_batch, fitted, members)
+        for rows, tally in data.X.map(backend, task, lambda at, b=bits: (b[:, at], votes[at])):
+            votes[rows] = tally[0]
+            n_voters[rows] += tally[1]
+
+
 def running_out_of_bag_votes(
     backend: Backend, fitted: Fitted, data: Data, all_bags: tuple[Bags, ...], sizes: Iterable[int]
 ) -> Iterator[tuple[Array, Array]]:
@@ -48,10 +91,8 @@ def running_out_of_bag_votes(
     votes = fitted.no_votes(data.X)
     n_voters = array_module(votes).zeros(len(data.y), np.int64)
     for first, end in pairwise([0, *sizes]):
-        for members, is_in_bag in drawn_masks(backend, all_bags, len(data.y), range(first, end)):
-            fitted.add_votes(backend, Query(data.X, data.source), members, votes, is_in_bag)
-            n_drawn = is_in_bag.sum(axis=0, dtype=np.int64)
-            n_voters += len(members) - move_to(array_module(votes), n_drawn)
+        add = add_stored_votes if isinstance(data.X, StoredRows) else add_votes
+        add(backend, fitted, data, all_bags, range(first, end), (votes, n_voters))
         yield votes, n_voters
 
 

@@ -14,6 +14,7 @@ from ..data.feature import Feature, UnknownLevels
 from ..data.schema import Schema
 from ..data.several import Targets, class_starts
 from ..data.source import Source
+from ..data.stored import StoredRows
 from ..data.targets import Classes
 from ..device import array_module, beside, move_to, to_host
 from ..kernels.backend import Backend
@@ -42,7 +43,7 @@ class Query(NamedTuple):
         return Query(self.X[rows], self.source.rows(rows), offset)
 
     def parts(self, n_rows: int) -> list["Query"]:
-        if len(self.X) <= n_rows:
+        if len(self.X) <= n_rows or isinstance(self.X, StoredRows):
             return [self]
         return [self.rows(slice(first, first + n_rows)) for first in range(0, len(self.X), n_rows)]
 

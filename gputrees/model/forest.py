@@ -1,5 +1,6 @@
 """The one fitted structure: any number of trees of any algorithm, in flat arrays on the host."""
 
+import threading
 from collections.abc import Iterable, Iterator
 from functools import cached_property
 from itertools import chain, islice
@@ -22,6 +23,7 @@ BY_ENTRY = ("entry_key", "entry_branch")
 COMMON = ("rank_start", "kind", "is_detailed", *WeightedSums._fields)  # to all trees
 NODES_AT_ONCE = 1 << 20
 MIN_PACKED_ROWS = 512
+PACKING = threading.Lock()
 NODES_A_PAIR = 8  # packing so many costs what it saves on one row and tree
 
 
@@ -67,17 +69,19 @@ class Forest:
             self._resident[backend.index] = backend.upload(self.trees)
         return self._resident[backend.index]
 
-    def packed_for(self, backend: Backend, X: Array, members: range) -> packed.Packed | None:
-        """The CPU's form for bulk prediction, which is built by the first that repays it."""
-        if backend.xp is not np or len(X) < MIN_PACKED_ROWS:
+    def packed_for(
+        self, n_rows: int, n_members: int, backend: Backend, X: Array
+    ) -> packed.Packed | None:
+        """The CPU's form for rows like X. The first prediction that repays it builds it."""
+        if backend.xp is not np or n_rows < MIN_PACKED_ROWS:
             return None
-        if X.dtype not in self._packed and NODES_A_PAIR * len(X) * len(members) > len(
-            self.trees.child
-        ):
-            room = packed.room_to_pack(self.trees, X.dtype)
-            if room:
-                backend.run(packed.pack_tree, len(self), self.trees, room, work=len(room.links))
-            self._packed[X.dtype] = room
+        repays = NODES_A_PAIR * n_rows * n_members > len(self.trees.child)
+        with PACKING:
+            if X.dtype not in self._packed and repays:
+                room = packed.room_to_pack(self.trees, X.dtype)
+                if room:
+                    CpuBackend().run(packed.pack_tree, len(self), self.trees, room)
+                self._packed[X.dtype] = room
         return self._packed.get(X.dtype)
 
     def part(self, first: int, end: int) -> "Forest":

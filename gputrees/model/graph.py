@@ -36,7 +36,9 @@ def read_graph(fitted: Fitted, max_levels: int | None = None) -> list[GraphNode]
 
 def find_ends(backend: Backend, fitted: Fitted, X: Array) -> Array:
     """The leaf of each row."""
-    router = Router(backend, fitted.forest, X, range(np.count_nonzero(fitted.links[:, 0] >= 0)))
+    router = Router(
+        backend, fitted.forest, len(X), range(np.count_nonzero(fitted.links[:, 0] >= 0))
+    )
 
     def task(alone: Backend, _: slice, chunk: Array) -> Array:
         xp = alone.xp

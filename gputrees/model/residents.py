@@ -81,7 +81,7 @@ class LeafTargets:
         weights = np.zeros(0, np.int64) if self.weights is None else self.weights
         ask = backend.upload(Ask(levels, self.overall(levels), len(targets), weights))
 
-        router = Router(backend, forest, X, range(len(forest)))
+        router = Router(backend, forest, len(X), range(len(forest)))
 
         def task(alone: Backend, _: slice, chunk: Array) -> Array:
             xp = alone.xp

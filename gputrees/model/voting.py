@@ -1,11 +1,13 @@
 """Predict with a forest, in chunks of rows and trees that fit the device."""
 
 from collections.abc import Callable, Iterator
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
 from ..data.sparse import DENSE_CELLS, SparseRows, dense
+from ..data.stored import StoredRows
 from ..device import array_module, beside, move_to
 from ..kernels.backend import Backend
 from ..kernels.cpu import packed
@@ -20,6 +22,8 @@ MIN_CPU_ROWS = 256
 CPU_PAIRS = 1 << 19  # of a tree and a row
 GPU_PAIRS = 1 << 28
 
+Task = Callable[[Backend, slice, Array], Array]
+
 
 class Voters(NamedTuple):
     forest: Forest
@@ -27,14 +31,23 @@ class Voters(NamedTuple):
     weights: Array  # likewise, on the backend's device
 
 
+def shifted(task: Task, batch: slice, backend: Backend, rows: slice, chunk: Array) -> Array:
+    first = batch.start + rows.start
+    return task(backend, slice(first, first + len(chunk)), chunk)
+
+
 def by_rows(
     backend: Backend,
     X: Array,
     out: Array,
-    task: Callable[[Backend, slice, Array], Array],
+    task: Task,
     max_rows: int = NO_LIMIT,
 ) -> Array:
     """Fill `out` with the task's results on chunks of X, which go to the device one at a time."""
+    if isinstance(X, StoredRows):
+        for rows, batch in X.batches():
+            by_rows(backend, batch, out[rows], partial(shifted, task, rows), max_rows)
+        return out
     xp = backend.xp
     width = X.shape[1] + 2 * out[:1].size
     if backend.is_gpu:
@@ -62,10 +75,10 @@ def by_rows(
 class Router:
     """Takes chunks of X down some of a forest's trees."""
 
-    def __init__(self, backend: Backend, forest: Forest, X: Array, members: range) -> None:
+    def __init__(self, backend: Backend, forest: Forest, n_rows: int, members: range) -> None:
         self.trees = forest.on(backend)
         self.members = members
-        self.packed = forest.packed_for(backend, X, members)
+        self.packed_for = partial(forest.packed_for, n_rows, len(members))
 
     def reach_nodes(
         self, backend: Backend, X: Array, abstains: Array = None
@@ -74,14 +87,15 @@ class Router:
         members = self.members
         n_pairs = min(backend.room() // 16, GPU_PAIRS) if backend.is_gpu else CPU_PAIRS
         step = max(1, n_pairs // max(len(X), 1))
-        rows = self.packed and packed.rows_for(self.trees, X)
+        nodes_packed = self.packed_for(backend, X)
+        rows = nodes_packed and packed.rows_for(self.trees, X)
         for first in range(0, len(members), step):
             backend.check_stop()
             nodes = backend.xp.zeros((len(members[first : first + step]), len(X)), np.int32)
             if abstains is not None:
                 nodes += abstains[first : first + step] * np.int32(ABSTAINS)
             if rows:
-                arguments = self.trees, self.packed, rows, rows.X.ravel(), members[first], nodes
+                arguments = self.trees, nodes_packed, rows, rows.X.ravel(), members[first], nodes
                 compiled(packed.find_leaves)(*arguments)
             else:
                 backend.find_nodes(self.trees, X, members[first], nodes)
@@ -92,13 +106,14 @@ def count_votes(
     backend: Backend, voters: Voters, X: Array, members: range, votes: Array, abstains: Array = None
 ) -> Array:
     """Add the members' votes to `votes`, in place. `abstains` is (members, rows) bool."""
-    router = Router(backend, voters.forest, X, members)
+    router = Router(backend, voters.forest, len(X), members)
     trees = router.trees
-    sole_class = router.packed.sole_class if router.packed else backend.xp.zeros(0, np.int16)
 
     def task(alone: Backend, rows: slice, chunk: Array) -> Array:
         xp = alone.xp
         chunk_votes = move_to(xp, votes[rows])
+        nodes_packed = router.packed_for(alone, chunk)
+        sole_class = nodes_packed.sole_class if nodes_packed else xp.zeros(0, np.int16)
         silent = None if abstains is None else abstains[:, rows]
         for first, nodes in router.reach_nodes(alone, chunk, silent):
             span = 1 if alone.is_gpu else len(chunk)  # a CPU keeps one tree in its cache
@@ -121,7 +136,7 @@ def count_votes(
 
 def find_leaves(backend: Backend, forest: Forest, X: Array, chosen: range | None = None) -> Array:
     """(rows, trees) node numbers. A row that C4.5 spreads follows its largest fractions."""
-    router = Router(backend, forest, X, chosen or range(len(forest)))
+    router = Router(backend, forest, len(X), chosen or range(len(forest)))
     trees = router.trees
 
     def task(alone: Backend, _: slice, chunk: Array) -> Array:

@@ -19,6 +19,7 @@ from .upgrades import require_known
 
 FORMAT = "gputrees"
 DOCUMENT = "model.json"
+UNIX = 3
 PIECE_BYTES = 1 << 20
 MAX_INFLATION = 1100  # deflate cannot pack tighter than 1032 to 1
 
@@ -56,11 +57,13 @@ def write_archive(
     text = json.dumps({"format": FORMAT, "version": VERSION, "arrays": listed} | document)
     with (
         replacing(path) as file,
-        zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive,
+        zipfile.ZipFile(file, "w") as archive,
     ):
-        archive.writestr(DOCUMENT, text)
-        for number, array in enumerate(little):
-            archive.writestr(str(number), array.reshape(-1).view(np.uint8).data)
+        entries = {str(n): array.reshape(-1).view(np.uint8).data for n, array in enumerate(little)}
+        for name, data in ({DOCUMENT: text} | entries).items():
+            entry = zipfile.ZipInfo(name)  # with no date or platform, so that the bytes repeat
+            entry.create_system, entry.external_attr = UNIX, 0o644 << 16
+            archive.writestr(entry, data, zipfile.ZIP_DEFLATED, 1)
 
 
 def read_archive(file: BinaryIO) -> tuple[dict[str, Any], list[Array]]:

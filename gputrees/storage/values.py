@@ -100,7 +100,8 @@ def to_json(value: Any, arrays: list[Array], name: str) -> Any:
     if isinstance(value, list):
         return [to_json(item, arrays, name) for item in value]
     if isinstance(value, tuple | set | frozenset | range):
-        return {"tuple": to_json(list(value), arrays, name)}
+        items = sorted(value, key=repr) if isinstance(value, set | frozenset) else list(value)
+        return {"tuple": to_json(items, arrays, name)}
     if isinstance(value, Mapping) and all(type(key) is str for key in value):
         return {"record": fields_to_json(value, arrays)}
     if isinstance(value, Mapping):

@@ -9,13 +9,22 @@ from .maths import count_below
 from .primitives import LANES, add_to, lane, team_kernel
 from .tiles import tile_range
 
+INCREMENT, FIRST_FACTOR, SECOND_FACTOR = 0x9E3779B97F4A7C15, 0xBF58476D1CE4E5B9, 0x94D049BB133111EB
+
 
 def mix(x: Any) -> Any:
     """The SplitMix64 finaliser, for one uint64 or an array of them."""
-    x = x + np.uint64(0x9E3779B97F4A7C15)
-    x = (x ^ (x >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
-    x = (x ^ (x >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
+    x = x + np.uint64(INCREMENT)
+    x = (x ^ (x >> np.uint64(30))) * np.uint64(FIRST_FACTOR)
+    x = (x ^ (x >> np.uint64(27))) * np.uint64(SECOND_FACTOR)
     return x ^ (x >> np.uint64(31))
+
+
+def unmix(x: int) -> int:
+    """The inverse of `mix`, on the host."""
+    for shift, factor in ((31, SECOND_FACTOR), (27, FIRST_FACTOR), (30, 1)):
+        x = (x ^ x >> shift ^ x >> 2 * shift) * pow(factor, -1, 2**64) % 2**64
+    return (x - INCREMENT) % 2**64
 
 
 def child_key(key: Any, branch: int) -> Any:

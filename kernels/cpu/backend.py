@@ -17,7 +17,7 @@ from ..layout import Array, Codes, Search, Trees
 from ..runtime import cpu_compiler
 from ..tree.loop import finish
 from ..tree.methods import Methods
-from . import encode, predict, rounds
+from . import encode, predict, rounds, shards
 from .growth import CpuGrowth
 from .threads import Threads
 
@@ -133,6 +133,9 @@ class CpuBackend(Backend):
             group, threads = rounds.new_group(state, size, self.stop)
             tasks += [partial(kernel, *span, state, group, thread) for thread in threads]
         return partial(self._together, tasks)
+
+    def layer_filler(self, state: Round) -> Callable[[Array, int], Array]:
+        return shards.LayerFiller(state, self.stop)
 
     def kept(self, make: Callable[..., Any], *shape: Any) -> Any:
         """This thread's scratch, made once."""

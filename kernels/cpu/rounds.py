@@ -295,6 +295,13 @@ def part_rows(state: Round, output: int, thread: ThreadState, top: int, are_leav
     small[SLOT] = task[SLOT] + 1
 
 
+def goes_on(state: Round, output: int, child: int, depth: int) -> bool:
+    """Whether a node at that depth, with that first child, has children to search."""
+    return (
+        child > 0 and depth + 1 < state.settings.max_depth and has_open_child(state, output, child)
+    )
+
+
 def grow_trees(first: int, end: int, state: Round, group: ThreadGroup, thread: ThreadState) -> None:
     """Those of outputs first:end. Each thread of the group must call it."""
     barrier(group)  # Ctrl-C may have kept a thread away
@@ -315,8 +322,7 @@ def grow_trees(first: int, end: int, state: Round, group: ThreadGroup, thread: T
                 fill(state, output, rows, thread.cells, sums)
                 n_nodes = split_pair(state, group, thread, spot, task[SLOT], n_nodes)
             child: Any = np.int64(state.nodes.splits[output, spot.node].child)
-            is_new = child > 0 and task[DEPTH] + 1 < state.settings.max_depth
-            is_new = is_new and has_open_child(state, output, child)
+            is_new = goes_on(state, output, child, task[DEPTH])
             if child:
                 part_rows(state, output, thread, top, not is_new)
             else:
@@ -326,7 +332,7 @@ def grow_trees(first: int, end: int, state: Round, group: ThreadGroup, thread: T
 
 def n_slots(state: Round) -> int:
     """A slot is added only for a smaller child, which has at most half the rows."""
-    return min(state.settings.max_depth, state.leaves.shape[1].bit_length()) + 1
+    return min(state.settings.max_depth, state.settings.row_bits) + 1
 
 
 def new_group(state: Round, size: int, stop: Array) -> tuple[ThreadGroup, list[ThreadState]]:

@@ -13,7 +13,7 @@ from ..runtime.cuda_arguments import Records
 from ..runtime.cuda_compiler import LARGEST_BLOCK, launch, launch_grid
 from ..tree.loop import finish
 from ..tree.methods import Methods
-from . import rounds, rows
+from . import rounds, rows, shards
 from .bytes.growth import PlainGrowth
 from .bytes.search import can_search_bytes
 from .growth import CudaGrowth
@@ -141,6 +141,15 @@ class CudaBackend(Backend):
         pools = growth.pools
         del growth
         return finish(self, search, pools, methods.is_detailed, dtype)
+
+    def overwrite(self, array: Array, values: Array) -> None:
+        if isinstance(array, Records):
+            array.memory.set(values.reshape(-1).view(np.uint8))
+        elif array.size:
+            array.set(values)
+
+    def layer_filler(self, state: Round) -> Callable[[Array, int], Array]:
+        return shards.LayerFiller(state)
 
     def round_grower(self, state: Round) -> Callable[[], None]:
         return rounds.RoundGrower(state, self.room())

@@ -301,6 +301,11 @@ def move_rows(state: Round, below: RoundLayer) -> None:
             below.lists[tree, uint32(start + ranks[step])] = first_row + step * LARGEST_BLOCK
 
 
+def moving_grid(n_trees: int, n_rows: int, n_pairs: int) -> Grid:
+    n_blocks = n_trees * -(-n_rows // (MOVED * LARGEST_BLOCK))
+    return Grid(n_blocks, LARGEST_BLOCK, 4 * min(n_pairs, MAX_SHARED_PAIRS))
+
+
 class RoundGrower:
     """Its buffers last the fit. Trees grow in batches that fit in `room` bytes."""
 
@@ -358,9 +363,8 @@ class RoundGrower:
                 first_output, depth, 2 * min(n_above, self.max_leaves // 2)
             )
             launch(split_nodes, n_nodes, (state, flat, below, cuts))
-            n_blocks = n_trees * -(-self.n_rows // (MOVED * LARGEST_BLOCK))
-            shared_bytes = 4 * min(below.cursors.shape[1], MAX_SHARED_PAIRS)
-            launch_grid(move_rows, Grid(n_blocks, LARGEST_BLOCK, shared_bytes), (state, below))
+            grid = moving_grid(n_trees, self.n_rows, below.cursors.shape[1])
+            launch_grid(move_rows, grid, (state, below))
             if not below.width:
                 break
             above, layer, cuts = layer.tables, below, next_cuts

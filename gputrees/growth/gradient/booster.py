@@ -1,5 +1,6 @@
 """Find how many rounds help on held-out rows, and fit them."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -7,10 +8,12 @@ import numpy as np
 from tqdm.auto import tqdm
 
 from ...data.table import Data
+from ...device import move_to
 from ...kernels.backend import Backend
 from ...kernels.layout import NUMERIC, Array
 from ...model.fitted import Fitted, Query
 from ...model.forest import Forest
+from ..keeper import Keeper, State
 from .columns import Coded
 from .folds import held_out_shares
 from .options import Options, Stopping, Targets
@@ -22,6 +25,9 @@ from .trees import forest_of
 
 REFIT_GROWTH = 1.25  # more rows take more rounds
 SMALL_TABLE = 300_000  # cells, too few for threads to share a round
+
+
+Starter = Callable[[Backend, Options, Plan, bool], BoostingRun]  # as its constructor
 
 
 class Boosted(NamedTuple):
@@ -41,6 +47,8 @@ class Booster:
     targets: Targets
     coded: Coded
     kept: Fitted | None  # by a warm start
+    keeper: Keeper
+    start: Starter
 
     @property
     def n_kept(self) -> int:
@@ -52,7 +60,7 @@ class Booster:
         votes = fitted.add_votes(
             self.backend, query, range(len(fitted.members)), fitted.no_votes(X)
         )
-        return votes.T[-fitted.combiner.round_size :]
+        return move_to(self.backend.xp, votes).T[-fitted.combiner.round_size :]
 
     def kept_scores(self, kept: Fitted, plan: Plan) -> Array:
         """On the same table, rows go down the kept trees as their folds sent them."""
@@ -61,7 +69,7 @@ class Booster:
         trees = kept.forest.trees
         if not (ranked.is_cross_fitted.any() and np.array_equal(trees.ranks, plan.finish.ranks)):
             return xp.concatenate([self.scores_by(kept, data.X) for data in self.tables], axis=1)
-        X = xp.concatenate([data.X for data in self.tables])
+        X = xp.concatenate([data.on(self.backend).X for data in self.tables])
         is_ranked = trees.rank_start >= 0
         column = np.where(is_ranked, X.shape[1] + np.cumsum(is_ranked) - 1, np.arange(X.shape[1]))
         kind = np.pad(trees.kind, (0, is_ranked.sum()), constant_values=NUMERIC)
@@ -92,8 +100,20 @@ class Booster:
         both = exact_gradients(self.backend, self.options, plan.settings, plan.rows)
         return plan._replace(bounds=np.maximum(plan.bounds, bounds_of(self.options, both)))
 
-    def start(self, backend: Backend, plan: Plan, keeps_trees: bool) -> BoostingRun:
-        return BoostingRun(backend, self.options, plan, keeps_trees)
+    def resume(self, runs: list[BoostingRun], stage: str) -> int:
+        """From the checkpoint, if it is of this stage. Returns the next round."""
+        saved = self.keeper.saved
+        if saved.get("stage") != stage:
+            return self.n_kept
+        for run, state in zip(runs, saved["runs"], strict=True):
+            run.resume(state)
+        return saved["round"]
+
+    def reach(self, runs: list[BoostingRun], stage: str, end: int, judged: State) -> None:
+        if self.keeper.is_keeping:
+            states = [run.snapshot() for run in runs]
+            known = {"stage": stage, "round": end} | judged
+            self.keeper.reach(lambda: known | {"runs": [describe() for describe in states]})
 
     def forest(self, run: BoostingRun, n_rounds: int) -> Forest:
         codes = self.coded.encoded.codes
@@ -101,11 +121,14 @@ class Booster:
         like = rank_start, self.tables[0].schema.kinds, bin_start
         return forest_of(run.parts, n_rounds * run.n_outputs, run.plan.finish, like)
 
-    def grow_all(self, end: int, is_shown: bool) -> Forest:
-        run = self.start(self.backend, self.plan(np.zeros(len(self.targets.y), np.bool_)), True)
-        with tqdm(total=end - self.n_kept, unit="round", disable=not is_shown) as bar:
-            for numbers in batches(range(self.n_kept, end), run.n_rounds):
+    def grow_all(self, end: int, is_shown: bool, judged: State) -> Forest:
+        plan = self.plan(np.zeros(len(self.targets.y), np.bool_))
+        run = self.start(self.backend, self.options, plan, True)
+        first = self.resume([run], "all rows")
+        with tqdm(total=end, initial=first, unit="round", disable=not is_shown) as bar:
+            for numbers in batches(range(first, end), run.n_rounds):
                 run.advance(numbers)
+                self.reach([run], "all rows", numbers.stop, judged)
                 bar.update(len(numbers))
         return self.forest(run, end - self.n_kept)
 
@@ -131,19 +154,24 @@ class Booster:
         targets = tuple(map(np.concatenate, zip(*held, strict=True)))
         judge = Judge(self.options, stopping, self.tables[0].classes, targets)
         wants_scores = stopping.scoring is not None
-        judge.take([run.watch(0, wants_scores) for run in runs])
+        first = self.resume(runs, "held out")
+        if self.keeper.saved:
+            vars(judge).update(self.keeper.saved["judge"])
+        else:
+            judge.take([run.watch(0, wants_scores) for run in runs])
 
         def advance(_: Backend, task: tuple[BoostingRun, range]) -> Watched:
             run, numbers = task
             run.advance(numbers)
             return run.watch(len(numbers), wants_scores)
 
-        rounds = range(self.n_kept, stopping.max_rounds)
+        rounds = range(first, stopping.max_rounds)
         sharer = self.backend if are_apart else self.backend.alone()
         with tqdm(total=len(rounds), unit="round", disable=not stopping.is_shown) as bar:
             for numbers in batches(rounds, min(run.n_rounds for run in runs)):
                 if judge.take(list(sharer.map(advance, [(run, numbers) for run in runs]))):
                     break
+                self.reach(runs, "held out", numbers.stop, {"judge": judge.state()})
                 bar.set_postfix_str(f"validation score {float(judge.scores[-1]):.5g}", False)
                 bar.update(len(numbers))
         return judge
@@ -151,17 +179,24 @@ class Booster:
     def fit(self, stopping: Stopping, groups: Array) -> Boosted:
         shares = self.shares(stopping, groups)
         if not shares:
-            return Boosted(self.grow_all(stopping.max_rounds, stopping.is_shown), [])
+            return Boosted(self.grow_all(stopping.max_rounds, stopping.is_shown, {}), [])
+        if self.keeper.saved.get("stage") == "all rows":
+            return self.refit(stopping, self.keeper.saved["best"], self.keeper.saved["scores"])
         refits = stopping.refits and len(self.tables) == 1
         n_cells = len(self.targets.y) * len(self.coded.lines.place)
         is_small = n_cells < SMALL_TABLE and self.options.combiner.round_size == 1
         are_apart = len(shares) > 1 and is_small and not self.options.function
+        are_apart &= self.start is BoostingRun
         backend = self.backend.alone() if are_apart else self.backend
-        runs = [self.start(backend, self.plan(share), not refits) for share in shares]
+        runs = [self.start(backend, self.options, self.plan(share), not refits) for share in shares]
         judge = self.follow(runs, stopping, are_apart)
         best, scores = max(judge.best, not self.kept), list(map(float, judge.scores))
         if not refits:
             return Boosted(self.forest(runs[0], best) if best else None, scores)
         runs.clear()
+        return self.refit(stopping, best, scores)
+
+    def refit(self, stopping: Stopping, best: int, scores: list[float]) -> Boosted:
         end = min(stopping.max_rounds, round(best * REFIT_GROWTH))
-        return Boosted(self.grow_all(end, stopping.is_shown), scores)
+        judged = {"best": best, "scores": scores}
+        return Boosted(self.grow_all(end, stopping.is_shown, judged), scores)

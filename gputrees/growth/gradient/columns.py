@@ -117,7 +117,7 @@ def code_table(
         for page in choose_pages(backend, encoded.ranked.level[row], len(features[index].levels))
     ]
     n_rows = len(data.y)
-    for validation in others:
+    for validation in (table.on(backend) for table in others):
         encoded = with_more_rows(backend, encoded, validation, edges)
         is_complete[sorted(data.schema.find_gaps(validation.X))] = False
         n_rows += len(validation.y)

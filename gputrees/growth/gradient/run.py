@@ -1,5 +1,7 @@
 """One run of boosting rounds. The host only launches them, and fetches a few rounds at a time."""
 
+from collections.abc import Callable
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -27,6 +29,7 @@ from ...kernels.boosting.splits import open_roots
 from ...kernels.common.exact import N_LIMBS
 from ...kernels.layout import Array
 from ...kernels.tree.layout import SPLIT
+from ..keeper import State
 from ..members import FEATURE_STREAM, member_keys, shuffled, stream
 from ..roots import coprime_strides
 from .columns import with_ranked
@@ -110,7 +113,30 @@ class BoostingRun:
         n_held_blocks = self.n_rounds * -(-len(plan.held) // BLOCK)
         self.scratch = xp.empty((max(n_blocks, n_held_blocks), 3, BLOCK))
         self.edges = xp.arange(self.n_outputs + 1) * n_rows
-        self.grow = backend.round_grower(self.state)
+
+    @cached_property
+    def grower(self) -> Callable[[], None]:
+        return self.backend.round_grower(self.state)
+
+    def grow(self) -> None:
+        self.grower()
+
+    def snapshot(self) -> Callable[[], State]:
+        """Gives what `resume` takes, as it is now."""
+        steps = self.backend.xp.take_along_axis(self.state.nodes.steps, self.state.leaves, 1)
+        scores, parts = self.backend.download(self.rows.scores + steps), list(self.parts)
+
+        def describe() -> State:
+            joined = map(np.concatenate, zip(*parts, strict=True))
+            return {"scores": scores, "trees": [array.view(np.uint8) for array in joined]}
+
+        return describe
+
+    def resume(self, saved: State) -> None:
+        self.backend.overwrite(self.rows.scores, saved["scores"])
+        if saved["trees"]:
+            sizes, nodes, sets = saved["trees"]
+            self.parts = [Grown(sizes.view(np.int64), nodes.view(STORED), sets)]
 
     def given_rows(self) -> TrainingRows:
         """With a user's gradients and hessians, as `losses/given.py` takes them."""
@@ -127,7 +153,7 @@ class BoostingRun:
         n_blocks = self.state.scales.totals.shape[2]
         self.backend.run_evenly(find_gradients, n_blocks, *arguments, work=rows.scores.size)
 
-    def residuals(self) -> tuple[Array, Array, Array]:
+    def residuals(self) -> tuple[Array, ...]:
         """Each row's leaf, residual, and fixed-point weight if it is drawn."""
         weights = (self.state.gradients[0, 1::2] > 0).astype(np.int64)
         if self.plan.fixed_weights is not None:

@@ -35,6 +35,9 @@ class Judge:
         if callable(stopping.scoring):
             require_higher_is_better(stopping.scoring, classes, self.y)
 
+    def state(self) -> dict[str, Any]:
+        return {"scores": list(self.scores), "best": self.best, "last_gain": self.last_gain}
+
     def score_of(self, scores: Array) -> float:
         """From (outputs, rows)."""
         combiner = self.options.combiner
