@@ -9,6 +9,7 @@ SUITES = {
     "forests": "forests",
     "boosting": "boosting",
     "claims": "claims",
+    "big": "big",
     "tables": "accuracy",
     "family": "family",
     "flights": "real_table",

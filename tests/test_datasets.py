@@ -96,6 +96,15 @@ def test_codes_that_do_not_fit_go_to_the_cpu_or_are_named(gpu, monkeypatch):
         gt.RandomForestClassifier(2, device="cuda").fit(X, y)
 
 
+def test_a_folders_names_are_a_column(tmp_path):
+    big_table().assign(part=np.arange(600) % 3).to_parquet(
+        tmp_path, partition_cols=["part", "text2"]
+    )
+    dataset = ds.dataset(tmp_path, partitioning="hive")
+    forest = gt.RandomForestClassifier(3).fit(dataset, "y")
+    np.testing.assert_array_equal(forest.apply(dataset), forest.apply(dataset.to_table()))
+
+
 def test_filters_offsets_groups_and_other_libraries(dataset):
     chosen = dataset.filter(ds.field("w") > 0)
     table = chosen.to_table()

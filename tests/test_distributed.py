@@ -3,6 +3,7 @@
 import os
 import pickle
 import socket
+import time
 from functools import reduce
 from importlib import import_module
 from itertools import count, pairwise
@@ -169,13 +170,14 @@ def test_an_interrupt_cancels_the_tasks(client, monkeypatch):
     def interrupt(*_):
         raise KeyboardInterrupt
 
-    def unfinished(dask_scheduler):
-        return sum(task.state in ("waiting", "queued") for task in dask_scheduler.tasks.values())
+    def are_known(dask_scheduler):
+        return any("grow_range" in str(key) for key in dask_scheduler.tasks)
 
     monkeypatch.setattr(cluster.Cluster, "result", interrupt)
-    with pytest.raises(KeyboardInterrupt):
+    with pytest.raises(KeyboardInterrupt) as kept:
         gt.distributed.fit(gt.RandomForestClassifier(999, device="cpu"), *random_table(0), client)
-    assert client.run_on_scheduler(unfinished) <= 1  # the table's own, if the workers are busy
+    looks = (time.sleep(0.1) or client.run_on_scheduler(are_known) for _ in range(100))
+    assert not all(looks) and kept.traceback
 
 
 def test_an_unreachable_scheduler_is_named(monkeypatch):

@@ -32,7 +32,10 @@ def read_regular(data: bytes, separator: str, width: int) -> list[pa.ChunkedArra
             pyarrow.csv.ReadOptions(column_names=names, block_size=1 << 23),
             pyarrow.csv.ParseOptions(delimiter=separator, newlines_in_values=has_quotes),
             pyarrow.csv.ConvertOptions(
-                column_types=dict.fromkeys(names, pa.string()), check_utf8=False
+                column_types=dict.fromkeys(names, pa.string()),
+                check_utf8=False,
+                null_values=[""],
+                strings_can_be_null=True,
             ),
         )
     except pa.ArrowInvalid:
@@ -40,8 +43,15 @@ def read_regular(data: bytes, separator: str, width: int) -> list[pa.ChunkedArra
     columns = table.columns
     del table
     for place, column in enumerate(columns):
-        columns[place] = without(pc.utf8_trim_whitespace(column), [""])
+        if may_have_spaces(column):
+            columns[place] = without(pc.utf8_trim_whitespace(column), [""])
     return columns
+
+
+def may_have_spaces(column: pa.ChunkedArray) -> bool:
+    """As signed bytes, all beyond ASCII lie below the space too."""
+    texts = (np.frombuffer(chunk.buffers()[2] or b"", np.int8) for chunk in column.chunks)
+    return any(text.min(initial=127) <= ord(" ") for text in texts)
 
 
 def without(column: pa.ChunkedArray, texts: Iterable[str]) -> pa.ChunkedArray:

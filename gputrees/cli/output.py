@@ -44,7 +44,9 @@ def csv_cells(column: Any) -> list[Any]:
         column = column.astype(object).where(column.notna(), "")
     if isinstance(column, np.ndarray) and column.dtype.kind in "biuf":
         return column.tolist()
-    return list(map(inert, as_objects(column) if isinstance(column, np.ndarray) else column))
+    cells = as_objects(column) if isinstance(column, np.ndarray) else list(column)
+    texts = {cell for cell in cells if isinstance(cell, str)}
+    return list(map(inert, cells)) if any(map(FORMULA.match, texts)) else cells
 
 
 def write_csv(batches: Iterable[Columns], write: Callable[[str], Any]) -> None:

@@ -22,7 +22,7 @@ from ..kernels.splitters.choices import cuts_by_gain
 from ..kernels.stages.binning import Bins, bound_bins, choose_quantiles, choose_shares
 from .sparse import SparseRows, distinct_by_column, list_codes
 from .stored import StoredRows
-from .stores import shown
+from .stores import READ_CELLS, shown
 from .sums import sum_columns
 from .table import Data
 from .weights import to_fixed
@@ -157,11 +157,30 @@ def code_rows(codes: Codes, sums: WeightedSums, backend: Backend, X: Array) -> t
     return codes.narrow, codes.wide
 
 
+def fill_by_columns(backend: Backend, X: StoredRows, codes: Codes) -> None:
+    step = max(1, READ_CELLS // len(X))
+
+    def task(alone: Backend, first: int) -> None:
+        span = slice(first, first + step)
+        own = {
+            name: getattr(codes, name)[span]
+            for name in ("offset", "n_values", "kind", "rank_start")
+        }
+        own["bin_start"] = codes.bin_start[first : first + step + 1]
+        alone.encode(alone.upload(X.columns(range(X.shape[1])[span])).T, codes._replace(**own))
+
+    firsts = range(0, X.shape[1], step)
+    for _ in shown(backend.map(task, firsts), "Encoding", len(firsts), "step"):
+        pass
+
+
 def fill_codes(backend: Backend, X: Array, sums: WeightedSums, codes: Codes) -> None:
     """A batch of rows at a time, if X is elsewhere or there are sums to work out."""
     is_stored = isinstance(X, StoredRows)
     if not (len(sums.term_weight) or is_stored or array_module(X) is not backend.xp):
         return backend.encode(X, codes)
+    if is_stored and X.store.is_columnar and not len(sums.term_weight):
+        return fill_by_columns(backend, X, codes)
     n_rows, is_by_row = len(X), codes.narrow_stride > 1
     one_row = codes._replace(
         narrow=codes.narrow[: len(codes.narrow) // n_rows].copy(),

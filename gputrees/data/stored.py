@@ -108,6 +108,10 @@ class StoredRows:
         is_taken = np.zeros(len(self), np.bool_)
         is_taken[rows] = True
         indices = range(self.shape[1])[columns]
+        if self.store.is_columnar:
+            step = max(1, READ_CELLS // len(self))
+            groups = (indices[first : first + step] for first in range(0, len(indices), step))
+            return np.concatenate([self.columns(group)[:, is_taken] for group in groups]).T
         store = self.store.only(self.store.names[index] for index in indices)
         schema = Schema(tuple(self.schema.features[index] for index in indices))
         picked = replace(self, store=store, schema=schema).map(

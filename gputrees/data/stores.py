@@ -3,6 +3,7 @@
 import copy
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from typing import Any, Self
 
@@ -30,6 +31,7 @@ class Store(ABC):
 
     names: tuple[Any, ...]
     n_rows: int
+    is_columnar = False  # whole columns are cheaper to read than batches of rows
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -62,6 +64,8 @@ def holds(declared: pa.DataType, own: pa.DataType) -> bool:
 
 class DatasetStore(Store):
     """A `pyarrow.dataset.Dataset`. `convert` makes a frame of each table that is read."""
+
+    is_columnar = True
 
     def __init__(self, dataset: Any, convert: Callable[[pa.Table], Any] = lambda table: table):
         self.schema = dataset.schema
@@ -121,29 +125,55 @@ class DatasetStore(Store):
             if self.stamp_of(part) != self.stamps[number]:
                 raise ValueError(f"{path} changed while it was read. Leave it be, and start again.")
 
+    def schema_of(self, names: Sequence[Any]) -> pa.Schema:
+        return pa.schema(map(self.schema.field, names), self.schema.metadata)
+
     def read(self, names: Sequence[Any]) -> Any:
-        tables = [pa.schema(map(self.schema.field, names), self.schema.metadata).empty_table()]
-        for number, part in enumerate(self.parts):
+        tables = [self.schema_of(names).empty_table()]
+
+        def read_part(number: int) -> pa.Table:
             with self.reading(number):
-                tables.append(part.to_table(columns=list(names), **self.options))
+                return self.parts[number].to_table(columns=list(names), **self.options)
+
+        with ThreadPoolExecutor(pa.cpu_count()) as threads:
+            tables += threads.map(read_part, range(len(self.parts)))
         return self.convert(pa.concat_tables(tables))
 
-    def tables(self) -> Iterator[pa.Table]:
-        """Pages are streamed, since one row group may be the whole file."""
-        from pyarrow.dataset import ParquetFragmentScanOptions
+    def streamed(self, file: Any, size: int) -> Iterator[pa.Table]:
+        """A Parquet file by its pages. A scanner would read ahead by whole row groups."""
+        from pyarrow.dataset import get_partition_keys
+        from pyarrow.parquet import ParquetFile
 
+        unit = file.format.read_options.coerce_int96_timestamp_unit
+        keys, stored = get_partition_keys(file.partition_expression), file.physical_schema.names
+        schema = self.schema_of(self.names)
+        with file.open() as source:
+            reader = ParquetFile(
+                source, buffer_size=1 << 16, pre_buffer=False, coerce_int96_timestamp_unit=unit
+            )
+            groups = [group.id for group in file.row_groups if group.num_rows]
+            columns = sorted(set(self.names) & set(stored))
+            for batch in reader.iter_batches(size, groups, columns) if groups else ():
+                own = dict(zip(batch.schema.names, batch.columns, strict=True))
+                own |= {
+                    name: pa.repeat(keys.get(name), len(batch))
+                    for name in set(self.names) - set(own)
+                }
+                yield pa.table(
+                    [own[field.name].cast(field.type) for field in schema], schema=schema
+                )
+
+    def tables(self) -> Iterator[pa.Table]:
         size = max(MIN_BATCH_ROWS, READ_CELLS // max(len(self.names), 1))
         for number, part in enumerate(self.parts):
-            options = self.options | {"batch_readahead": 0, "fragment_readahead": 0}
-            if hasattr(part, "row_groups"):
-                options["fragment_scan_options"] = ParquetFragmentScanOptions(
-                    use_buffered_stream=True, buffer_size=1 << 16, pre_buffer=False
-                )
             with self.reading(number):
-                for batch in part.to_batches(
-                    columns=list(self.names), batch_size=size, use_threads=False, **options
-                ):
-                    yield pa.Table.from_batches([batch])
+                if hasattr(part, "row_groups"):
+                    yield from self.streamed(part, size)
+                else:
+                    batches = part.to_batches(
+                        columns=list(self.names), batch_size=size, **self.options
+                    )
+                    yield from (pa.Table.from_batches([batch]) for batch in batches)
 
     def frames(self) -> Iterator[tuple[slice, Any]]:
         first = 0

@@ -129,6 +129,7 @@ class Cluster:
         finally:
             if waiting:
                 self.client.cancel(list(waiting))
+            waiting.clear()  # a traceback may keep this frame
 
     def share(self, value: Any) -> Any:
         """A future of a parcel that outlives any worker but the one that drives the fit."""

@@ -12,12 +12,14 @@ from ..kernels.backend import Backend, starts_of
 from ..kernels.cpu.backend import CpuBackend
 from .cluster import Cluster, Parcel, dask
 
-Marked = tuple[pd.DataFrame, str]  # a partition, and a hash of its rows in their order
+MARKED_ROWS = 4096
+Marked = tuple[pd.DataFrame, str]  # a partition, and a hash of evenly spaced rows in their order
 
 
 def marked(frame: pd.DataFrame) -> Marked:
-    hashes = pd.util.hash_pandas_object(frame, index=False, categorize=False).to_numpy()
-    return frame, hashlib.sha256(hashes.tobytes()).hexdigest()
+    sampled = frame.iloc[:: 1 + len(frame) // MARKED_ROWS]
+    hashes = pd.util.hash_pandas_object(sampled, index=False, categorize=False).to_numpy()
+    return frame, hashlib.sha256(hashes.tobytes()).hexdigest() + f"{len(frame):x}"
 
 
 def measure(partition: Marked) -> tuple[int, str]:
@@ -30,7 +32,7 @@ def columns_of(partition: Marked, mark: str, names: Parcel) -> pd.DataFrame:
             "A partition of the frame was lost, and came out differently when Dask made it again. "
             "Write the frame to Parquet files that stay as they are, and fit on those."
         )
-    return partition[0][list(names.value)].reset_index(drop=True)
+    return pd.DataFrame({name: partition[0][name] for name in names.value}, copy=False)
 
 
 def work_on(partition: Marked, mark: str, names: Parcel, task: Parcel, own: Parcel) -> Parcel:
@@ -66,7 +68,7 @@ class Partitions(Store):
         submit = self.cluster.client.submit
         futures = (submit(columns_of, *part, Parcel(names), pure=False) for part in self.futures)
         frames = list(self.cluster.results(futures)) or [self.blank[list(names)]]
-        return concat(frames, uniform=True).reset_index(drop=True)
+        return concat(frames, uniform=True, ignore_index=True)
 
     def map(self, _: Backend, task: BatchTask, own: Own) -> Iterator[tuple[slice, Any]]:
         submit = self.cluster.client.submit

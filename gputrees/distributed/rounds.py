@@ -92,8 +92,13 @@ class Actors:
         message = pickle.dumps(orders, pickle.HIGHEST_PROTOCOL)
         self.n_asked += 1
         try:
-            calls = [actor.obey(self.n_asked - 1, message) for actor in self.actors]
-            return reduce(add, map(self.answer, calls))
+            # The driver's own worker needs no message, and works while the others' are on the way.
+            own = self.cluster.worker.state.actors if self.cluster.worker else {}
+            request = self.n_asked - 1, message
+            calls = {a.key: a.obey(*request) for a in self.actors if a.key not in own}
+            done = {a.key: own[a.key].obey(*request) for a in self.actors if a.key not in calls}
+            done |= {key: self.answer(call) for key, call in calls.items()}
+            return reduce(add, (done[actor.key] for actor in self.actors))
         except (OSError, CancelledError, KeyError, ValueError, RuntimeError) as error:
             self.cluster.check_wanted()
             raise WorkerLostError(repr(error)) from error
