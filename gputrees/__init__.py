@@ -21,12 +21,14 @@ from .estimators.gradient import GradientBoostedTreesClassifier, GradientBoosted
 from .estimators.graph import DecisionGraphClassifier
 from .estimators.quantile import QuantileForestRegressor
 from .evaluation.roc import compare_roc, roc_curve
-from .export.diagram import export_graphviz, plot_tree
+from .export.diagram import plot_tree
+from .export.dot import export_graphviz
 from .export.onnx_model import to_onnx
 from .export.plots import plot_importances, plot_pruning, plot_roc
 from .export.sql import export_sql
 from .export.text import export_rules, export_text
 from .export.treelite_model import to_treelite
+from .inspection.comparison import compare_models
 from .inspection.curve import oob_curve
 from .inspection.dependence import partial_dependence
 from .inspection.gains import gains_table
@@ -35,6 +37,7 @@ from .inspection.plots import plot_dependence, plot_gains, plot_oob_curve
 from .inspection.shap import shap_values
 from .inspection.split_scores import score_splits, score_table
 from .inspection.uncertainty import nearest_rows, prediction_std
+from .reporting.page import report
 from .storage.files import load
 from .storage.merging import merge
 
@@ -58,6 +61,7 @@ __all__ = [
     "QuantileForestRegressor",
     "RandomForestClassifier",
     "RandomForestRegressor",
+    "compare_models",
     "compare_roc",
     "distributed",
     "export_graphviz",
@@ -79,6 +83,7 @@ __all__ = [
     "plot_roc",
     "plot_tree",
     "prediction_std",
+    "report",
     "roc_curve",
     "score_splits",
     "score_table",

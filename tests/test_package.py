@@ -45,7 +45,7 @@ def test_the_wheel_holds_every_module_and_no_top_level_kernels(tmp_path):
         (Path(folder) / name).relative_to(ROOT).as_posix()
         for folder, _, names in os.walk(ROOT / "gputrees", followlinks=True)
         for name in names
-        if name.endswith((".py", ".typed"))
+        if name.endswith((".py", ".typed", ".html"))
     }
     assert packed == modules
 
@@ -91,7 +91,7 @@ def imports_of(path, package):
 
 def test_imports_run_one_way():
     order = "kernels alerts device data evaluation model growth estimators"
-    order = f"{order} export storage inspection distributed cli __main__".split()
+    order = f"{order} export storage inspection reporting distributed cli __main__".split()
     graph = {}
     for path in [*ROOT.glob("gputrees/*.py"), *ROOT.glob("gputrees/*/**/*.py")]:
         parts = path.relative_to(ROOT).with_suffix("").parts

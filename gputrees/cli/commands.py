@@ -1,4 +1,4 @@
-"""The commands, but for `compare`."""
+"""The short commands."""
 
 import inspect
 import platform
@@ -24,7 +24,7 @@ from .columns import tell
 from .models import make_models
 from .output import Columns, save_figure, write_table
 from .predicting import Rows, read_for_model, read_in_batches
-from .training import read_training
+from .training import read_training, roles_of
 
 
 def fit(options: Namespace) -> None:
@@ -42,7 +42,7 @@ def fit(options: Namespace) -> None:
         kept = {"checkpoint": options.checkpoint} if options.checkpoint else {}
         model.fit(X, y, weights, **extras, **kept)
     model.set_params(verbose=0)
-    model._fitted = replace(model._fitted, offset_column=options.offset)
+    model._fitted = replace(model._fitted, roles=roles_of(options) | {"target": options.target})
     table.with_spellings(model).save(options.output)
     features = model._fitted.schema.features
     unused = [
@@ -149,7 +149,7 @@ def show(options: Namespace) -> None:
             dialect=options.dialect,
             output=options.sql_output,
             positive=positive_named(model, options.positive),
-            offset=options.offset or model._fitted.offset_column,
+            offset=options.offset or model._fitted.roles.get("offset"),
             member=member if options.sql_output == "leaf" else None,
         )
         print(sql)

@@ -15,6 +15,7 @@ from .columns import tell
 from .compare import compare
 from .models import MODELS
 from .output import check_destination
+from .report import report
 from .warm import warm
 
 
@@ -151,8 +152,20 @@ def make_parser() -> Parser:
     subparser.add_argument("--folds", type=count, default=10, metavar="N", help="by default 10")
     subparser.add_argument("--plot", type=Path, metavar="FILE", help="draw the ROC curves")
     subparser.add_argument(
-        "--positive", metavar="CLASS", help="for the curves; by default the second of two"
+        "--positive", metavar="CLASS", help="for the AUC; by default the second of two"
     )
+
+    subparser = command(report, "write one HTML page on how a saved model does on a table")
+    subparser.add_argument("model_file", type=Path)
+    add_reading(subparser)
+    subparser.add_argument("--target", metavar="COLUMN", help="by default the one that the fit had")
+    subparser.add_argument("--weight", metavar="COLUMN", help="likewise")
+    subparser.add_argument("--offset", metavar="COLUMN", help="likewise; or 0")
+    subparser.add_argument("--positive", metavar="CLASS", help="by default the second of two")
+    subparser.add_argument(
+        "-o", "--output", type=Path, default=Path("report.html"), help="by default report.html"
+    )
+    subparser.set_defaults(keep=[])
 
     subparser = command(warm, "compile the kernels now, for an image or for CI")
     subparser.add_argument(

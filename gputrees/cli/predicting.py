@@ -99,7 +99,7 @@ def read_numbers(frame: pd.DataFrame, name: str, role: str, options: Namespace) 
 
 def read_offset(frame: pd.DataFrame, options: Namespace, model: Any) -> dict[str, Any]:
     fitted = model._fitted
-    name = options.offset or fitted.offset_column
+    name = options.offset or fitted.roles.get("offset")
     if name is None and fitted.has_offset:
         raise ValueError("The model was fitted with an offset. Pass --offset COLUMN, or 0.")
     if name is None:

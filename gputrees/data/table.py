@@ -1,7 +1,7 @@
 """Training data: read and checked, then encoded on the device."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -46,6 +46,8 @@ class Data:
     targets: Targets = ()  # if there are several; y then has a column for each
     named: frozenset[int] = frozenset()  # the columns in `categorical_features`
     n_counted: float = 0.0  # the rows that a bootstrap takes the table for
+    given_weights: Array = None  # `sample_weight` itself, by which scores are weighted
+    marks: list[Any] = field(default_factory=list)  # see `growth/bags.py`
 
     @property
     def n_used(self) -> int:
@@ -211,7 +213,17 @@ def read_data(
         named = chosen_columns(source, categorical_features)
         learn = learn_stored if isinstance(source.table, Store) else learn_schema
         schema, matrix = learn(source, named, is_used, keeps_unused)
-        return Data(source, schema, matrix, classes, y, weights, targets=targets, named=named)
+        return Data(
+            source,
+            schema,
+            matrix,
+            classes,
+            y,
+            weights,
+            targets=targets,
+            named=named,
+            given_weights=weights,
+        )
     if classes and known[1] and not targets:
         y = number_as(known[1], classes, y)
     source = source.arranged(known[0].places_in(source, owner))
@@ -229,4 +241,6 @@ def read_data(
     schema = known[0]
     if refuses_new_levels and schema.gaps is not None:  # a warm start
         schema = replace(schema, gaps=schema.gaps | gaps_in(schema, matrix))
-    return Data(source, schema, matrix, known[1], y, weights, targets=targets)
+    return Data(
+        source, schema, matrix, known[1], y, weights, targets=targets, given_weights=weights
+    )

@@ -11,6 +11,7 @@ from ..data.stored import StoredRows
 from ..data.table import Data
 from ..data.targets import first_true, read_groups
 from ..device import array_module, move_to, to_host
+from ..growth.bags import marks_of
 from ..growth.gradient.options import Targets
 from ..kernels.backend import Backend
 from ..kernels.layout import Array
@@ -73,6 +74,7 @@ def read_rows(
                 "an offset is a logarithm. Pass the logarithm of the exposure."
             )
     groups = None if groups is None else read_groups(groups, n_rows)
+    marks_of(data)  # before any row is dropped
     data = replace(data, X=dense(data.X))
     if data.weights is not None and not data.weights.all():
         is_used = data.weights > 0

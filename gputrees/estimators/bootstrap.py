@@ -18,8 +18,8 @@ from ..growth.bagging import Grower, Task, fit_committee, fit_trees, sample_size
 from ..growth.bags import (
     Bags,
     begin_with,
-    fingerprint,
     first_bags,
+    marks_of,
     sampling_of,
     were_drawn_from,
     with_bags,
@@ -142,7 +142,7 @@ class BootstrapEnsemble(Ensemble):
             raise ValueError(
                 "oob_score takes no scorer's name for several targets. Pass a function."
             )
-        try_scorer(self.oob_score, data.classes)
+        try_scorer(self.oob_score, data.classes, data.given_weights)
         work = data.X.size * int(self.n_estimators) * is_ours / 4
         job = FOREST if self._given_member() is None else TREES
         work = max(work, THREADED_WORK)
@@ -161,9 +161,7 @@ class BootstrapEnsemble(Ensemble):
             if getattr(self, "voting", None) == "hard":
                 fitted = replace(fitted, combiner=Vote())
             fitted = self._completed(backend, fitted, data)
-            bags = with_bags(
-                kept_bags, Bags(numbers, sampling.on_host(), fingerprint(data, len(data.y)))
-            )
+            bags = with_bags(kept_bags, Bags(numbers, sampling.on_host(), marks_of(data)[1]))
             attributes = {"_fitted": fitted, "_bags": bags, "estimator_": member}
             if self.oob_score:
                 (votes,) = running_out_of_bag_votes(backend, fitted, data, bags, [numbers.stop])

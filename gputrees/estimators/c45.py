@@ -40,6 +40,7 @@ class C45Classifier(Classifier, Tree):
         max_depth: int | None = None,
         class_weight: Any = None,
         weights_are: str = "auto",
+        first_split: Any = None,
         categorical_features: Any = "from_dtype",
         device: str = "auto",
         n_jobs: int | None = None,

@@ -8,11 +8,12 @@ from sklearn.utils.validation import check_is_fitted
 
 from ..data.splits import read_splits
 from ..data.table import Data
-from ..growth.cart_path import ROUNDING, pruned_at
+from ..growth.cart_path import ROUNDING, pruned_at, table_of
 from ..growth.cart_pruning import CartPruning
 from ..growth.config import FitConfig, SampleSize
 from ..growth.costs import Priors
 from ..kernels.layout import BELOW_MIDPOINT, SURROGATES, Array
+from ..model.fitted import Fitted
 from .base import Attributes, Classifier, Regressor
 from .docstrings import documented
 from .options import read_costs, read_priors
@@ -89,22 +90,30 @@ class CART(Tree):
         """A new model, without the splits that save no more than `cp` of the root's risk."""
         check_is_fitted(self)
         check("cp", cp, COMMON["cp"], "prune")
-        fitted = pruned_at(self._fitted, cp)
-        attributes = {"_fitted": fitted, "device_": self.device_}
+        fitted = pruned_at(self._fitted.before_pruning(), cp)
+        attributes = Tree._edited(self, fitted) | {"_kept_price": float(max(cp, self.cp))}
         if hasattr(self, "cp_table_"):
-            table = self.cp_table_[
-                : 1 + np.count_nonzero(self.cp_table_["cp"] > cp * (1 + ROUNDING))
-            ]
-            if table["nsplit"][-1] >= self.get_n_leaves():
+            n_rows = 1 + np.count_nonzero(self.cp_table_["cp"] > cp * (1 + ROUNDING))
+            table = attributes["cp_table_"] = self.cp_table_[:n_rows].copy()
+            if 2 * table["nsplit"][-1] >= len(self._fitted.before_pruning().forest.trees.child):
                 raise ValueError(
-                    f"cp={cp} keeps {table['nsplit'][-1]} splits, but pruning={self.pruning!r} has "
-                    f"left only {self.get_n_leaves() - 1}. Fit with pruning=None, and prune that."
+                    f"cp={cp} keeps {table['nsplit'][-1]} splits, but this model, from an earlier "
+                    f"release, has only {self.get_n_leaves() - 1}. Fit it again."
                 )
-            attributes["cp_table_"] = table.copy()
         return clone(self).set_params(cp=max(cp, self.cp))._become(attributes)
 
+    def _price(self) -> float:
+        if (kept := vars(self).get("_kept_price")) is not None or not hasattr(self, "cp_table_"):
+            return float(self.cp if kept is None else kept)
+        table = self.cp_table_
+        return float(table["cp"][table["nsplit"] < self.get_n_leaves()][-1])
+
+    def _edited(self, fitted: Fitted) -> Attributes:
+        table = table_of(fitted, float(self.cp))
+        return super()._edited(fitted) | {"_kept_price": self._price(), "cp_table_": table}
+
     def _report(self, notes: list[Any]) -> Attributes:
-        return {"cp_table_": notes[-1]}
+        return {"cp_table_": notes[-1], "_kept_price": None}
 
 
 @documented(**MEANINGS)
@@ -129,6 +138,7 @@ class CARTClassifier(Classifier, CART):
         priors: Any = None,
         costs: Any = None,
         class_weight: Any = None,
+        first_split: Any = None,
         categorical_features: Any = "from_dtype",
         device: str = "auto",
         n_jobs: int | None = None,
@@ -156,6 +166,7 @@ class CARTRegressor(Regressor, CART):
         pruning: str | None = "1se",
         cv: Any = 10,
         validation_fraction: float = 0.33,
+        first_split: Any = None,
         categorical_features: Any = "from_dtype",
         device: str = "auto",
         n_jobs: int | None = None,

@@ -25,6 +25,7 @@ MEANINGS = {
     "cv": "The number of shuffled folds, or the splits, that choose how far to prune.",
     "device": "Where the work runs. The model is the same on each.",
     "exhaustive": "Merge down to two groups, and keep the most significant stage.",
+    "first_split": "The column that the root must split on.",
     "learning_rate": "A factor on each member's weight.",
     "loss": "A row's loss, as a function of its error over the largest error.",
     "max_bins": "A numeric column is cut into at most this many bins. None tries every threshold.",

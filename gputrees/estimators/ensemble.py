@@ -100,6 +100,8 @@ class Ensemble(Model):
         member = self._default_member() if given is None else clone(given)
         if isinstance(member, Model):
             member.set_params(device=self.device, n_jobs=self.n_jobs)._check_parameters()
+        if getattr(member, "first_split", None) is not None:
+            raise ValueError("first_split is for a lone tree. Leave it out of the estimator.")
         is_other_kind = is_regressor if self._classifies else is_classifier
         if hasattr(member, "__sklearn_tags__") and is_other_kind(member):
             kind = "classifier" if self._classifies else "regressor"

@@ -13,6 +13,7 @@ from ..data.stores import take_named
 from ..data.table import Data
 from ..device import BOOSTING, choose_backend, frees_gpu_memory, runs_beside_its_data
 from ..evaluation.scorers import try_scorer
+from ..growth.bags import marks_of
 from ..growth.gradient.booster import Booster, Starter
 from ..growth.gradient.columns import code_table
 from ..growth.gradient.options import Options, Stopping
@@ -295,7 +296,7 @@ class GradientBoostedTrees(OffsetStages):
             scores = [*self.validation_score_[: n_kept + (not scores)], *scores]
         fitted = Fitted(data.schema, data.classes, forest, "newton", combiner=options.combiner)
         return {
-            "_fitted": replace(fitted, has_offset=offset is not None),
+            "_fitted": replace(fitted, has_offset=offset is not None, training=marks_of(data)),
             "_kept_seed": options.seed,
             "estimator_": DecisionTreeRegressor(device=self.device, n_jobs=self.n_jobs),
             "validation_score_": np.array(scores),

@@ -9,6 +9,7 @@ from scipy.stats import rankdata
 
 from ..alerts import warn
 from ..data.doubts import suggest
+from ..data.schema import Schema
 from ..data.sparse import dense
 from ..data.table import Data
 from ..data.targets import as_objects
@@ -20,6 +21,17 @@ from .parameters import is_collection, is_integer
 SAMPLED_ROWS = 20_000
 MIN_TREND = 0.05  # a rank correlation
 MIN_DEVIATIONS = 4.0  # of that, in its standard errors
+
+
+def column_index(schema: Schema, column: Any, argument: str = "column") -> int:
+    if isinstance(column, str) and column in schema.names:
+        return schema.names.index(column)
+    if is_integer(column) and 0 <= column < len(schema.names):
+        return int(column)
+    raise ValueError(
+        f"{argument} must be a name of the model's, or a position from 0 to "
+        f"{len(schema.names) - 1}, not {column!r}.{suggest(str(column), schema.names)}"
+    )
 
 
 def doubt_directions(directions: Array, data: Data) -> None:

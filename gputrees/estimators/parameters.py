@@ -111,6 +111,7 @@ COMMON: dict[str, Allowed] = {
     )
     | NONE,
     "exhaustive": BOOLEAN,
+    "first_split": Allowed(lambda x: isinstance(x, str), "a column's name") | integer(0) | NONE,
     "learning_rate": real(0, 1e6, "(]"),
     "loss": one_of(["linear", "square", "exponential"]),
     "max_bins": integer(2) | NONE,

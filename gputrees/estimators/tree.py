@@ -17,13 +17,14 @@ from ..growth.config import FitConfig, SampleSize
 from ..growth.fitting import fit_tree
 from ..kernels.layout import NO_LIMIT, Array, TreeParams
 from ..kernels.objectives.criteria import CRITERIA, criterion_of, with_criterion
-from ..kernels.splitters.choices import with_splitter
+from ..kernels.splitters.choices import splitter_of, with_splitter
 from ..model.arrays import TreeArrays, paths_to, tree_arrays
 from ..model.combiners import MEAN
 from ..model.draft import layers_of, unpack
 from ..model.fitted import Fitted
 from ..model.node_table import node_table
 from .base import Attributes, Model
+from .steerable import Steerable
 
 
 def require_target(data: Data, criterion: str, name: str = "criterion") -> None:
@@ -36,7 +37,7 @@ def require_target(data: Data, criterion: str, name: str = "criterion") -> None:
         )
 
 
-class Tree(Model):
+class Tree(Steerable):
     _missing: ClassVar[int]
     _takes_frequencies: ClassVar[bool] = False  # its size limits count weight
     _keeps_unused_levels: ClassVar[bool] = False
@@ -108,17 +109,28 @@ class Tree(Model):
     def _report(self, notes: list[Any]) -> Attributes:
         return {}
 
-    def _learn(self, X: Any, y: Any, sample_weight: Any) -> Attributes:
+    def _prepared(
+        self, X: Any, y: Any, sample_weight: Any, **options: Any
+    ) -> tuple[Data, FitConfig]:
         self._require_no_bag("a lone tree")
-        data = self._read_for(self, X, y, sample_weight, takes_stores=True)
-        config = self._checked_config(
-            data, data.X.shape[1], SampleSize(data.n_used, data.total_weight)
-        )
+        data = self._read_for(self, X, y, sample_weight, **options)
+        size = SampleSize(data.n_used, data.total_weight)
+        return data, self._checked_config(data, data.X.shape[1], size)
+
+    def _learn(self, X: Any, y: Any, sample_weight: Any) -> Attributes:
+        data, config = self._prepared(X, y, sample_weight, takes_stores=True)
+        seed = self._seed()
         with choose_backend(self.device, self.n_jobs, 4 * data.X.size, data.X, TREES) as backend:
             fitted, notes = fit_tree(
-                backend, data.beside(backend), config, self._seed(), bool(self.verbose)
+                backend, data.beside(backend), config, seed, bool(self.verbose)
             )
-        return {"_fitted": fitted, "device_": backend.name} | self._report(notes)
+        draws = config.params.shuffles or splitter_of(config.params).draws_cut
+        draws |= getattr(self, "pruning", None) == "holdout"
+        attributes = {"_fitted": fitted, "_kept_seed": seed if draws else None}
+        attributes |= {"device_": backend.name} | self._report(notes)
+        if self.first_split is None:
+            return attributes
+        return self._with_first_split(attributes, X, y, sample_weight)
 
     def _as_member(self, fitted: Fitted, number: int, device: str) -> "Tree":
         member_fitted = replace(

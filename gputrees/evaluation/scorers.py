@@ -1,5 +1,6 @@
 """Apply scikit-learn's scorers to answers that are already there."""
 
+import inspect
 from typing import Any
 
 import numpy as np
@@ -31,6 +32,19 @@ class GivenShares(ClassifierMixin, BaseEstimator):
         return self.classes.in_sorted_order(answers)
 
 
+def weight_option(function: Any, weights: Array) -> dict[str, Array]:
+    """For a user's function of (truth, prediction)."""
+    if weights is None or not len(weights) or weights.min() == weights.max():
+        return {}
+    parameters = inspect.signature(function).parameters.values()
+    if not any(own.name == "sample_weight" or own.kind == own.VAR_KEYWORD for own in parameters):
+        raise ValueError(
+            "The rows have weights, but the scoring function takes no sample_weight. Give it that "
+            "argument, or name a scorer."
+        )
+    return {"sample_weight": weights}
+
+
 def score_answers(
     scoring: Any, classes: Classes | None, y: Array, answers: Array, weights: Array = None
 ) -> float:
@@ -41,9 +55,12 @@ def score_answers(
     if not len(y):
         return np.nan
     if callable(scoring) and not isinstance(scoring, SCORER_TYPE):
+        options = weight_option(scoring, weights)
         if classes is None:
-            return float(scoring(y, answers[:, 0]))
-        return float(scoring(classes.labels(y), classes.labels(classes.winners(answers))))
+            return float(scoring(y, answers[:, 0], **options))
+        return float(
+            scoring(classes.labels(y), classes.labels(classes.winners(answers)), **options)
+        )
     if not isinstance(scoring, str | SCORER_TYPE):
         scoring = "accuracy" if classes else "r2"
     given = GivenShares(classes) if classes else GivenEstimates()
@@ -57,8 +74,10 @@ def score_answers(
         raise ValueError(f"The scorer {scoring!r} does not suit {kind} here: {error}") from error
 
 
-def try_scorer(scoring: Any, classes: Classes | None) -> None:
+def try_scorer(scoring: Any, classes: Classes | None, weights: Array = None) -> None:
     """Refuse a scorer of the wrong kind before any work is done."""
+    if callable(scoring) and not isinstance(scoring, SCORER_TYPE):
+        weight_option(scoring, weights if weights is None else weights[weights > 0])
     if isinstance(scoring, str):
         y: Array = np.arange(2 * len(classes)) // 2 if classes else np.arange(1.0, 4.0)
         score_answers(scoring, classes, y, np.eye(len(classes))[y] if classes else y[:, None])

@@ -1,7 +1,6 @@
 """Trees as indented text, and as a rule for each leaf."""
 
-import math
-from typing import Any
+from typing import Any, NamedTuple
 
 from ..data.targets import as_objects
 from ..model.fitted import Fitted
@@ -13,6 +12,7 @@ from ..model.wording import (
     missing_route,
     one_line,
     prediction_of,
+    significance_text,
     size_text,
     surrogate_texts,
     weight_text,
@@ -25,32 +25,38 @@ def number_text(value: float, decimals: int | None) -> str:
     return f"{value:.6g}" if decimals is None else f"{value:.{decimals}f}"
 
 
-def summary(fitted: Fitted, node: Node, decimals: int | None) -> str:
+def summary(fitted: Fitted, node: Node, decimals: int | None, show_weights: bool) -> str:
     if fitted.classes is None:
         return f"{number_text(node.answer[0], decimals)}  {size_text(node)}"
-    counts, shares = (fitted.classes.in_sorted_order(sums) for sums in (node.values, node.answer))
-    listed = ", ".join(
-        f"{weight_text(n)} ({share:.0%})" for n, share in zip(counts, shares, strict=True)
+    pairs = zip(node.values, node.answer, strict=True)
+    listed = ", ".join(f"{weight_text(n)} ({share:.0%})" for n, share in pairs)
+    return (
+        f"{one_line(prediction_of(fitted, node))}  {size_text(node)}"
+        + f" [{listed}]" * show_weights
     )
-    return f"{one_line(prediction_of(fitted, node))}  {size_text(node)} [{listed}]"
 
 
-def tree_lines(
-    fitted: Fitted, nodes: list[Node], max_depth: int | None, spacing: int, decimals: int | None
-) -> list[str]:
+class Format(NamedTuple):
+    max_depth: int | None
+    spacing: int
+    decimals: int | None
+    show_weights: bool
+
+
+def tree_lines(fitted: Fitted, nodes: list[Node], form: Format) -> list[str]:
     lines = []
-    step = "|" + " " * spacing
-    for node in depth_first(nodes, max_depth):
+    step = "|" + " " * form.spacing
+    for node in depth_first(nodes, form.max_depth):
         indent = step * node.depth
-        condition = branch_text(fitted, nodes, node)
-        line = f"{indent}{node.number}) {condition}: {summary(fitted, node, decimals)}"
-        if not node.children or node.depth == max_depth:
+        about = summary(fitted, node, form.decimals, form.show_weights)
+        line = f"{indent}{node.number}) {branch_text(fitted, nodes, node)}: {about}"
+        if not node.children or node.depth == form.max_depth:
             lines.append(line + (" ..." if node.children else " *"))
             continue
-        lines.append(line if math.isnan(node.p_value) else f"{line}  p={node.p_value:.3g}")
-        if (node.fallback < 0 and fitted.split_schema.had_gaps(node.feature)) or len(
-            node.tests
-        ) > 1:
+        lines.append(f"{line}  {significance_text(fitted, nodes, node)}".rstrip())
+        if not fitted.split_schema.had_gaps(node.feature):
+            continue
+        if node.fallback < 0 or len(node.tests) > 1:
             name = one_line(fitted.split_schema.names[node.feature])
             lines.append(f"{indent}{step}(missing {name} {missing_route(fitted, node)})")
         lines += [
@@ -60,12 +66,15 @@ def tree_lines(
     return lines
 
 
-def graph_lines(fitted: Fitted, spacing: int) -> list[str]:
+def graph_lines(fitted: Fitted, form: Format) -> list[str]:
     lines = []
     for node, _, conditions in read_graph(fitted):
-        lines.append(f"{node.number}) {summary(fitted, node, None)}" + " *" * (not conditions))
+        lines.append(
+            f"{node.number}) {summary(fitted, node, None, form.show_weights)}"
+            + " *" * (not conditions)
+        )
         pairs = zip(conditions, node.children, strict=True)
-        lines += [f"|{' ' * spacing}{condition} -> {child}" for condition, child in pairs]
+        lines += [f"|{' ' * form.spacing}{condition} -> {child}" for condition, child in pairs]
     return lines
 
 
@@ -83,20 +92,20 @@ def export_text(
 ) -> str:
     """A line for each node, with a star on leaves. An ensemble gives all members, or one.
 
-    It tells where missing values go in the columns that had some, or with `show_missing` in all.
-    `decimals` rounds estimates; a threshold is printed as it routes. Class weights always show.
+    It tells where missing values go, and by which surrogates, in the columns that had some, or with
+    `show_missing` in all. `decimals` rounds estimates.
     """
     fitted = as_shown(model, feature_names, class_names, show_missing)
-    lines = []
+    lines, form = [], Format(max_depth, spacing, decimals, bool(show_weights))
     if fitted.classes:
-        lines.append(f"classes: [{', '.join(map(one_line, fitted.classes.sorted))}]")
+        lines.append(f"classes: [{', '.join(map(one_line, fitted.classes.listed()))}]")
     if fitted.links is not None:
-        return "\n".join(lines + graph_lines(fitted, spacing)) + "\n"
+        return "\n".join(lines + graph_lines(fitted, form)) + "\n"
     for number in chosen_members(fitted, member):
         if len(fitted.forest) > 1 or fitted.combiner.adds_steps:
             lines.append(member_title(fitted, number))
         nodes = read_tree(fitted, number)
-        lines += tree_lines(fitted.as_members(), nodes, max_depth, spacing, decimals)
+        lines += tree_lines(fitted.as_members(), nodes, form)
     return "\n".join(lines) + "\n"
 
 

@@ -36,6 +36,13 @@ def fingerprint(data: Data, n_rows: int) -> str:
     return hashlib.sha256(cells.astype("<f4").tobytes()).hexdigest()[:16]
 
 
+def marks_of(data: Data) -> tuple[int, str]:
+    """As `Fitted.training`. They are worked out once for a table."""
+    if not data.marks:
+        data.marks.append((len(data.y), fingerprint(data, len(data.y))))
+    return data.marks[0]
+
+
 def with_bags(earlier: tuple[Bags, ...], new: Bags) -> tuple[Bags, ...]:
     """A warm start that draws as before only lengthens the last."""
     if not new.members:

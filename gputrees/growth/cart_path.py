@@ -1,7 +1,6 @@
 """The prices at which rpart's cost-complexity pruning takes each split away."""
 
 from collections.abc import Callable
-from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -9,8 +8,8 @@ import numpy as np
 from ..kernels.layout import Array, Trees
 from ..kernels.objectives.interface import Objective
 from ..model.draft import Draft, layers_of, parents_of, repack, unpack
+from ..model.editing import collapsed
 from ..model.fitted import Fitted
-from ..model.forest import Forest
 
 ROUNDING = 1e-9  # so that a price read from the table prunes its own splits
 CP_TABLE = np.dtype(
@@ -72,10 +71,7 @@ def pruned_at(fitted: Fitted, cp: float) -> Fitted:
     risks = risks_of(fitted.objective, draft.values, fitted.classes and fitted.classes.costs)
     parents = parents_of(draft)
     stays_split = complexities(draft, parents, risks, np.zeros(1)) > cp * risks[0] * (1 + ROUNDING)
-    rows = (
-        None if fitted.node_rows is None else fitted.node_rows[(parents < 0) | stays_split[parents]]
-    )
-    return replace(fitted, members=Forest(repack(draft, trees, stays_split)), node_rows=rows)
+    return collapsed(fitted, stays_split)
 
 
 def list_prices(path: PruningPath, tree: int, cp: float) -> Array:
@@ -92,6 +88,23 @@ def list_prices(path: PruningPath, tree: int, cp: float) -> Array:
     table["xstd"] = np.nan
     table["nsplit"][1:] = np.cumsum(np.bincount(step))
     table["rel_error"] = risk - np.cumsum([0.0, *np.bincount(step, savings)])
+    return table
+
+
+def in_shares(table: Array) -> Array:
+    """Of the root's risk, in place."""
+    risk = table["rel_error"][0]
+    for name in ("cp", "rel_error", "xerror", "xstd"):
+        table[name] /= risk or 1.0
+    return table
+
+
+def table_of(fitted: Fitted, cp: float) -> Array:
+    """The cp table of a lone tree as it stands, with nothing validated."""
+    costs = fitted.classes and fitted.classes.costs
+    path = path_above(fitted.forest.trees, fitted.objective, costs, np.zeros_like)
+    table = in_shares(list_prices(path, 0, cp))
+    table["cp"][-1] = min(cp, *table["cp"] / 2) if (table["cp"][:-1] <= cp).any() else cp
     return table
 
 

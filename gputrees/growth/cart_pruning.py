@@ -12,7 +12,7 @@ from ..model.draft import repack
 from ..model.forest import Forest, join_trees
 from ..model.voting import find_leaves
 from .cart_growth import CartGrower
-from .cart_path import list_prices, path_above
+from .cart_path import in_shares, list_prices, path_above
 from .config import Context
 from .costs import Priors
 from .members import FOLD_STREAM, hashes, stream
@@ -76,6 +76,7 @@ class CartPruning:
     validation_fraction: float
     row_weight: float  # of an average row, so that the weights' scale cannot change the error bars
     priors: Priors | None = None
+    only_marks: bool = False  # a lone tree stays whole, and a note tells which splits to keep
 
     @property
     def trees_per_member(self) -> int:
@@ -186,10 +187,12 @@ class CartPruning:
                 held = sum(fold.held_out.sum().item() for fold in folds)
                 self.validate(table, losses, held * params.unit, member[0].sum() * params.unit)
             prices[final] = table["cp"][self.choose_row(table)]
-            risk = table["rel_error"][0]
-            for name in ("cp", "rel_error", "xerror", "xstd"):
-                table[name] /= risk or 1.0
-            context.notes.append(table)
-        pruned = Forest(repack(path.draft, path.trees, path.complexity > prices[path.draft.tree]))
+            context.notes.append(in_shares(table))
+        stays_split = path.complexity > prices[path.draft.tree]
+        if self.only_marks:
+            context.notes.append(stays_split[: path.trees.node_start[1]])
+        pruned = Forest(
+            path.trees if self.only_marks else repack(path.draft, path.trees, stays_split)
+        )
         trees = join_trees(pruned.part(final, final + 1).trees for final in finals).trees
         return grower.with_surrogates(trees, finals, is_for_new_rows=True)

@@ -36,6 +36,17 @@ def values_type(params: TreeParams, members: Members) -> Any:
     return np.float32 if fits_float32 else np.float64
 
 
+def host_grower(backend: Backend, encoded: Encoded, config: FitConfig, members: Members) -> Grow:
+    dtype = values_type(config.params, members) if config.class_weights is None else np.float64
+
+    def grow_to_host(params: TreeParams, sample: MemberSample) -> Trees:
+        return backend.download(grow_unpruned(backend, encoded, params, sample, dtype))
+
+    if config.class_weights is None:
+        return grow_to_host
+    return partial(config.class_weights.grow, grow_to_host, encoded.labels, members.total)
+
+
 def grow_shaped(
     backend: Backend,
     encoded: Encoded,
@@ -50,16 +61,7 @@ def grow_shaped(
     dtype = values_type(params, members)
     if config.pruning is None and config.class_weights is None and config.directions is None:
         return grow_unpruned(backend, encoded, params, sample, dtype)
-
-    def grow_to_host(tree_params: TreeParams, tree_sample: MemberSample) -> Trees:
-        grown_dtype = dtype if config.class_weights is None else np.float64
-        return backend.download(
-            grow_unpruned(backend, encoded, tree_params, tree_sample, grown_dtype)
-        )
-
-    grow_draw: Grow = grow_to_host
-    if config.class_weights is not None:
-        grow_draw = partial(config.class_weights.grow, grow_to_host, encoded.labels, members.total)
+    grow_draw = host_grower(backend, encoded, config, members)
     if config.pruning is None:
         return grow_draw(params, sample)
     return config.pruning.grow_pruned(Context(backend, encoded, params, sample, grow_draw, notes))

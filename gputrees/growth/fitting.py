@@ -8,21 +8,26 @@ from tqdm.auto import tqdm
 
 from ..data.binning import encode
 from ..data.levels import ranked_columns
+from ..data.sparse import dense
 from ..data.sums import draw_sums
 from ..data.table import Data, Encoded
+from ..device import to_host
 from ..kernels.backend import Backend
 from ..kernels.blank import no_sums
 from ..kernels.layout import Array
 from ..kernels.objectives.criteria import criterion_of, objective_of
 from ..kernels.tree.methods import choose_methods
 from ..model.draft import layers_of, parents_of, unpack
+from ..model.editing import collapsed
 from ..model.fitted import Fitted
 from ..model.forest import Forest, join_trees
+from ..model.landmarks import Landmarks, find_landmarks
 from ..model.voting import find_leaves
+from .bags import marks_of
 from .cart_pruning import CartPruning
 from .config import FitConfig
 from .engine import grow
-from .members import Sampling, member_keys, plan_members
+from .members import Members, Sampling, member_keys, plan_members
 
 
 def encode_data(backend: Backend, data: Data, config: FitConfig, seed: int) -> Encoded:
@@ -52,7 +57,13 @@ def fitted_trees(data: Data, config: FitConfig, forest: Forest) -> Fitted:
     classes = data.classes and replace(data.classes, costs=config.costs)
     criterion = criterion_of(config.params)
     return Fitted(
-        data.schema, classes, forest, criterion, config.params.placement, targets=data.targets
+        data.schema,
+        classes,
+        forest,
+        criterion,
+        config.params.placement,
+        targets=data.targets,
+        training=marks_of(data),
     )
 
 
@@ -67,16 +78,38 @@ def count_node_rows(backend: Backend, forest: Forest, X: Array, is_used: Array) 
     return counts
 
 
+def lone_member(data: Data, config: FitConfig, seed: int) -> Members:
+    n_rows, n_features = data.X.shape
+    subset = config.subset(n_features)
+    return plan_members(range(1), Sampling(seed, n_rows), data.weights, subset, config.weighing())
+
+
+def landmarks_of(backend: Backend, forest: Forest, data: Data, encoded: Encoded) -> Landmarks:
+    codes = encoded.codes
+    start, least, greatest = backend.download((codes.bin_start, codes.least, codes.greatest))
+
+    def values_of(index: int) -> Array:
+        low, high = (ends[start[index] : start[index + 1]] for ends in (least, greatest))
+        return np.column_stack([low, high])[np.column_stack([low < high, low == low])]
+
+    def column_of(index: int) -> Array:
+        span = slice(start[index], start[index + 1])
+        is_exact = np.array_equal(least[span], greatest[span])
+        return least[:0] if is_exact else to_host(dense(data.X[:, index : index + 1]))
+
+    return find_landmarks(forest.trees, values_of, column_of)
+
+
 def fit_tree(
     backend: Backend, data: Data, config: FitConfig, seed: int, is_shown: bool
 ) -> tuple[Fitted, list[Any]]:
     """One tree on all rows, and what its pruning reports."""
-    n_rows, n_features = data.X.shape
-    members = plan_members(
-        range(1), Sampling(seed, n_rows), data.weights, config.subset(n_features), config.weighing()
-    )
+    n_rows = len(data.y)
+    if isinstance(config.pruning, CartPruning):
+        config = replace(config, pruning=replace(config.pruning, only_marks=True))
     notes: list[Any] = []
-    trees = grow(backend, encode_data(backend, data, config, seed), config, members, notes)
+    encoded = encode_data(backend, data, config, seed)
+    trees = grow(backend, encoded, config, lone_member(data, config, seed), notes)
     forest = join_trees(tqdm(trees, total=1, unit="tree", disable=not is_shown))
     if data.weights is None and config.class_weights is None and not data.targets:
         node_rows = objective_of(config.params).weights(forest.trees.values).astype(np.float64)
@@ -85,4 +118,10 @@ def fit_tree(
         if isinstance(config.pruning, CartPruning):
             weights = config.pruning.grown_weights(member_keys(seed, range(1)), weights)
         node_rows = count_node_rows(backend, forest, data.X, weights > 0)
-    return replace(fitted_trees(data, config, forest), node_rows=node_rows), notes
+    landmarks = landmarks_of(backend, forest, data, encoded)
+    fitted = replace(fitted_trees(data, config, forest), node_rows=node_rows, landmarks=landmarks)
+    if isinstance(config.pruning, CartPruning):
+        pruned = collapsed(fitted, notes.pop())
+        is_smaller = len(pruned.node_rows) < len(node_rows)
+        fitted = replace(pruned, unpruned=(forest, node_rows) if is_smaller else None)
+    return fitted, notes

@@ -6,7 +6,7 @@ from itertools import chain
 
 import numpy as np
 
-from ..kernels.layout import Array, Trees
+from ..kernels.layout import Array, TreeParams, Trees
 from ..kernels.objectives.criteria import objective_of
 from ..model.draft import Draft, layers_of, parents_of, repack, unpack
 from ..model.forest import split_gains
@@ -75,8 +75,8 @@ class ImpurityPruning:
     trees_per_member = 1
     needs_left_out = False
 
-    def grow_enough(self, context: Context) -> tuple[Trees, Draft, Array, Array]:
-        """The trees, their draft, their gains, and the splits that the limit on leaves keeps.
+    def grow_enough(self, context: Context) -> tuple[Trees, Draft, Array]:
+        """The trees, their draft and their gains.
 
         Best-first growth makes no split of less gain than a floor while it has others to make. So
         if the splits above the floor give enough leaves, the rest need not be grown.
@@ -92,19 +92,24 @@ class ImpurityPruning:
             trees = context.grow(params._replace(min_gain=floor), context.sample)
             draft = unpack(trees)
             gains = split_gains(draft, params)
-            if not self.max_leaf_nodes:
-                return trees, draft, gains, draft.splits.n_branches > 0
+            if not self.max_leaf_nodes or floor == floors[-1]:
+                break
             is_split = best_first(draft, gains, self.max_leaf_nodes)
             n_leaves = 1 + np.bincount(draft.tree, (draft.splits.n_branches - 1) * is_split)
             if (n_leaves == self.max_leaf_nodes).all():
                 break
-        return trees, draft, gains, is_split
+        return trees, draft, gains
 
-    def grow_pruned(self, context: Context) -> Trees:
-        trees, draft, gains, is_split = self.grow_enough(context)
+    def kept_splits(self, trees: Trees, draft: Draft, gains: Array, params: TreeParams) -> Array:
+        is_split = draft.splits.n_branches > 0
+        if self.max_leaf_nodes:
+            is_split = best_first(draft, gains, self.max_leaf_nodes)
         if self.ccp_alpha:
-            roots = draft.values[trees.node_start[:-1]]
-            weights = objective_of(context.params).weights(roots)
+            weights = objective_of(params).weights(draft.values[trees.node_start[:-1]])
             prices = self.ccp_alpha * weights[draft.tree] * (draft.splits.n_branches - 1)
             is_split = worth_their_price(draft, gains - prices * (1 + ROUNDING), is_split)
-        return repack(draft, trees, is_split)
+        return is_split
+
+    def grow_pruned(self, context: Context) -> Trees:
+        trees, draft, gains = self.grow_enough(context)
+        return repack(draft, trees, self.kept_splits(trees, draft, gains, context.params))

@@ -61,6 +61,7 @@ class FeatureSubset(NamedTuple):
     pool: int = 0  # of weighted sums
     n_sums: int = 0  # taken from the pool
     n_repeats: int = 1  # of each column, so that many sums do not crowd it out of a node's draw
+    first_column: int = -1  # if not negative, all members take the columns from this one
 
     @property
     def size(self) -> int:
@@ -69,7 +70,10 @@ class FeatureSubset(NamedTuple):
     def features(self, xp: Any, keys: Array, shuffles: bool) -> Array:
         """(members, size) int32."""
         streams = stream(keys, FEATURE_STREAM)
-        if self.replaces:
+        if self.first_column >= 0:
+            taken = xp.arange(self.first_column, self.first_column + self.n_taken, dtype=np.int32)
+            columns = xp.tile(taken, (len(keys), 1))
+        elif self.replaces:
             columns = xp.asarray((hashes(streams, self.n_taken) % self.n_columns).astype(np.int32))
         elif self.n_taken == self.n_columns and not shuffles:
             columns = xp.tile(xp.arange(self.n_columns, dtype=np.int32), (len(keys), 1))
@@ -157,6 +161,7 @@ class MemberSample(NamedTuple):
     complete: Array = None  # likewise
     guide: tuple[Array, Array] | None = None  # likewise: children and features
     left_out: Array = None  # as `weights`, but float64: what the rows not drawn stand for
+    root_keys: Array = None  # like `keys`, for trees that grow on from nodes of others
 
 
 @dataclass(frozen=True)

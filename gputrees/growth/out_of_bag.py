@@ -14,7 +14,7 @@ from ..data.source import open_source
 from ..data.stored import StoredRows
 from ..data.table import Data
 from ..device import array_module, move_to, to_host
-from ..evaluation.scorers import score_answers
+from ..evaluation.scorers import score_answers, weight_option
 from ..kernels.backend import Backend
 from ..kernels.layout import Array
 from ..model.fitted import Fitted, Query
@@ -96,6 +96,15 @@ def running_out_of_bag_votes(
         yield votes, n_voters
 
 
+def scoring_weights(data: Data, is_scored: Array) -> Array:
+    """Class weights steer a fit, but are no part of what a row stands for."""
+    return None if data.given_weights is None else to_host(data.given_weights)[is_scored]
+
+
+def share_all_right(truth: Array, guesses: Array, sample_weight: Array = None) -> float:
+    return float(np.average((truth == guesses).all(axis=1), weights=sample_weight))
+
+
 def report_several(data: Data, means: Array, is_scored: Array, metric: Any) -> dict[str, Any]:
     """As in scikit-learn, a row counts as right only if all its classes are."""
     truth = to_host(data.y)[is_scored]
@@ -113,9 +122,11 @@ def report_several(data: Data, means: Array, is_scored: Array, metric: Any) -> d
         report = {"oob_decision_function_": shares}
         truth = labels_by_target(data.targets, list((truth - class_starts(data.targets)[:-1]).T))
         guesses = predicted_labels(data.targets, means[is_scored])
-    if not callable(metric):
-        metric = r2_score if data.classes is None else lambda a, b: (a == b).all(axis=1).mean()
-    return report | {"oob_score_": float(metric(truth, guesses)) if len(truth) else np.nan}
+    metric = metric if callable(metric) else r2_score if data.classes is None else share_all_right
+    options = weight_option(metric, scoring_weights(data, is_scored))
+    return report | {
+        "oob_score_": float(metric(truth, guesses, **options)) if len(truth) else np.nan
+    }
 
 
 def report_out_of_bag(data: Data, votes: Array, n_voters: Array, metric: Any) -> dict[str, Any]:
@@ -135,7 +146,13 @@ def report_out_of_bag(data: Data, votes: Array, n_voters: Array, metric: Any) ->
         return report_several(data, means, is_scored, metric)
     score = np.nan
     if not is_starved:
-        score = score_answers(metric, data.classes, to_host(data.y)[is_scored], means[is_scored])
+        score = score_answers(
+            metric,
+            data.classes,
+            to_host(data.y)[is_scored],
+            means[is_scored],
+            scoring_weights(data, is_scored),
+        )
     if data.classes is None:
         return {"oob_prediction_": means[:, 0], "oob_score_": score}
     return {"oob_decision_function_": data.classes.in_sorted_order(means), "oob_score_": score}

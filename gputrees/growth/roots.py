@@ -78,7 +78,9 @@ def init_roots(
     )
     roots = Roots(
         start=xp.asarray(start),
-        key=xp.asarray(stream(sample.keys, NODE_STREAM)),
+        key=xp.asarray(
+            stream(sample.keys, NODE_STREAM) if sample.root_keys is None else sample.root_keys
+        ),
         totals=xp.empty((n_trees, objective_of(params).n_columns(width_of(params))), np.int64),
         bounds=xp.empty((n_trees, 2 * params.n_targets)),
     )

@@ -5,29 +5,18 @@ from typing import Any
 import numpy as np
 from sklearn.utils import Bunch
 
-from ..data.doubts import suggest
 from ..data.feature import Feature
 from ..data.offsets import with_offset
-from ..data.schema import Schema
 from ..data.sparse import dense
 from ..data.targets import read_weights
 from ..device import runs_beside_its_data, to_host
-from ..estimators.parameters import check, integer, is_integer
+from ..estimators.options import column_index
+from ..estimators.parameters import check, integer
 from ..export.members import fitted_of
 from ..kernels.layout import NUMERIC, Array
+from ..model.fitted import Query
 
 LOWEST, HIGHEST = 0.05, 0.95  # the quantiles between which a numeric grid lies
-
-
-def column_index(schema: Schema, column: Any) -> int:
-    if isinstance(column, str) and column in schema.names:
-        return schema.names.index(column)
-    if is_integer(column) and 0 <= column < len(schema.names):
-        return int(column)
-    raise ValueError(
-        f"column must be a name of the model's, or a position from 0 to {len(schema.names) - 1}, "
-        f"not {column!r}.{suggest(str(column), schema.names)}"
-    )
 
 
 def grid_of(feature: Feature, values: Array, most: int) -> Array:
@@ -39,6 +28,16 @@ def grid_of(feature: Feature, values: Array, most: int) -> Array:
     elif len(grid := np.unique(known)) > most:
         grid = np.unique(np.quantile(known, np.linspace(LOWEST, HIGHEST, most), method="nearest"))
     return np.append(grid, np.nan)
+
+
+def dependence_on(model: Any, query: Query, index: int, grid: Array, weights: Array) -> Array:
+    """(points, classes or 1), as `_votes` has them."""
+    query = query._replace(X=dense(query.X).copy())
+    averages = []
+    for point in grid.tolist():
+        query.X[:, index] = point
+        averages.append(np.average(to_host(model._votes(query)), axis=0, weights=weights))
+    return np.array(averages)
 
 
 @runs_beside_its_data
@@ -66,13 +65,8 @@ def partial_dependence(
     if not len(query.X):
         raise ValueError("X has no rows to average over. Pass some.")
     weights = to_host(read_weights(sample_weight, len(query.X)))
-    query = query._replace(X=dense(query.X).copy())
-    grid = grid_of(feature, to_host(query.X[:, index]), grid_resolution)
-    averages = []
-    for point in grid.tolist():
-        query.X[:, index] = point
-        averages.append(np.average(to_host(model._votes(query)), axis=0, weights=weights))
-    average = np.array(averages)
+    grid = grid_of(feature, to_host(dense(query.X[:, index : index + 1]))[:, 0], grid_resolution)
+    average = dependence_on(model, query, index, grid, weights)
     return Bunch(
         grid=feature.as_given(grid),
         average=fitted.classes.in_sorted_order(average) if fitted.classes else average[:, 0],

@@ -1,7 +1,7 @@
 """A fitted model's members, with what is needed to read them and to count their votes."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import NamedTuple
 
@@ -25,6 +25,7 @@ from ..kernels.prediction import voting
 from .combiners import MEAN, Combiner
 from .committee import Committee
 from .forest import Forest, concatenate
+from .landmarks import Landmarks
 from .residents import LeafTargets
 from .voting import Voters, count_votes, find_leaves
 
@@ -61,7 +62,10 @@ class Fitted:
     targets: Targets = ()  # if there are several; `classes` then numbers those of all
     links: Array = None  # of a decision graph: see `model/graph.py`
     has_offset: bool = False  # it was fitted with one, and so predicts only with one
-    offset_column: str | None = None  # from which the command line read that
+    roles: dict[str, str] = field(default_factory=dict)  # the command line's other columns, by flag
+    training: tuple[int, str] | None = None  # the count of its last table's rows, and a fingerprint
+    landmarks: Landmarks | None = None  # of a lone tree
+    unpruned: tuple[Forest, Array] | None = None  # CART's largest tree, and its `node_rows`
 
     @property
     def objective(self) -> Objective:
@@ -108,6 +112,10 @@ class Fitted:
     def as_members(self) -> "Fitted":
         """As its trees read one by one. Gradient boosting's give steps, and know no classes."""
         return replace(self, classes=None, has_offset=False) if self.combiner.adds_steps else self
+
+    def before_pruning(self) -> "Fitted":
+        members, rows = self.unpruned or (self.members, self.node_rows)
+        return replace(self, members=members, node_rows=rows, unpruned=None)
 
     def for_target(self, place: int) -> "Fitted":
         """The same trees, with the values of only one of their targets."""

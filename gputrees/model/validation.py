@@ -203,6 +203,12 @@ def check_rows(fitted: Fitted, trees: Trees) -> None:
         require(
             is_whole and len(fitted.forest) == 1 and within(counts, 0, np.inf).all(), "row counts"
         )
+    require(list(map(type, fitted.training or (0, ""))) == [int, str], "row counts")
+    if marks := fitted.landmarks:
+        n_columns = len(fitted.schema.features)
+        require(marks.start.dtype == np.int64 and marks.is_whole.shape == (n_columns,), "landmarks")
+        require(marks.values.shape == (check_starts(marks.start, n_columns),), "landmarks")
+        require(marks.values.dtype == np.float64 and np.isfinite(marks.values).all(), "landmarks")
     if fitted.leaf_targets is None:
         return
     targets = fitted.leaf_targets.targets
@@ -227,7 +233,7 @@ def check_fitted(fitted: Fitted) -> None:
     adds_steps = fitted.combiner.adds_steps
     require(not (adds_steps and (fitted.targets or (trees.fallback < 0).any())), "settings")
     require(fitted.has_offset in (False, adds_steps), "settings")
-    require(isinstance(fitted.offset_column, str | None), "settings")
+    require([isinstance(name, str) for name in fitted.roles.values()], "settings")
     for target_classes in filter(None, (classes, *fitted.targets)):
         check_classes(target_classes)
     require(not fitted.targets or class_starts(fitted.targets)[-1] == fitted.width, "targets")

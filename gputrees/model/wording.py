@@ -1,4 +1,4 @@
-"""Conditions and nodes in words. A printed threshold is exactly the one that routes."""
+"""Conditions and nodes in words."""
 
 import math
 from dataclasses import replace
@@ -8,9 +8,11 @@ from ..data.targets import as_objects
 from ..data.times import ALL_TIMES, time_text
 from ..kernels.layout import BELOW_MIDPOINT, NUMERIC, SPREAD, STOP
 from .fitted import Fitted
+from .landmarks import shortest
 from .reading import Condition, Node, Range, branch_into
 
 MAX_SPELLED = 20  # levels on the bigger side of a cut, whose sibling names the rest
+STATISTICS = {"chi2": "chi-square", "f_test": "F", "tschuprow": "Tschuprow's t"}
 
 
 def one_line(text: object) -> str:
@@ -33,12 +35,22 @@ def comparisons(fitted: Fitted) -> tuple[str, str]:
     return ("<", ">=") if fitted.placement == BELOW_MIDPOINT else ("<=", ">")
 
 
-def number_text(fitted: Fitted, feature: Feature, threshold: float) -> str:
+def readable_bound(fitted: Fitted, index: int, threshold: float) -> float:
+    """In a lone tree, the shortest number that splits the training rows as the threshold does."""
     bound = shown_bound(fitted, threshold) + 0.0
+    is_strict, is_time = (
+        fitted.placement == BELOW_MIDPOINT,
+        fitted.split_schema.features[index].is_time,
+    )
+    if fitted.landmarks and (span := fitted.landmarks.around(index, threshold)):
+        bound = shortest(bound, span, is_strict, is_time) + 0.0
+    return float(math.ceil(bound) if is_strict else math.floor(bound)) if is_time else bound
+
+
+def number_text(feature: Feature, number: float) -> str:
     if feature.is_time:
-        tick = math.ceil(bound) if fitted.placement == BELOW_MIDPOINT else math.floor(bound)
-        return time_text(tick, feature.measure)
-    return repr(bound).removesuffix(".0")
+        return time_text(int(number), feature.measure)
+    return repr(float(number)).removesuffix(".0")
 
 
 def level_text(feature: Feature, number: int) -> str:
@@ -48,12 +60,15 @@ def level_text(feature: Feature, number: int) -> str:
     return one_line(level)
 
 
-def range_text(fitted: Fitted, feature: Feature, span: Range) -> str:
+def range_text(fitted: Fitted, index: int, span: Range) -> str:
+    feature = fitted.split_schema.features[index]
     name = one_line(feature.name)
     (up_to, beyond) = comparisons(fitted)
-    low, high = (
-        number_text(fitted, feature, bound) if math.isfinite(bound) else "" for bound in span
-    )
+    bounds = [readable_bound(fitted, index, end) if math.isfinite(end) else end for end in span]
+    low, high = (number_text(feature, bound) if math.isfinite(bound) else "" for bound in bounds)
+    is_whole = fitted.landmarks and fitted.landmarks.is_whole[index : index + 1].any()
+    if is_whole and bounds[1] - bounds[0] == 1 and not bounds[0] % 1:
+        return f"{name} = {low if up_to == '<' else high}"
     if low and high:
         return f"{low} {beyond.replace('>', '<')} {name} {up_to} {high}"
     if low or high:
@@ -71,7 +86,7 @@ def condition_text(
     name = one_line(feature.name)
     parts = []
     if feature.kind == NUMERIC:
-        parts = [range_text(fitted, feature, span) for span in condition.ranges]
+        parts = [range_text(fitted, condition.feature, span) for span in condition.ranges]
     elif condition.levels:
         if len(condition.levels) - 1 == max_levels:  # "and 1 more" would save nothing
             max_levels = None
@@ -119,6 +134,20 @@ def missing_route(fitted: Fitted, node: Node) -> str:
         one_line(fitted.split_schema.names[test.conditions[0].feature]) for test in node.tests[1:]
     ]
     return f"follows {', then '.join(stand_ins)}, or else {route}" if stand_ins else route
+
+
+def significance_text(fitted: Fitted, nodes: list[Node], node: Node) -> str:
+    """Of a split; empty if it made none. The criterion gives the statistic, if it is a test's."""
+    if math.isnan(node.p_value):
+        return ""
+    p_value = "p < 0.001" if node.p_value < 0.001 else f"p = {node.p_value:.3f}"
+    weights = [nodes[child].weight for child in node.children if nodes[child].weight]
+    freedom = f"{len(weights) - 1}, {weight_text(sum(weights) - len(weights))}"
+    if fitted.classes:
+        freedom = str((len(weights) - 1) * (int((node.values > 0).sum()) - 1))
+    name = STATISTICS.get(fitted.criterion)
+    statistic = f"{node.score:.3g}" if node.score < 100 else f"{node.score:.1f}"
+    return f"{name} = {statistic}, " * bool(name) + f"df = {freedom}, {p_value}"
 
 
 def prediction_of(fitted: Fitted, node: Node) -> object:

@@ -20,6 +20,7 @@ from ..model.combiners import COMBINERS
 from ..model.committee import Committee
 from ..model.fitted import Fitted
 from ..model.forest import Forest
+from ..model.landmarks import Landmarks
 from ..model.residents import LeafTargets
 
 VERSION = 3
@@ -48,6 +49,7 @@ TREE_ARRAYS = {
     "ranks": "ranks",
     "rank_start": "rank_start",
 }
+LANDMARKS = ("start", "values", "is_whole")
 LOOKUP_ARRAYS = {
     "rule_start": "lookup_start",
     "rule_feature": "lookup_feature",
@@ -192,7 +194,11 @@ def describe(fitted: Fitted, all_bags: tuple[Bags, ...]) -> Document:
         "targets": list(map(describe_classes, fitted.targets)),
         "links": fitted.links,
         "has_offset": fitted.has_offset,
-        "offset_column": fitted.offset_column,
+        "roles": fitted.roles,
+        "training": fitted.training,
+        "landmarks": fitted.landmarks and dict(zip(LANDMARKS, fitted.landmarks, strict=True)),
+        "unpruned": fitted.unpruned
+        and describe_members(fitted.unpruned[0]) | {"node_rows": fitted.unpruned[1]},
         "criterion": fitted.criterion,
         "thresholds": word_for(THRESHOLDS, fitted.placement),
         "combiner": fitted.combiner.name,
@@ -216,7 +222,7 @@ def rebuild(document: Document) -> dict[str, Any]:
     gaps = document["columns_with_gaps"]
     gaps = None if gaps is None else frozenset(gaps)
     schema = Schema(features, document["is_from_frame"], document["has_names"], gaps)
-    targets = document["leaf_targets"]
+    targets, marks, whole = document["leaf_targets"], document["landmarks"], document["unpruned"]
     classes = rebuild_classes(document["classes"])
     fitted = Fitted(
         schema=schema,
@@ -224,7 +230,10 @@ def rebuild(document: Document) -> dict[str, Any]:
         targets=tuple(map(rebuild_classes, document["targets"])),
         links=document["links"],
         has_offset=document["has_offset"],
-        offset_column=document["offset_column"],
+        roles=document["roles"],
+        training=document["training"],
+        landmarks=marks and Landmarks(*(marks[name] for name in LANDMARKS)),
+        unpruned=whole and (rebuild_members(whole, schema), whole["node_rows"]),
         members=rebuild_members(document, schema),
         criterion=document["criterion"],
         placement=THRESHOLDS[document["thresholds"]],

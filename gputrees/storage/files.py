@@ -27,7 +27,7 @@ from .values import fields_from_json, fields_to_json, from_json, to_json
 
 ATTRIBUTES = (
     "cp_table_ device_ estimator_ estimator_errors_ estimator_weights_ "
-    "oob_decision_function_ oob_prediction_ oob_score_ validation_score_ _kept_seed"
+    "oob_decision_function_ oob_prediction_ oob_score_ validation_score_ _kept_seed _kept_price"
 ).split()
 DAMAGE = (
     ValueError,
@@ -103,6 +103,8 @@ def restore(document: dict[str, Any], arrays: list[Array]) -> Model:
             "columns",
         )
     check_fitted(fitted)
+    if fitted.unpruned:
+        check_fitted(fitted.before_pruning())
     require(model._classifies == (fitted.classes is not None), "classes")
     require(fitted.combiner.name in model._combiners, "votes")
     require(isinstance(model, AdaBoost) == (fitted.combiner.weights is not None), "member weights")

@@ -91,7 +91,8 @@ def from_version_1(old: Document) -> Document:
 
 def from_version_2(old: Document) -> Document:
     columns = [column | {"spelling": None} for column in old["columns"]]
-    return old | {"columns": columns, "has_offset": False, "offset_column": None}
+    unknown = dict.fromkeys(["training", "landmarks", "unpruned"])
+    return old | unknown | {"columns": columns, "has_offset": False, "roles": {}}
 
 
 UPGRADES: dict[int, Callable[[Document], Document]] = {1: from_version_1, 2: from_version_2}

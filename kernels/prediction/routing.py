@@ -95,6 +95,11 @@ def branch_at(trees: Trees, tree: int, slot: int, probe: Probe) -> int:
     return trees.fallback[slot]
 
 
+def find_branches(item: int, trees: Trees, slot: int, X: Array, rows: Array, out: Array) -> None:
+    """out (rows,) int64: `branch_at` in the first tree. One thread per row."""
+    out[item] = branch_at(trees, 0, slot, plain_probe(X, rows[item]))
+
+
 def descend(trees: Trees, tree: int, node: int, probe: Probe) -> tuple[int, int]:
     """Go down from a node as far as the whole row goes. Return that node, and STOP or SPREAD."""
     base = trees.node_start[tree]
