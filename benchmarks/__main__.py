@@ -10,6 +10,7 @@ SUITES = {
     "boosting": "boosting",
     "claims": "claims",
     "big": "big",
+    "serving": "serving",
     "tables": "accuracy",
     "family": "family",
     "flights": "real_table",

@@ -5,6 +5,7 @@ import time
 import warnings
 from argparse import Namespace
 from concurrent.futures import ProcessPoolExecutor
+from itertools import product
 
 import numpy as np
 import pandas as pd
@@ -23,11 +24,15 @@ def exercise(name: str, classifies: bool, settings: list[str], device: str) -> f
     rng = np.random.default_rng(0)
     numbers = rng.normal(size=(N_ROWS, 4))
     signal = numbers[:, 0] + rng.normal(size=N_ROWS)
-    y = np.digitize(signal, [-1, 1]) if classifies else np.exp(signal)
-    frame = pd.DataFrame(numbers).add_prefix("x").assign(level=rng.choice(list("abcde"), N_ROWS))
+    targets = [np.digitize(signal, [-1, 1]), signal > 0] if classifies else [np.exp(signal)]
+    plain = pd.DataFrame(numbers).add_prefix("x")
+    texts = {f"level{count}": rng.integers(count, size=N_ROWS).astype(str) for count in (5, 40)}
+    frame = plain.assign(**texts).mask(rng.random((N_ROWS, 6)) < 0.05)
+    tables = frame, plain, plain.astype(np.float32), numbers, numbers.astype(np.float32)
     with warnings.catch_warnings(action="ignore"):
-        for X in (frame, frame.iloc[:, :4], numbers, numbers.astype(np.float32)):
+        for X, y in product(tables, targets):
             model.fit(X[:100], y[:100]).predict(X[:1])
+            model.predict(X[:100])
             model.fit(X, y).predict(X)
         model.fit(frame, y, rng.random(N_ROWS))
     return time.perf_counter() - start

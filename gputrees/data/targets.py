@@ -3,6 +3,7 @@
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import narwhals.stable.v2 as nw
@@ -52,6 +53,8 @@ class Classes:
 
     def labels(self, numbers: Array) -> Array:
         """Text cannot live on a GPU, so only numeric labels stay there."""
+        if type(numbers) is np.ndarray:
+            return self.sorted[self.places[numbers]]
         xp = array_module(numbers) if self.sorted.dtype.kind in "biuf" else np
         return xp.asarray(self.sorted[self.places])[move_to(xp, numbers)]
 
@@ -90,8 +93,12 @@ class Classes:
             raise ValueError(f"{argument}={label!r} is not among the classes: {labels[:10]}.")
         return labels.index(1 if label is None else label)
 
+    @cached_property
+    def is_sorted(self) -> bool:
+        return bool((np.diff(self.places) > 0).all())
+
     def in_sorted_order(self, columns: Array) -> Array:
-        if (np.diff(self.places) > 0).all():
+        if self.is_sorted:
             return columns
         return columns[..., array_module(columns).asarray(np.argsort(self.places))]
 

@@ -2,8 +2,9 @@
 
 import inspect
 import os
-from collections.abc import Iterator
-from typing import Any, ClassVar, Self
+from collections.abc import Callable, Iterator
+from functools import wraps
+from typing import Any, ClassVar, Self, TypeVar, cast
 
 import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin, clone
@@ -36,10 +37,27 @@ from ..model.voting import find_leaves
 from .parameters import COMMON, Allowed, check, integer, is_integer
 
 Attributes = dict[str, Any]
+Method = TypeVar("Method", bound=Callable[..., Any])
 
 
+ON_HOST = ("auto", "cpu")  # where a few rows are concerned
 VOTES_AT_ONCE = 1 << 22
 NO_UNIT = WeightUse()
+
+
+def serves_few_rows(finish: str, source: str = "votes") -> Callable[[Method], Method]:
+    """Try the `Server` first. The model's method `finish` makes the answer of its `source`."""
+
+    def decorate(method: Method) -> Method:
+        @wraps(method)
+        def quickly(self: Any, X: Any, **options: Any) -> Any:
+            server = self._fitted.server if not options and "_fitted" in self.__dict__ else None
+            found = getattr(server, source)(X) if server and self.device in ON_HOST else None
+            return method(self, X, **options) if found is None else getattr(self, finish)(found)
+
+        return cast(Method, quickly)
+
+    return decorate
 
 
 class Model(BaseEstimator):
@@ -220,10 +238,10 @@ class Model(BaseEstimator):
     def _probabilities(self, votes: Array) -> Any:
         """From `_votes`; a list for several targets."""
         fitted = self._fitted
-        parts = shares_by_target(fitted.targets, votes) if fitted.targets else [votes]
-        pairs = zip(fitted.targets or (fitted.classes,), parts, strict=True)
-        shares = [classes.in_sorted_order(shares) for classes, shares in pairs if classes]
-        return shares if fitted.targets else shares[0]
+        if fitted.classes and not fitted.targets:
+            return fitted.classes.in_sorted_order(votes)
+        pairs = zip(fitted.targets, shares_by_target(fitted.targets, votes), strict=True)
+        return [classes.in_sorted_order(shares) for classes, shares in pairs if classes]
 
     def for_target(self, target: int) -> Self:
         """Of a model of several targets, a new one that predicts the one at that position.
@@ -274,6 +292,7 @@ class Classifier(ClassifierMixin, Model):
         assert self._fitted.classes is not None
         return self._fitted.classes
 
+    @serves_few_rows("_probabilities")
     @runs_beside_its_data
     def predict_proba(self, X: Any) -> Array:
         """(rows, classes) probabilities, in the order of `classes_`; a list for several targets."""
@@ -287,6 +306,7 @@ class Classifier(ClassifierMixin, Model):
                 return [array_module(shares).log(shares) for shares in probabilities]
             return array_module(probabilities).log(probabilities)
 
+    @serves_few_rows("_predictions")
     @runs_beside_its_data
     def predict(self, X: Any) -> Array:
         """Each row's most probable class, or under `costs` its cheapest."""
@@ -305,6 +325,7 @@ class Classifier(ClassifierMixin, Model):
 class Regressor(RegressorMixin, Model):
     _classifies = False
 
+    @serves_few_rows("_predictions")
     @runs_beside_its_data
     def predict(self, X: Any) -> Array:
         """Each row's estimate."""

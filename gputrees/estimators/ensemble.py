@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
-from itertools import starmap
 from typing import Any, Self
 
 from scipy.sparse import csr_matrix
@@ -19,7 +18,7 @@ from ..growth.members import FeatureSubset, Members, Sampling, plan_members
 from ..kernels.layout import Array
 from ..model.arrays import paths_to
 from ..model.committee import Committee
-from .base import Attributes, Classifier, Model
+from .base import Attributes, Classifier, Model, serves_few_rows
 from .tree import Tree
 
 
@@ -214,17 +213,21 @@ class Ensemble(Model):
 
 
 class BoostedClassifier(Classifier):
+    def _decision(self, totals: Array, n_members: int | None = None) -> Array:
+        combiner = self._fitted.combiner
+        combiner = combiner if n_members is None else combiner.first(n_members)
+        margins = self._classes.in_sorted_order(combiner.margins(totals))
+        return margins[:, 1] - margins[:, 0] if margins.shape[1] == 2 else margins
+
     def _decisions(self, X: Any, is_staged: bool) -> Iterator[Array]:
         query = self._query(X, takes_stores=not is_staged)
         fitted = self._fitted
 
-        def decision(end: int, totals: Array) -> Array:
-            margins = self._classes.in_sorted_order(fitted.combiner.first(end).margins(totals))
-            return margins[:, 1] - margins[:, 0] if margins.shape[1] == 2 else margins
-
         step = fitted.combiner.round_size if is_staged else len(fitted.members)
-        return starmap(decision, fitted.gather(self._predicting_backend(query.X), query, step))
+        stages = fitted.gather(self._predicting_backend(query.X), query, step)
+        return (self._decision(totals, end) for end, totals in stages)
 
+    @serves_few_rows("_decision", "totals")
     @runs_beside_its_data
     def decision_function(self, X: Any) -> Array:
         """(rows, classes) margins; with two classes, one column that is positive for the second."""

@@ -7,7 +7,7 @@ from ..data.offsets import with_offset
 from ..data.stores import take_named
 from ..device import runs_beside_its_data
 from ..kernels.layout import Array
-from .base import Regressor
+from .base import Regressor, serves_few_rows
 from .ensemble import BoostedClassifier, Ensemble
 
 
@@ -26,6 +26,7 @@ class OffsetStages(Ensemble):
 
 
 class OffsetRegressor(Regressor, OffsetStages):
+    @serves_few_rows("_predictions")
     @runs_beside_its_data
     def predict(self, X: Any, *, offset: Any = None) -> Array:
         """Each row's estimate. `offset` is added to its score, before the inverse link."""
@@ -41,11 +42,13 @@ class OffsetRegressor(Regressor, OffsetStages):
 class OffsetClassifier(BoostedClassifier, OffsetStages):
     """An offset is like `decision_function`'s result, to which it is added."""
 
+    @serves_few_rows("_predictions")
     @runs_beside_its_data
     def predict(self, X: Any, *, offset: Any = None) -> Array:
         """Each row's most probable class."""
         return super().predict(with_offset(X, offset))
 
+    @serves_few_rows("_probabilities")
     @runs_beside_its_data
     def predict_proba(self, X: Any, *, offset: Any = None) -> Array:
         """(rows, classes) probabilities, in the order of `classes_`."""
@@ -55,6 +58,7 @@ class OffsetClassifier(BoostedClassifier, OffsetStages):
     def predict_log_proba(self, X: Any, *, offset: Any = None) -> Array:
         return super().predict_log_proba(with_offset(X, offset))
 
+    @serves_few_rows("_decision", "totals")
     @runs_beside_its_data
     def decision_function(self, X: Any, *, offset: Any = None) -> Array:
         """(rows, classes) margins; with two classes, one column that is positive for the second."""

@@ -1,9 +1,9 @@
 """A fitted model's members, with what is needed to read them and to count their votes."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -27,6 +27,7 @@ from .committee import Committee
 from .forest import Forest, concatenate
 from .landmarks import Landmarks
 from .residents import LeafTargets
+from .serving import Server
 from .voting import Voters, count_votes, find_leaves
 
 MAX_UNKNOWN_SHARE = 0.1
@@ -173,6 +174,26 @@ class Fitted:
                 f"nearest known level is {nearest_level(level, feature.levels)!r}."
             )
 
+    @cached_property
+    def voters(self) -> Voters:
+        picks_winner = self.combiner.picks_winner
+        kind = voting.WINNER if picks_winner else voting.SHARES if self.classes else voting.MEAN
+        kind = voting.STEP if self.combiner.adds_steps else kind
+        weights = self.combiner.all_weights(len(self.members)) if picks_winner else np.empty(0)
+        n_levels = np.array([len(feature.levels) for feature in self.schema.features])
+        return Voters(self.forest, kind, weights, n_levels)
+
+    @cached_property
+    def server(self) -> Server | None:
+        """None for a model that has no quick way with a few rows."""
+        is_plain = isinstance(self.members, Forest) and not self.members.spreads
+        if not is_plain or self.links is not None or self.has_offset or self.combiner.takes_median:
+            return None
+        return Server(self.schema, self.voters, self.combiner, self.width)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {own.name: getattr(self, own.name) for own in fields(self)}
+
     def no_votes(self, X: Array) -> Array:
         return array_module(X).zeros((len(X), self.width))
 
@@ -182,11 +203,7 @@ class Fitted:
         """Add those members' votes to `votes`, in place. `abstains` is (members, rows) bool."""
         picks_winner = self.combiner.picks_winner
         if isinstance(self.members, Forest):
-            kind = voting.WINNER if picks_winner else voting.SHARES if self.classes else voting.MEAN
-            kind = voting.STEP if self.combiner.adds_steps else kind
-            weights = self.combiner.all_weights(len(self.members)) if picks_winner else np.empty(0)
-            voters = Voters(self.members, kind, backend.xp.asarray(weights))
-            return count_votes(backend, voters, query.X, numbers, votes, abstains)
+            return count_votes(backend, self.voters, query.X, numbers, votes, abstains)
         for place, number in enumerate(numbers if len(votes) else ()):
             answers = self.members.votes_of(number, query.source, self.classes, not picks_winner)
             member_votes = self.combiner.vote(answers, number)

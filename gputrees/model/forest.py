@@ -13,9 +13,11 @@ from ..kernels.backend import Backend, map_arrays
 from ..kernels.blank import BY_SLOT
 from ..kernels.cpu import packed
 from ..kernels.cpu.backend import CpuBackend
+from ..kernels.cpu.blocks import Channels, Folds
 from ..kernels.layout import SPREAD, Array, Lookups, TreeParams, Trees, WeightedSums
 from ..kernels.objectives.stored import measure_gain
 from .draft import Draft, unpack
+from .folding import fold
 
 BY_NODE = ("child", "values", "parent")
 BY_LOOKUP = ("lookup_feature", "lookup_default", "lookup_agreement")
@@ -45,6 +47,7 @@ class Forest:
         self.trees = trees
         self._resident: dict[int, Trees] = {}  # by GPU
         self._packed: dict[Any, packed.Packed | None] = {}  # by the type of the rows
+        self._folded: dict[Any, tuple[Channels, Folds] | None] = {}  # and by the kind of votes
 
     def __len__(self) -> int:
         return len(self.trees.node_start) - 1
@@ -83,6 +86,16 @@ class Forest:
                     CpuBackend().run(packed.pack_tree, len(self), self.trees, room)
                 self._packed[X.dtype] = room
         return self._packed.get(X.dtype)
+
+    def folded_for(
+        self, votes: tuple[int, Array, int], n_levels: Array, dtype: Any, n_rows: int
+    ) -> tuple[Channels, Folds] | None:
+        """The CPU's form for small trees, likewise. The arguments are those of `fold`."""
+        key = votes[0], dtype
+        with PACKING:
+            if key not in self._folded and n_rows >= MIN_PACKED_ROWS:
+                self._folded[key] = fold(self.trees, votes, n_levels, dtype)
+        return self._folded.get(key)
 
     def part(self, first: int, end: int) -> "Forest":
         """Trees first:end, sharing this forest's memory."""

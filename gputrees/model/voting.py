@@ -10,7 +10,7 @@ from ..data.sparse import DENSE_CELLS, SparseRows, dense
 from ..data.stored import StoredRows
 from ..device import array_module, beside, move_to
 from ..kernels.backend import Backend
-from ..kernels.cpu import packed
+from ..kernels.cpu import blocks, packed
 from ..kernels.layout import NO_LIMIT, Array
 from ..kernels.prediction.routing import follow_heaviest
 from ..kernels.prediction.voting import ABSTAINS, Votes, add_spread_votes, add_votes
@@ -19,6 +19,7 @@ from .forest import Forest
 
 CPU_ROWS = 16_384  # enough to repay bringing each tree into the cache
 MIN_CPU_ROWS = 256
+MIN_FOLDED_ROWS = 64
 CPU_PAIRS = 1 << 19  # of a tree and a row
 GPU_PAIRS = 1 << 28
 
@@ -28,7 +29,8 @@ Task = Callable[[Backend, slice, Array], Array]
 class Voters(NamedTuple):
     forest: Forest
     kind: int  # as in `Votes`
-    weights: Array  # likewise, on the backend's device
+    weights: Array  # likewise, on the host
+    n_levels: Array  # of each column
 
 
 def shifted(task: Task, batch: slice, backend: Backend, rows: slice, chunk: Array) -> Array:
@@ -107,11 +109,22 @@ def count_votes(
 ) -> Array:
     """Add the members' votes to `votes`, in place. `abstains` is (members, rows) bool."""
     router = Router(backend, voters.forest, len(X), members)
-    trees = router.trees
+    trees, weights = router.trees, backend.xp.asarray(voters.weights)
+    may_fold = backend.xp is np and abstains is None and len(X) >= MIN_FOLDED_ROWS
+    may_fold &= len(members) >= len(voters.forest) / 2  # all trees' channels are filled in any case
 
     def task(alone: Backend, rows: slice, chunk: Array) -> Array:
         xp = alone.xp
         chunk_votes = move_to(xp, votes[rows])
+        about = voters.kind, voters.weights, votes.shape[1]
+        if may_fold and (
+            folded := voters.forest.folded_for(about, voters.n_levels, chunk.dtype, len(X))
+        ):
+            scratch = blocks.new_scratch(folded[0], votes.shape[1])
+            chosen, values = (members.start, members.stop), chunk.view()
+            values.flags.writeable = False  # as a user's may be, so that one kernel serves both
+            compiled(blocks.vote_by_blocks)(values, *folded, chosen, chunk_votes, scratch)
+            return chunk_votes
         nodes_packed = router.packed_for(alone, chunk)
         sole_class = nodes_packed.sole_class if nodes_packed else xp.zeros(0, np.int16)
         silent = None if abstains is None else abstains[:, rows]
@@ -121,7 +134,7 @@ def count_votes(
                 trees,
                 first,
                 nodes,
-                Votes(voters.kind, voters.weights, chunk_votes, span, sole_class),
+                Votes(voters.kind, weights, chunk_votes, span, sole_class),
             )
             if voters.forest.spreads:
                 alone.run(

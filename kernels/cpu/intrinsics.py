@@ -9,6 +9,9 @@ from numba.core import cgutils
 from numba.extending import intrinsic
 
 LINE_BYTES = 64  # of the cache
+VECTOR = 64  # bytes
+BLENDED = 4 * VECTOR
+CONSTANT = 1  # in a place for `blend`: one vector there stands for all
 
 
 @intrinsic
@@ -109,6 +112,40 @@ def repeated(builder: Any, value: Any, size: int) -> Any:
     vector = ir.Constant(ir.VectorType(value.type, size), None)
     vector = builder.insert_element(vector, value, cgutils.int32_t(0))
     return builder.shuffle_vector(vector, vector, ir.VectorType(cgutils.int32_t, size)(None))
+
+
+@intrinsic
+def blend(_: Any, memory: Any, codes: Any, test: Any, left: Any, right: Any, out: Any) -> Any:
+    """Take BLENDED bytes from `right` where `codes & mask > cut`, and else from `left`.
+
+    `test` is mask << 8 | cut, and the others are places in `memory`, multiples of VECTOR.
+    """
+
+    def build(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        data = data_of(context, builder, signature, arguments)
+        byte, word = ir.IntType(8), ir.IntType(64)
+        _, *places = (
+            builder.zext(value, word) if number else None for number, value in enumerate(arguments)
+        )
+        test = places.pop(1)
+        mask, cut = (
+            repeated(builder, builder.trunc(bits, byte), VECTOR)
+            for bits in (builder.lshr(test, word(8)), test)
+        )
+        strides = [word(VECTOR)] * 4
+        for side in (1, 2):
+            strides[side] = builder.mul(
+                builder.and_(builder.not_(places[side]), word(CONSTANT)), word(VECTOR)
+            )
+            places[side] = builder.and_(places[side], word(~CONSTANT))
+        for _ in range(BLENDED // VECTOR):
+            *inputs, target = (vector_at(builder, data, place, byte, VECTOR) for place in places)
+            own, low, high = (builder.load(address, align=1) for address in inputs)
+            goes_right = builder.icmp_unsigned(">", builder.and_(own, mask), cut)
+            builder.store(builder.select(goes_right, high, low), target, align=1)
+            places = list(map(builder.add, places, strides))
+
+    return types.void(memory, *[types.uint32] * 5), build
 
 
 @intrinsic

@@ -10,6 +10,7 @@ import sys
 import uuid
 from collections.abc import Callable
 from contextlib import suppress
+from itertools import product
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -20,10 +21,11 @@ from numba.misc.appdirs import user_cache_dir
 from .binding import plumbing_hash
 
 DIGEST_BYTES = hashlib.sha256().digest_size
+BUNDLED = Path(__file__).with_name("compiled")  # a wheel may have it
 
 
 def folders() -> list[Path]:
-    """All are read, and the first that can be is written."""
+    """All are read, and BUNDLED too. The first that can be is written."""
     if numba.config.CACHE_DIR:
         return [Path(numba.config.CACHE_DIR) / "gputrees"]
     return [Path(__file__).with_name("__pycache__"), Path(user_cache_dir("numba")) / "gputrees"]
@@ -39,7 +41,7 @@ def spelled_out(kind: Any) -> Any:
 
 def file_name(name: str, target: Any, kinds: tuple[Any, ...]) -> str:
     versions = sys.implementation.cache_tag, numba.__version__, llvmlite.__version__
-    facts = repr((versions, target, spelled_out(kinds)))
+    facts = repr((versions, target, kinds))
     return f"{name}-{hashlib.sha256(facts.encode()).hexdigest()[:20]}.nbc"
 
 
@@ -49,21 +51,23 @@ def gpu_name(kernel: str) -> str:
 
 def has_gpu_kernel(kernel: str) -> bool:
     """Whether some variant of it is compiled. This needs no GPU library."""
-    return any(any(folder.glob(f"{gpu_name(kernel)}_*")) for folder in folders())
+    return any(any(folder.glob(f"{gpu_name(kernel)}_*")) for folder in (*folders(), BUNDLED))
 
 
-def load(name: str) -> Any:
-    """None unless it is there, and whole."""
-    for folder in folders():
+def load(name: str, targets: list[Any], kinds: tuple[Any, ...]) -> Any:
+    """For the first of the targets that has it whole; or None."""
+    kinds = spelled_out(kinds)
+    for target, folder in product(targets, (*folders(), BUNDLED)):
         with suppress(OSError):
-            stored = (folder / name).read_bytes()
+            stored = (folder / file_name(name, target, kinds)).read_bytes()
             if hashlib.sha256(stored[DIGEST_BYTES:]).digest() == stored[:DIGEST_BYTES]:
                 return pickle.loads(stored[DIGEST_BYTES:])
     return None
 
 
-def save(name: str, value: Any) -> None:
+def save(name: str, target: Any, kinds: tuple[Any, ...], value: Any) -> None:
     """A full disk costs only a later compile."""
+    name = file_name(name, target, spelled_out(kinds))
     data = numba.core.serialize.dumps(value)
     for folder in folders():
         unfinished = folder / f"{uuid.uuid4().hex}.tmp"
@@ -81,13 +85,13 @@ class KernelCache(NamedTuple):
     """Stands in for a dispatcher's."""
 
     name: str
-    target: Callable[[], Any]  # describes the processor, and any compiler beside Numba
+    targets: Callable[[], list[Any]]  # this processor and its compiler, then others whose code fits
     reduce: Callable[[Any], Any]
     rebuild: Callable[[Any, Any], Any]  # takes the target's context too
 
     def load_overload(self, signature: Any, context: Any) -> Any:
-        stored = load(file_name(self.name, self.target(), signature))
+        stored = load(self.name, self.targets(), signature)
         return None if stored is None else self.rebuild(context, stored)
 
     def save_overload(self, signature: Any, kernel: Any) -> None:
-        save(file_name(self.name, self.target(), signature), self.reduce(kernel))
+        save(self.name, self.targets()[0], signature, self.reduce(kernel))

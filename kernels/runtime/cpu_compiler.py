@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from numba import config, njit
+from numba import config, njit, typeof
 
 from ..common.primitives import LANES, TILE, claim, lowest_bit, prefetch
 from ..cpu import intrinsics
@@ -11,7 +11,7 @@ from ..tree.device import device
 from . import interpreted
 from .binding import Compiler, Function
 from .cache import KernelCache
-from .cpu_helpers import LeanCompiler, as_helper, processor, rebuild_kernel, reduce_kernel
+from .cpu_helpers import LeanCompiler, as_helper, processors, rebuild_kernel, reduce_kernel
 from .parts import parts_for
 from .references import by_reference
 
@@ -44,7 +44,9 @@ def once(arguments: tuple[Any, ...]) -> Any:
 
 def jit(function: Function, **options: Any) -> Any:
     dispatcher = njit(pipeline_class=LeanCompiler, **OPTIONS, **options)(function)
-    dispatcher._cache = KernelCache(function.__qualname__, processor, reduce_kernel, rebuild_kernel)
+    dispatcher._cache = KernelCache(
+        function.__qualname__, processors, reduce_kernel, rebuild_kernel
+    )
     return dispatcher
 
 
@@ -56,6 +58,23 @@ else:
 
 def compiled(function: Function) -> Function:
     return lambda *arguments: COMPILER.entry(function, once, parts_for(arguments))(arguments)
+
+
+def typed_once(function: Function) -> Function:
+    """`compiled`, for a caller whose arguments always have the types of its first call's.
+
+    Looking at the types takes longer than predicting a row.
+    """
+    entry = None
+
+    def run(*arguments: Any) -> Any:
+        nonlocal entry
+        if entry is None:
+            found = COMPILER.entry(function, once)
+            entry = found if config.DISABLE_JIT else found.compile((typeof(arguments),))
+        return entry(arguments)
+
+    return run
 
 
 def looped(function: Function) -> Function:

@@ -6,7 +6,9 @@ copied into a *unit*: a kernel, or an `outlined` function. A unit is optimised o
 every kernel and variant that calls it.
 """
 
+from functools import cache as memoised
 from functools import partial
+from itertools import takewhile
 from typing import Any, NamedTuple
 
 import llvmlite.binding as llvm
@@ -22,6 +24,13 @@ from numba.extending import intrinsic
 from . import cache
 from .binding import Function
 from .helpers import caller_of, fold_constants
+
+# The levels of x86-64 that a wheel is compiled for, and what each adds to the one before.
+LEVELS = {
+    "x86-64-v2": "cx16 popcnt sahf sse3 sse4.1 sse4.2 ssse3",
+    "x86-64-v3": "avx avx2 bmi bmi2 f16c fma lzcnt movbe xsave",
+    "x86-64-v4": "avx512bw avx512cd avx512dq avx512f avx512vl",
+}
 
 
 class Text(JITCodeLibrary):
@@ -68,8 +77,14 @@ class Helper(NamedTuple):
     library: Text
 
 
-def processor() -> Any:
-    return cpu_target.target_context.codegen().magic_tuple(), config.OPT
+@memoised
+def processors() -> list[Any]:
+    """This one, and the common levels whose code it can run, the highest first."""
+    triple, name, features = cpu_target.target_context.codegen().magic_tuple()
+    present = {feature[1:] for feature in features.split(",") if feature.startswith("+")}
+    levels = takewhile(lambda level: present.issuperset(LEVELS[level].split()), LEVELS)
+    others = [(level, "") for level in levels][::-1]
+    return [((triple, *kind), int(config.OPT)) for kind in [(name, features), *others]]
 
 
 def load_units(machine_code: dict[str, bytes]) -> None:
@@ -157,8 +172,7 @@ def compile_helper(function: Function, kinds: tuple[Any, ...], kind: type[Text])
 
 def cached_unit(function: Function, kinds: tuple[Any, ...]) -> Helper:
     """On disk apart from its kernels, so that a later process compiles only what is new."""
-    name = cache.file_name(function.__qualname__, processor(), kinds)
-    if stored := cache.load(name):
+    if stored := cache.load(function.__qualname__, processors(), kinds):
         library = Unit(cpu_target.target_context.codegen(), function.__name__)
         fndesc, signature, library.machine_code = stored
         library._finalized = True
@@ -167,7 +181,9 @@ def cached_unit(function: Function, kinds: tuple[Any, ...]) -> Helper:
     fndesc, signature, library = helper = compile_helper(function, kinds, Unit)
     library.machine_code[fndesc.llvm_func_name] = library._get_compiled_object()
     fndesc.typemap = fndesc.calltypes = None  # big, and needed only for lowering
-    cache.save(name, (fndesc, signature, library.machine_code))
+    cache.save(
+        function.__qualname__, processors()[0], kinds, (fndesc, signature, library.machine_code)
+    )
     return helper
 
 

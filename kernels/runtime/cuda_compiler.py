@@ -21,6 +21,7 @@ from .references import by_reference
 BLOCK = 128  # threads
 LARGEST_BLOCK = blocks.LANES
 SHARED_BYTES = 48 * 1024  # what a block may use on every card, without asking
+ANY_GPU = "PTX"  # as a target in the cache
 OUT_OF_MEMORY = "CUDA_ERROR_OUT_OF_MEMORY"
 SLOT_OFFSETS = np.arange(0, 4096, 8)  # a kernel's arguments take at most 4 KiB
 
@@ -58,8 +59,9 @@ def whole_grid(arguments: tuple[Any, ...]) -> None:
     kernel(*by_reference(arguments))
 
 
-def gpu_target() -> Any:
-    return compiler.cuda_target.target_context.codegen().magic_tuple(), numba_cuda.__version__
+def gpu_targets() -> list[Any]:
+    own = compiler.cuda_target.target_context.codegen().magic_tuple()
+    return [(target, numba_cuda.__version__) for target in (own, ANY_GPU)]
 
 
 def reduce_kernel(compiled: Any) -> Any:
@@ -67,14 +69,26 @@ def reduce_kernel(compiled: Any) -> Any:
 
 
 def rebuild_kernel(_context: Any, stored: Any) -> Any:
-    return dispatcher._Kernel._rebuild(**stored)
+    """A wheel's PTX suits any card from its own on, if the linker is as new as its compiler was.
+
+    Otherwise NVVM makes new PTX from the IR that comes with it.
+    """
+    made_by = stored.pop("toolkit", None)
+    rebuilt = dispatcher._Kernel._rebuild(**stored)
+    if made_by:
+        (toolkit, capability), _ = gpu_targets()[0]
+        ((oldest, ptx),) = rebuilt.library._ptx_cache.items()
+        rebuilt.library._ptx_cache = (
+            {capability: ptx} if toolkit >= made_by and capability >= oldest else {}
+        )
+    return rebuilt
 
 
 def jit(function: Function, **options: Any) -> Any:
     """With one module there is nothing for the linker to optimise, though it would take long."""
     jitted = cuda.jit(lto=False, **options)(function)
     jitted._cache = KernelCache(
-        gpu_name(function.__qualname__), gpu_target, reduce_kernel, rebuild_kernel
+        gpu_name(function.__qualname__), gpu_targets, reduce_kernel, rebuild_kernel
     )
     return jitted
 

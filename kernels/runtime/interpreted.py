@@ -53,6 +53,15 @@ def rank_thirty_two(codes: Array, index: int, ranks: Array) -> None:
     ranks[index : index + len(chunk)] = (chunk[:, None] >= codes).sum(axis=1) - 1
 
 
+def blend(memory: Array, codes: int, test: int, left: int, right: int, out: int) -> None:
+    def block(place: int) -> Array:
+        is_constant = place & intrinsics.CONSTANT
+        return memory[place - is_constant :][: 1 if is_constant else intrinsics.BLENDED]
+
+    goes_right = block(int(codes)) & int(test) >> 8 > int(test) & 255
+    block(int(out))[:] = np.where(goes_right, block(int(right)), block(int(left)))
+
+
 INTRINSICS: dict[Any, Any] = {
     by_reference: lambda arguments: arguments,
     intrinsics.take_flags: take_flags,
@@ -63,4 +72,5 @@ INTRINSICS: dict[Any, Any] = {
     intrinsics.add_up_eight: add_up_eight,
     intrinsics.copy_items: lambda source, target, count: np.copyto(target[:count], source[:count]),
     intrinsics.add_pair: add_pair,
+    intrinsics.blend: blend,
 }
