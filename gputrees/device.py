@@ -212,8 +212,12 @@ def repays_gpu(work: float, n_jobs: int | None, job: GpuJob) -> bool:
     )
 
 
+class Settled(str):
+    """A device that no user chose, and that the environment therefore leaves alone."""
+
+
 def overruled(device: str) -> str:
-    forced = os.environ.get("GPUTREES_DEVICE") or device
+    forced = device if isinstance(device, Settled) else os.environ.get("GPUTREES_DEVICE") or device
     if not DEVICE_NAME.fullmatch(forced):
         raise ValueError(f"GPUTREES_DEVICE must be auto, cpu, cuda or like cuda:1, not {forced!r}.")
     return forced

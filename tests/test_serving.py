@@ -49,6 +49,7 @@ def fitted(name, levels):
 @pytest.mark.parametrize("levels", [(), (2, 20, 300)])
 @pytest.mark.parametrize("name", MODELS)
 def test_blocks_give_the_bits_of_a_walk(name, levels, monkeypatch):
+    monkeypatch.setattr("gputrees.model.folding.beats_walking", lambda *_: True)
     model, X, methods = fitted(name, levels)
     cuts = model._fitted.forest.trees.threshold
     X.iloc[:300, 0] = np.resize(np.nan_to_num(cuts, posinf=1e300), 300)

@@ -56,6 +56,8 @@ class RowReader:
                     values.append(nan)
                 elif levels is None and kind in NUMBER_TYPES:
                     values.append(cell)
+                elif levels == {}:  # an identifier, which is left out
+                    values.append(nan)
                 elif levels and kind in LEVEL_TYPES and (kind, cell) in levels:
                     values.append(levels[kind, cell])
                 else:

@@ -7,7 +7,7 @@ from functools import partial
 from typing import Any, TypeVar
 
 from ..alerts import warn
-from ..device import runs_beside_its_data
+from ..device import Settled, overruled, runs_beside_its_data
 from ..estimators.base import Attributes
 from ..estimators.bootstrap import BootstrapEnsemble
 from ..estimators.gradient import GradientBoostedTrees
@@ -70,7 +70,9 @@ def require_shareable(estimator: Any, options: dict[str, Any]) -> None:
 def stand_in(estimator: Any, encodes_anywhere: bool) -> Any:
     """The copy that drives the fit. Its seed is settled, since a fit may have to start again."""
     model = copy.copy(estimator)
-    model.device = "auto" if encodes_anywhere and estimator.device != "cpu" else "cpu"
+    model.device = Settled(
+        "auto" if encodes_anywhere and overruled(estimator.device) != "cpu" else "cpu"
+    )
     if not (model.warm_start and hasattr(model, "_kept_seed")):
         model.random_state = estimator._seed()
     return model
@@ -105,7 +107,7 @@ def fit(
     model = stand_in(estimator, isinstance(estimator, BootstrapEnsemble) and not is_frame)
     with ExitStack() as stack:
         client, n_gpus = connect(stack, client, estimator.device)
-        cluster = Cluster(client, estimator.device, n_gpus)
+        cluster = Cluster(client, overruled(estimator.device), n_gpus)
         if is_frame:
             held: list[Any] = []
             stack.callback(held.clear)
@@ -121,4 +123,4 @@ def fit(
     if isinstance(estimator, BootstrapEnsemble):
         attributes["estimator_"] = estimator._template()
     attributes["estimator_"].set_params(device=estimator.device, n_jobs=estimator.n_jobs)
-    return estimator._become(attributes)  # type: ignore[return-value]
+    return estimator._become(attributes)

@@ -112,7 +112,8 @@ class Ensemble(Model):
     def _read_as(self, member: Any, X: Any, y: Any, sample_weight: Any, **options: Any) -> Data:
         if isinstance(member, Tree):
             return member._read_for(self, X, y, sample_weight, **options)
-        return self._read(X, y, sample_weight, **options | {"takes_stores": False})
+        options.pop("takes_stores", None)  # another library's members need the table itself
+        return self._read(X, y, sample_weight, **options)
 
     def _balances(self, member: Any) -> bool:
         """Whether each member gives its classes equal weight."""

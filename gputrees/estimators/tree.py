@@ -126,7 +126,7 @@ class Tree(Steerable):
             )
         draws = config.params.shuffles or splitter_of(config.params).draws_cut
         draws |= getattr(self, "pruning", None) == "holdout"
-        attributes = {"_fitted": fitted, "_kept_seed": seed if draws else None}
+        attributes: Attributes = {"_fitted": fitted, "_kept_seed": seed if draws else None}
         attributes |= {"device_": backend.name} | self._report(notes)
         if self.first_split is None:
             return attributes

@@ -162,7 +162,7 @@ class Steering:
     def own_choice(self, node: int) -> int:
         """The column that wins the algorithm's own contest; -1 for none."""
         sample = self.sample_of(node, self.residents[node])
-        sample = sample._replace(subset=FeatureSubset(*[sample.subset.n_columns] * 2))
+        sample = sample._replace(subset=FeatureSubset(self.data.X.shape[1], self.data.X.shape[1]))
         params = without_gates(self.params_at(node))
         trees = self.grow(params._replace(max_surrogates=0, n_drawn=sample.subset.size), sample)
         return int(trees.feature[0]) if trees.child[0] else -1

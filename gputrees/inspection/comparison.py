@@ -133,6 +133,10 @@ def compare_models(
     kinds = set(map(is_classifier, models.values()))
     if len(kinds) > 1 or (positive is not None and kinds != {True}):
         raise ValueError("models must be all classifiers, or all regressors and have no positive.")
+    if positive is not None and scoring is not None:
+        raise ValueError(
+            "positive chooses the AUC's class. With scoring, use make_scorer's pos_label."
+        )
     n_rows = X.shape[0] if hasattr(X, "shape") else len(X)
     strata = np.zeros(n_rows, np.int32)
     if kinds == {True}:
@@ -156,7 +160,7 @@ def compare_models(
         for place, (name, model) in enumerate(models.items()):
             with warnings.catch_warnings(action="ignore" if number else None):  # none twice
                 start = time.perf_counter()
-                weights = {arguments[name]: learning.weights} if arguments[name] else {}
+                weights = {str(arguments[name]): learning.weights} if arguments[name] else {}
                 fitted = clone(model).fit(learning.X, learning.y, **weights)
                 seconds[place, number] = time.perf_counter() - start
                 scores[place, number] = score_of(fitted, held, scoring, positive)

@@ -24,7 +24,7 @@ def sample_weights(model: Any, y: Array, sample_weight: Any) -> Array:
     weights = np.diff(chances, prepend=0).astype(np.float64)
     if getattr(model, "class_weight", None) in (None, "balanced_subsample"):
         return weights
-    if any(np.ptp(weights[y == label]) for label in np.unique(y)):
+    if any(np.ptp(weights[(y == label) & (weights > 0)]) for label in np.unique(y[weights > 0])):
         raise ValueError(
             "The fit had both class_weight and sample_weight. Pass sample_weight again."
         )

@@ -24,6 +24,8 @@ def can_fold(trees: Trees) -> bool:
     """Binary splits that send every row one way: cuts, or sets of levels."""
     if np.diff(trees.node_start).max() >= 2 * blocks.MAX_LEAVES or len(trees.sums.term_weight):
         return False
+    if not 0 <= trees.ranks.min(initial=0) <= trees.ranks.max(initial=0) < MAX_CUTS:
+        return False
     if not trees.is_detailed:
         return True
     is_split = trees.n_branches > 0
@@ -76,7 +78,7 @@ def rank_channels(
         for feature, order, side in distinct.T.tolist()
     ]
     # An infinite threshold parts the gaps from all ranks, of which the greatest is 254.
-    cuts = np.minimum(splits.threshold[at], MAX_CUTS - 1).astype(np.int64)
+    cuts = np.clip(splits.threshold[at], 0, MAX_CUTS - 1).astype(np.int64)
     return (channel.ravel(), ALL_BITS | cuts), tables, distinct[0]
 
 
@@ -176,6 +178,13 @@ def worth_of(draft: Draft, kind: int, weights: Array, width: int) -> Array:
     if kind == SHARES:
         return values / np.cumsum(values, axis=0)[-1]
     return (np.arange(width)[:, None] == values.argmax(axis=0)) * weights[draft.tree[is_leaf]]
+
+
+def beats_walking(channels: Channels, folds: Folds) -> bool:
+    """In steps of a walk. A few trees on many columns do not repay their channels."""
+    walked = np.log2(np.diff(folds.leaf_start)).sum() + 1.5 * len(folds.first_column)
+    filled = 2.5 * len(channels.number_column) + 0.6 * len(channels.level_column)
+    return filled + len(folds.steps) / 60 + len(folds.first_column) * len(folds.worth) / 2 < walked
 
 
 def fold(

@@ -91,7 +91,7 @@ class Forest:
         self, votes: tuple[int, Array, int], n_levels: Array, dtype: Any, n_rows: int
     ) -> tuple[Channels, Folds] | None:
         """The CPU's form for small trees, likewise. The arguments are those of `fold`."""
-        key = votes[0], dtype
+        key = votes[0], votes[2], dtype
         with PACKING:
             if key not in self._folded and n_rows >= MIN_PACKED_ROWS:
                 self._folded[key] = fold(self.trees, votes, n_levels, dtype)

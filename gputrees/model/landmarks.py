@@ -72,7 +72,7 @@ def shortest(threshold: float, span: tuple[float, float], is_strict: bool, is_ti
     below, above = span
     top = math.ceil(math.log10(max(abs(below), abs(above)))) + 1
     powers = (Fraction(10) ** power for power in range(min(top, 308), top - MAX_DIGITS, -1))
-    for step in TIME_STEPS if is_time else powers:
+    for step in map(Fraction, TIME_STEPS) if is_time else powers:
         count = Fraction(threshold) // step
         for nearest in sorted(
             (count, count + 1), key=lambda n: abs(n * step - Fraction(threshold))

@@ -8,7 +8,7 @@ import numpy as np
 
 from ..kernels.layout import Array
 
-LEFT, RIGHT, TOP, BOTTOM = 58, 340, 10, 210  # of the plot, in a picture of 360 by 255
+LEFT, RIGHT, TOP, BOTTOM = 70, 345, 10, 210  # of the plot, in a picture of 360 by 255
 MAX_POINTS = 300
 MAX_TICKS = 5
 

@@ -62,19 +62,19 @@ def quality_charts(
     found = []
     if classifies:
         fpr, tpr, _ = roc_curve(amounts > 0, scores, sample_weight=weights)
-        axes = (
+        x, y = (
             Axis(f"Share of {whose} flagged", 0, 1, percent) for whose in ("the others", name[:24])
         )
         note = "The nearer the top left, the better. The dashes are guessing."
-        found.append(line_chart("ROC curve", note, *axes, (fpr, tpr), True))
+        found.append(line_chart("ROC curve", note, x, y, (fpr, tpr), True))
     if amounts.min() >= 0:
         points = [np.cumsum([0, *part]) / sum(part) for part in (rows, caught)]
-        axes = (
+        x, y = (
             Axis(title, 0, 1, percent)
             for title in ("Share of rows, highest score first", "Share captured")
         )
         note = f"The top fifth of the rows holds {np.interp(0.2, *points):.0%} of all {name}."
-        found.append(line_chart("Gains", note, *axes, points, True))
+        found.append(line_chart("Gains", note, x, y, points, True))
     axis = padded("Predicted", [*predicted, *seen], label)
     note = "By tenths of the rows. On the dashes, predictions are right on average."
     found.append(

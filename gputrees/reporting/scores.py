@@ -7,6 +7,7 @@ import numpy as np
 
 from ..data.weights import are_whole, look_like_a_populations
 from ..kernels.layout import Array
+from .charts import number
 
 REACH = 1.959963984540054  # standard errors, of a 95% interval
 
@@ -49,7 +50,8 @@ class Weights(NamedTuple):
         share, total = self.mean(are_hits), float(self.values.sum())
         spread = REACH**2 / (total if self.are_counts else total**2 / (self.values**2).sum())
         reach = math.sqrt(spread * max(share * (1 - share), 0.0) + spread**2 / 4)
-        return share, *((share + spread / 2 + sign * reach) / (1 + spread) for sign in (-1, 1))
+        middle = share + spread / 2
+        return share, (middle - reach) / (1 + spread), (middle + reach) / (1 + spread)
 
 
 def auc_of(is_positive: Array, scores: Array, weights: Weights) -> tuple[float, float, float]:
@@ -73,14 +75,14 @@ def class_scores(
     truth: Array, predicted: Array, shares: Array, weights: Weights, positive: tuple[int, str]
 ) -> list[Score]:
     """`truth` and `predicted` have class numbers; a class that the model lacks is -1."""
-    number, name = positive
+    column, name = positive
     commonest = np.bincount(truth + 1, weights.values).max() / weights.values.sum()
     squares = ((shares - (truth[:, None] == np.arange(shares.shape[1]))) ** 2).sum(axis=1)
     ranking = f"The chance that a row of {name} scores above another row. Guessing gives 0.5."
     hits = f"Rows classified right. Always naming the commonest class gives {commonest:.1%}."
     brier = "The mean squared error of the probabilities. Less is better."
     return [
-        Score("AUC", *auc_of(truth == number, shares[:, number], weights), ranking),
+        Score("AUC", *auc_of(truth == column, shares[:, column], weights), ranking),
         Score("Accuracy", *weights.share(truth == predicted), hits, "{:.1%}"),
         Score(
             "Brier score", *weights.interval(squares / (2 if shares.shape[1] == 2 else 1)), brier
@@ -95,10 +97,13 @@ def number_scores(truth: Array, predicted: Array, weights: Weights) -> list[Scor
         raise ValueError("y is the same in all rows, so there is nothing to score. Pass more rows.")
     left = weights.mean(squares) / variance
     reach = weights.reach((squares - left * spreads) / variance)
+    error, low, high = map(math.sqrt, weights.interval(squares))
     explained = "The share of the target's variance that the model explains. Its mean would give 0."
-    root = f"Big misses count most. The target's standard deviation is {math.sqrt(variance):,.4g}."
+    root = (
+        f"Big misses count most. The target's standard deviation is {number(math.sqrt(variance))}."
+    )
     return [
         Score("R\u00b2", 1 - left, 1 - left - reach, min(1 - left + reach, 1.0), explained),
         Score("Mean absolute error", *weights.interval(np.sqrt(squares)), "The usual miss.", ""),
-        Score("Root mean squared error", *np.sqrt(weights.interval(squares)).tolist(), root, ""),
+        Score("Root mean squared error", error, low, high, root, ""),
     ]

@@ -107,7 +107,7 @@ def tree_of(fitted: Fitted, column: int, positive: Any, label: Label) -> dict[st
 
 
 def column_records(fitted: Fitted, X: Array, weights: Array) -> list[tuple[str, ...]]:
-    records = []
+    records: list[tuple[str, ...]] = []
     for index, feature in enumerate(fitted.schema.features):
         values = to_host(dense(X[:, index : index + 1]))[:, 0]
         known = values[~np.isnan(values)]

@@ -81,6 +81,10 @@ def describe_members(members: Forest | Committee) -> Document:
 def rebuild_members(document: Document, schema: Schema) -> Forest | Committee:
     if "trees" not in document:
         return Committee(tuple(document["foreign"]), tuple(document["foreign_columns"]))
+    return rebuild_forest(document, schema)
+
+
+def rebuild_forest(document: Document, schema: Schema) -> Forest:
     arrays = document["trees"]
     lookups = layout.Lookups(**{field: arrays[name] for name, field in LOOKUP_ARRAYS.items()})
     fields = {field: arrays[name] for name, field in TREE_ARRAYS.items()}
@@ -233,7 +237,7 @@ def rebuild(document: Document) -> dict[str, Any]:
         roles=document["roles"],
         training=document["training"],
         landmarks=marks and Landmarks(*(marks[name] for name in LANDMARKS)),
-        unpruned=whole and (rebuild_members(whole, schema), whole["node_rows"]),
+        unpruned=whole and (rebuild_forest(whole, schema), whole["node_rows"]),
         members=rebuild_members(document, schema),
         criterion=document["criterion"],
         placement=THRESHOLDS[document["thresholds"]],

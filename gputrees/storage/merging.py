@@ -104,8 +104,8 @@ def merge(models: Iterable[Any]) -> Any:
                 "each its own random_state."
             )
     forest = concatenate(with_one_pool(parts))
-    leaves = [model._fitted.leaf_targets for model in listed]
-    targets = leaves[0] and joined_targets(leaves, forest.trees.node_start)
+    leaves = list(filter(None, (model._fitted.leaf_targets for model in listed)))
+    targets = joined_targets(leaves, forest.trees.node_start) if leaves else None
     places = accumulate(map(len, listed), initial=0)
     attributes = {
         "_fitted": replace(first._fitted, members=forest, leaf_targets=targets),

@@ -6,7 +6,7 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from ...kernels.backend import Backend
+from ...kernels.backend import Backend, map_arrays
 from ...kernels.boosting.layout import Nodes, TrainingRows
 from ...kernels.cpu.rounds import new_group
 from ...kernels.cpu.shards import OUTPUT, SMALLER, split_pairs
@@ -27,14 +27,13 @@ def part_of(plan: Plan, first: int, end: int, move: Callable[[Array], Array] = n
         return None if array is None else move(array[..., first:end].copy())
 
     coded = plan.finish.coded
-    codes = coded.encoded.codes
-    codes = codes._make(move(part) if isinstance(part, np.ndarray) else part for part in codes)
+    codes = map_arrays(move, coded.encoded.codes)
     shared = coded.shared._replace(
         by_row=move(coded.shared.by_row[first:end]),
         by_column=cut(coded.shared.by_column),
         n_codes=move(coded.shared.n_codes),
     )
-    bare = coded.encoded._make([codes, *[None] * (len(coded.encoded) - 1)])
+    bare = coded.encoded._replace(**dict.fromkeys(coded.encoded._fields) | {"codes": codes})  # type: ignore[arg-type]
     held = slice(*np.searchsorted(plan.held, [first, end]))
     return plan._replace(
         settings=plan.settings._replace(first_row=plan.settings.first_row + first),
@@ -123,7 +122,7 @@ class ShardedRun(BoostingRun):
         layer, tables, depth = NO_NODES, NO_NODES, 0
         while len(opened):
             self.send_nodes()
-            sums = np.require(self.ask("fill", layer, depth), requirements="CAW")
+            sums = np.require(self.ask("fill", layer, depth), requirements=["C", "A", "W"])
             above, tables = tables, np.empty((2 * len(sums), sums.shape[1]), np.int64)
             layer = np.empty((len(tables), 4), np.int64)
             arrays = opened, sums, above, tables, n_nodes, layer
