@@ -253,8 +253,7 @@ def test_pruning_at_a_price_gives_that_row_of_the_table(n_classes):
         pruned = whole.prune(row["cp"])
         assert pruned.get_n_leaves() == row["nsplit"] + 1 == pruned.cp_table_["nsplit"][-1] + 1
         assert pruned.nodes_["rows"].tolist() == pruned.nodes_["weight"].tolist()
-    with pytest.raises(ValueError, match="pruning=None"):
-        kind(cp=0.0, random_state=0).fit(X, y).prune(0.0)
+    assert kind(cp=0.002).fit(X, y).prune(0.002).digest() == whole.digest()
 
 
 def test_chaids_costs_change_only_its_labels():

@@ -175,15 +175,11 @@ def test_an_error_is_one_line(words, message, run, tmp_path):
 
 def test_compare_prints_a_table_and_draws(run, tmp_path):
     lines = run("compare clean.csv --target label --folds 3 --plot roc.png")[1].splitlines()
-    assert [line.split()[0] for line in lines] == [
-        "model",
-        "cart",
-        "c45",
-        "chaid",
-        "bagging",
-        "adaboost",
-    ]
-    assert float(lines[4].split()[2]) > 0.7 and (tmp_path / "roc.png").stat().st_size
+    header, *rows = map(str.split, lines)
+    assert header == "model AUC low high p_value accuracy seconds".split()
+    assert {row[0] for row in rows} == {"cart", "c45", "chaid", "bagging", "adaboost"}
+    assert float(rows[0][1]) == max(float(row[1]) for row in rows) > 0.7
+    assert (tmp_path / "roc.png").stat().st_size
 
 
 def test_demo_and_info_name_the_device(run, monkeypatch):
@@ -323,7 +319,7 @@ def test_every_parquet_type_is_taken_as_what_it_is(is_arrow, run):
 
 def test_a_constant_model_has_an_auc_of_a_half(run):
     pd.DataFrame({"x": np.ones(90), "y": ["well"] * 85 + ["ill"] * 5}).to_csv("t.csv", index=False)
-    assert run("compare t.csv --target y --models tree")[1].split()[-2] == "0.5000"
+    assert run("compare t.csv --target y --models tree")[1].split()[8] == "0.5000"
 
 
 def test_compare_draws_the_class_that_is_named(run):

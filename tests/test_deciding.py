@@ -144,7 +144,7 @@ def test_the_plots_take_a_result_or_its_arguments(forest):
 def test_weighted_trees_show_rows_and_weight():
     table = pd.DataFrame({"whole": [1, 2, 3, 4, 5.0], "gappy": [1, 1, 1, np.nan, 2]})
     tree = gt.DecisionTreeClassifier(max_depth=1).fit(table, list("aabbb"), [5, 5, 1, 1, 0])
-    assert "whole <= 2.5: a  n=2 weight=10 [" in gt.export_text(tree)
+    assert "whole <= 2: a  n=2 weight=10 [" in gt.export_text(tree)
     assert "missing" not in gt.export_text(tree) and "missing" in gt.export_text(
         tree, show_missing=True
     )
@@ -152,9 +152,9 @@ def test_weighted_trees_show_rows_and_weight():
     assert (rule["rows"], rule["support"], rule["conditions"]) == (
         2,
         10,
-        ["whole <= 2.5 or missing"],
+        ["whole <= 2 or missing"],
     )
-    assert rule["text"] == "IF (whole <= 2.5) THEN a (100.0%)  n=2 weight=10"
+    assert rule["text"] == "IF (whole <= 2) THEN a (100.0%)  n=2 weight=10"
     assert "missing" in gt.export_text(clone(tree).fit(table[["gappy"]], list("aaabb")))
     held = gt.CARTClassifier(pruning="holdout", validation_fraction=0.2).fit(
         X, Y, 1 + np.arange(1500) % 2
@@ -165,7 +165,7 @@ def test_weighted_trees_show_rows_and_weight():
 def test_scikit_learns_options_are_taken(tmp_path):
     tree = gt.DecisionTreeClassifier(max_depth=1).fit([[0], [0], [1], [1], [1]], [0, 0, 1, 1, 0])
     names = {"feature_names": ["age"], "class_names": ["no", "yes"]}
-    assert "| 2) age > 0.5: yes" in gt.export_text(tree, spacing=1, show_weights=True, **names)
+    assert "| 2) age > 0: yes" in gt.export_text(tree, spacing=1, show_weights=True, **names)
     dot = gt.export_graphviz(tree, filled=True, rounded=True, **names)
     assert all(text in dot for text in ("node 2, n=3", "yes: 66.7%", "no: 33.3%", 'fillcolor="#'))
     assert gt.export_graphviz(tree, file := io.StringIO(), filled=True, **names) is None

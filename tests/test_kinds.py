@@ -70,7 +70,7 @@ def test_thresholds_of_times_are_printed_as_times():
         gt.export_rules(tree().fit(pd.DataFrame({"x": KINDS[name]}), STEPS >= 90))[0]["conditions"]
         for name in ("durations", "times of day", "dates with a time zone")
     ]
-    assert texts == [["x <= 1:29:30"], ["x <= 01:29:30"], ["x <= 2023-12-31T16:29:30 UTC"]]
+    assert texts == [["x <= 1:29:00"], ["x <= 01:29:00"], ["x <= 2023-12-31T16:29 UTC"]]
 
 
 @pytest.mark.parametrize(

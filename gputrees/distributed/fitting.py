@@ -111,9 +111,7 @@ def fit(
         if is_frame:
             held: list[Any] = []
             stack.callback(held.clear)
-            job = Parcel(
-                (model, Partitions(cluster, X, held), y, options, estimator.device, n_gpus)
-            )
+            job = Parcel((model, Partitions(cluster, X, held), y, options, cluster.device, n_gpus))
             (result,) = cluster.results([client.submit(drive, job, pure=False)])
             attributes, messages = result.value
             for message in messages:

@@ -67,9 +67,13 @@ def fitted_trees(data: Data, config: FitConfig, forest: Forest) -> Fitted:
     )
 
 
-def count_node_rows(backend: Backend, forest: Forest, X: Array, is_used: Array) -> Array:
-    """Of a lone tree. A row that C4.5 spreads is counted where its largest fractions go."""
-    leaves = backend.download(find_leaves(backend, forest, X))[is_used, 0]
+def count_node_rows(
+    backend: Backend, forest: Forest, data: Data, config: FitConfig, is_used: Array
+) -> Array:
+    """Of a lone tree. A weighted row that C4.5 spreads counts where its largest fractions go."""
+    if data.weights is None and config.class_weights is None and not data.targets:
+        return objective_of(config.params).weights(forest.trees.values).astype(np.float64)
+    leaves = backend.download(find_leaves(backend, forest, data.X))[is_used, 0]
     draft = unpack(forest.trees)
     parents = parents_of(draft)
     counts = np.bincount(leaves, minlength=len(parents)).astype(np.float64)
@@ -111,13 +115,10 @@ def fit_tree(
     encoded = encode_data(backend, data, config, seed)
     trees = grow(backend, encoded, config, lone_member(data, config, seed), notes)
     forest = join_trees(tqdm(trees, total=1, unit="tree", disable=not is_shown))
-    if data.weights is None and config.class_weights is None and not data.targets:
-        node_rows = objective_of(config.params).weights(forest.trees.values).astype(np.float64)
-    else:
-        weights = np.ones(n_rows) if data.weights is None else backend.download(data.weights)
-        if isinstance(config.pruning, CartPruning):
-            weights = config.pruning.grown_weights(member_keys(seed, range(1)), weights)
-        node_rows = count_node_rows(backend, forest, data.X, weights > 0)
+    weights = np.ones(n_rows) if data.weights is None else backend.download(data.weights)
+    if isinstance(config.pruning, CartPruning):
+        weights = config.pruning.grown_weights(member_keys(seed, range(1)), weights)
+    node_rows = count_node_rows(backend, forest, data, config, weights > 0)
     landmarks = landmarks_of(backend, forest, data, encoded)
     fitted = replace(fitted_trees(data, config, forest), node_rows=node_rows, landmarks=landmarks)
     if isinstance(config.pruning, CartPruning):

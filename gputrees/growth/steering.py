@@ -214,7 +214,9 @@ class Steering:
     def completed(
         self, fitted: Fitted, column: int = 0, exact: list[float] | None = None
     ) -> Fitted:
-        rows = count_node_rows(CpuBackend(), fitted.forest, self.data.X, self.weights > 0)
+        rows = count_node_rows(
+            CpuBackend(), fitted.forest, self.data, self.config, self.weights > 0
+        )
         new = self.landmarks_of(fitted)
         marks = with_landmarks(fitted.landmarks or new, new, column, exact or [])
         return replace(fitted, node_rows=rows, landmarks=marks)

@@ -202,6 +202,5 @@ def fold(
     first_column = (numbers % width if width > 2 else numbers * 0 + width - 1) * (kind == STEP)
     leaf_start = starts_of(np, draft.splits.n_branches == 0)[trees.node_start]
     worth = np.ascontiguousarray(worth_of(draft, *votes))
-    return channels, Folds(
-        *steps_of(draft, trees.node_start, tests), leaf_start, worth, first_column
-    )
+    folds = Folds(*steps_of(draft, trees.node_start, tests), leaf_start, worth, first_column)
+    return (channels, folds) if beats_walking(channels, folds) else None

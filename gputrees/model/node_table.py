@@ -1,5 +1,7 @@
 """The `nodes_` table of a single tree."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from ..kernels.layout import Array
@@ -33,6 +35,7 @@ FIELDS = [
 
 
 def node_table(fitted: Fitted) -> Array:
+    fitted = replace(fitted, landmarks=None)  # records are exact
     nodes = read_tree(fitted)
     complete = with_every_gap(fitted)
     table = np.empty(len(nodes), FIELDS)
