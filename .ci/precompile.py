@@ -14,6 +14,8 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from types import ModuleType, SimpleNamespace
 
+from numba.core.serialize import dumps  # which takes lambdas too
+
 ROOT = Path(__file__).resolve().parents[1]
 OLDEST_GPU = (7, 5)  # that CUDA 13 compiles for
 
@@ -31,7 +33,7 @@ def compilers(device):
 def record(device, path):
     if device == "cuda":
         sys.path.insert(0, str(ROOT / "tests" / "emulator"))
-    from gputrees.cli.models import MODELS, exists
+    from gputrees.cli.models import MODELS, class_name, exists
     from gputrees.cli.warm import exercise
 
     entries = {}
@@ -45,10 +47,9 @@ def record(device, path):
         compiler.entry = entry
     for name in MODELS:
         for classifies in filter(lambda task: exists(name, task), (True, False)):
-            exercise(name, classifies, [], device)
-    Path(path).write_bytes(
-        pickle.dumps([(*call, found.signatures) for found, call in entries.items()])
-    )
+            seconds = exercise(name, classifies, [], device)
+            print(f"{device}: ran {class_name(name, classifies)} in {seconds:.0f} s", flush=True)
+    Path(path).write_bytes(dumps([(*call, found.signatures) for found, call in entries.items()]))
 
 
 def without_a_gpu():
