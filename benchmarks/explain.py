@@ -45,6 +45,9 @@ def run_quantiles(options: Namespace) -> None:
     settings = {"max_features": 9, "random_state": 0, "n_jobs": -1}
     models = {
         "gputrees": gt.QuantileForestRegressor(device=options.device, **settings),
+        "gputrees, leaves of 1": gt.QuantileForestRegressor(
+            min_samples_leaf=1, device=options.device, **settings
+        ),
         "quantile-forest": quantile_forest.RandomForestQuantileRegressor(**settings),
     }
     print_header("library", "fit, s", "predict 20,000 rows, s", "90% interval covers")

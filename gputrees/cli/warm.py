@@ -34,6 +34,8 @@ def exercise(name: str, classifies: bool, settings: list[str], device: str) -> f
             model.fit(X[:100], y[:100]).predict(X[:1])
             model.predict(X[:100])
             model.fit(X, y).predict(X)
+            if name == "quantile":
+                model.predict(X, [0.5])
         model.fit(frame, y, rng.random(N_ROWS))
     return time.perf_counter() - start
 

@@ -12,6 +12,7 @@ from ..kernels.layout import Array
 from ..kernels.prediction.neighbours import (
     BLOCK,
     FEW_ROWS,
+    MAX_LISTED,
     ROUND,
     Ask,
     Lists,
@@ -91,7 +92,8 @@ class LeafTargets:
             found = Neighbours(nodes, xp.empty(blocks, np.int32), span)
             alone.run(copy_rows, nodes.size // span, residents, found)
             shape = len(chunk) // span, len(forest)
-            listed = xp.empty((2, shape[0], FEW_ROWS * shape[1] + 2 * ROUND), np.int32)
+            room = FEW_ROWS if alone.is_gpu else MAX_LISTED  # a GPU has a list for every row
+            listed = xp.empty((2, shape[0], room * shape[1] + 2 * ROUND), np.int32)
             lists = Lists(listed[0], listed[1], xp.empty(shape, np.int64))
             rows = xp.empty((len(chunk), len(levels)), np.int64)
             alone.run(find_quantiles, shape[0], residents, found, ask, lists, rows)

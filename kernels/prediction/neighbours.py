@@ -13,6 +13,7 @@ ROUND = 64  # lists are padded to a multiple of this, so that their loops have n
 BLOCK = 16  # query rows whose leaves lie together
 NO_ROW, BIG = -1, -2
 FEW_ROWS = 4  # a leaf with no more is copied to a flat list, which is quicker to search
+MAX_LISTED = 96  # likewise, as far as there is room
 
 
 class Residents(NamedTuple):
@@ -36,7 +37,7 @@ class Neighbours(NamedTuple):
 class Lists(NamedTuple):
     """Scratch for each thread."""
 
-    rows: Array  # (threads, FEW_ROWS * trees + 2 * ROUND) int32, of the leaves that fit
+    rows: Array  # (threads, FEW_ROWS * trees + 2 * ROUND or more) int32, of the leaves that fit
     shares: Array  # likewise
     big_leaves: Array  # (threads, trees) int64
 
@@ -94,6 +95,16 @@ def list_leaf(leaf: Array, size: int, weights: Array, vote: int, rows: Array, sh
     return count
 
 
+def list_big_leaf(residents: Residents, leaf: int, vote: int, rows: Array, shares: Array) -> None:
+    """Its shares add up to those of `share_of`, so listing it changes no answer."""
+    first, before = residents.start[leaf], 0
+    for place in range(residents.start[leaf + 1] - first):
+        through = share_of(residents, leaf, first + place + 1, vote)
+        rows[np.uint64(place)] = residents.row[np.uint64(first + place)]
+        shares[np.uint64(place)] = through - before
+        before = through
+
+
 def share_through(residents: Residents, listed: Lists, vote: int, last: int) -> int:
     """Of the rows up to `last`. `listed` has one query row's lists."""
     total: Any = np.int32(0)
@@ -144,10 +155,19 @@ def find_quantiles(
             else:
                 big_leaves[n_big] = node
                 n_big += 1
-        padded = (count + ROUND - 1) & -ROUND
-        for place in range(count, padded):
+        n_listed, n_left = count, 0
+        for node in big_leaves[:n_big]:
+            size = residents.start[node + 1] - residents.start[node]
+            if size <= MAX_LISTED and n_listed + size + ROUND <= len(rows):
+                list_big_leaf(residents, node, vote, rows[n_listed:], shares[n_listed:])
+                n_listed += size
+            else:
+                big_leaves[n_left] = node
+                n_left += 1
+        padded = (n_listed + ROUND - 1) & -ROUND
+        for place in range(n_listed, padded):
             shares[place] = 0
-        listed = Lists(rows[:padded], shares[:padded], big_leaves[:n_big])
+        listed = Lists(rows[:padded], shares[:padded], big_leaves[:n_left])
         for index in range(len(ask.levels)):
             goal = int(product(ask.levels[index], float(n_votes * vote)))
             goal = max(1, goal - count - n_big)  # each share was rounded down
