@@ -182,3 +182,10 @@ def test_a_long_file_reads_as_a_short_one_would(seed, tmp_path, monkeypatch, run
         expected = outcome()
     monkeypatch.setattr("gputrees.cli.delimited.HEAD_LINES", 50)
     assert outcome() == expected
+
+
+def test_an_accent_saved_as_two_characters_is_the_same_level(run, tmp_path):
+    (tmp_path / "a.csv").write_text("town,y\n" + "K\u00f6ln,a\nParis,b\nParis,b\n" * 5, "utf-8")
+    (tmp_path / "b.csv").write_text("town\nKo\u0308ln\n", "utf-8")
+    assert run("fit a.csv --target y --model tree")[0] == 0
+    assert run("predict model.gtrees b.csv")[1:] == ("prediction\na\n", "")

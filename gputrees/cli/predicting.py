@@ -4,6 +4,7 @@ from argparse import Namespace
 from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any, NamedTuple
+from unicodedata import normalize
 
 import numpy as np
 import pandas as pd
@@ -64,6 +65,17 @@ def parse_as(feature: Feature, texts: list[str], form: str | None, separator: st
     return numbers
 
 
+def in_known_form(column: Any, feature: Feature) -> Any:
+    """Some systems save an accented letter as two characters."""
+    texts = {level for level in feature.levels if isinstance(level, str) and not level.isascii()}
+    if not texts:
+        return column
+    known = {normalize("NFC", text): text for text in sorted(texts)}
+    codes, distinct = pd.factorize(column)
+    forms = [own if own in texts else known.get(normalize("NFC", own), own) for own in distinct]
+    return np.array([*forms, None], object)[codes]
+
+
 def read_as_feature(column: Any, feature: Feature, options: Namespace, frame: pd.DataFrame) -> Any:
     is_plain = is_untyped(column) and feature.kind == NUMERIC and not feature.is_time
     if is_plain and (numbers := bulk.plain_numbers(column, feature.spelling)) is not None:
@@ -75,7 +87,7 @@ def read_as_feature(column: Any, feature: Feature, options: Namespace, frame: pd
             return np.array(
                 [spellings.get(str(cell).lower(), cell) for cell in as_text(column)], object
             )
-        return as_text(column)
+        return in_known_form(as_text(column), feature)
     if not has_texts(frame) or not (feature.kind == NUMERIC or feature.levels):
         return column
     separator = frame.attrs["separator"]
