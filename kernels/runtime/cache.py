@@ -8,6 +8,7 @@ import hashlib
 import pickle
 import sys
 import uuid
+import zlib
 from collections.abc import Callable
 from contextlib import suppress
 from itertools import product
@@ -61,14 +62,14 @@ def load(name: str, targets: list[Any], kinds: tuple[Any, ...]) -> Any:
         with suppress(OSError):
             stored = (folder / file_name(name, target, kinds)).read_bytes()
             if hashlib.sha256(stored[DIGEST_BYTES:]).digest() == stored[:DIGEST_BYTES]:
-                return pickle.loads(stored[DIGEST_BYTES:])
+                return pickle.loads(zlib.decompress(stored[DIGEST_BYTES:]))
     return None
 
 
 def save(name: str, target: Any, kinds: tuple[Any, ...], value: Any) -> None:
     """A full disk costs only a later compile."""
     name = file_name(name, target, spelled_out(kinds))
-    data = numba.core.serialize.dumps(value)
+    data = zlib.compress(numba.core.serialize.dumps(value), 1)
     for folder in folders():
         unfinished = folder / f"{uuid.uuid4().hex}.tmp"
         try:
