@@ -125,7 +125,7 @@ def test_filters_offsets_groups_and_other_libraries(dataset):
     [
         (lambda frame: frame.drop(columns="few"), r"has the column 'few', and .*9.parquet has not"),
         (lambda frame: frame.assign(more=1), r"9.parquet has the column 'more'"),
-        (lambda frame: frame.assign(few="a"), r"'few' is string in .*9.parquet"),
+        (lambda frame: frame.assign(few="a"), r"'few' is .*string in .*9.parquet"),
         (lambda frame: frame.assign(y=0.5), r"'y' is double in .*9.parquet"),
         (lambda frame: frame.assign(few=np.inf), r"'few' has an infinite value in row 600"),
     ],
