@@ -10,7 +10,7 @@ from scipy import stats
 from sklearn.base import clone
 from sklearn.dummy import DummyClassifier
 from sklearn.linear_model import LogisticRegression
-from sklearn.metrics import r2_score
+from sklearn.metrics import mean_squared_error, r2_score
 from sklearn.model_selection import KFold, cross_val_score
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
@@ -70,6 +70,15 @@ def test_comparisons_honour_weights_and_groups_or_refuse():
     assert found["score"] < 0.6
     with pytest.raises(ValueError, match="'nearest' takes no sample_weight"):
         gt.compare_models(nearest, X, y, sample_weight=weights)
+
+
+def test_an_error_cannot_rank_the_worst_model_first():
+    X, y = random_table(1, 100, 0)
+    models = {"tree": gt.DecisionTreeRegressor(max_depth=2)}
+    with pytest.raises(ValueError, match="higher for better"):
+        gt.compare_models(models, X, y, scoring=mean_squared_error)
+    ways = r2_score, lambda model, X, y: model.score(X, y), None
+    assert len({gt.compare_models(models, X, y, scoring=way)[0]["score"] for way in ways}) == 1
 
 
 def test_out_of_bag_scores_are_weighted():

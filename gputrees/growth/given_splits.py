@@ -166,6 +166,11 @@ def split_at(steering: Steering, node: int, column: int, at: list[Any], is_binar
     feature = fitted.schema.features[column]
     values = steering.data.X[steering.residents[node].rows, column].astype(np.float64)
     has_gaps = np.isnan(values).any()
+    if feature.kind != NUMERIC and not feature.levels:
+        raise ValueError(
+            f"Column {feature.name!r} was left out as an identifier. Name it in "
+            "categorical_features, and fit again."
+        )
     if feature.kind == NUMERIC:
         division = by_thresholds(fitted, feature, at)
     else:

@@ -1,5 +1,6 @@
 """Compare any estimators by cross-validation on the same folds."""
 
+import inspect
 import math
 import time
 import warnings
@@ -15,11 +16,11 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils import _safe_indexing
 from sklearn.utils.validation import has_fit_parameter
 
-from ..data.targets import read_groups, read_labels, read_target, read_weights
+from ..data.targets import Classes, read_groups, read_labels, read_target, read_weights
 from ..device import to_host
 from ..estimators.parameters import SPLITTER, check, integer, is_integer
 from ..evaluation.roc import roc_curve
-from ..evaluation.scorers import SCORER_TYPE, weight_option
+from ..evaluation.scorers import SCORER_TYPE, require_higher_is_better, weight_option
 from ..kernels.layout import Array
 
 LEVEL = 0.95
@@ -77,12 +78,22 @@ def class_curve(model: Any, rows: Rows, label: Any) -> Any:
     return roc_curve(is_positive, scores, sample_weight=rows.weights)
 
 
+def is_scorer(scoring: Any) -> bool:
+    """Of (estimator, X, y), as scikit-learn's are, and not of (truth, prediction)."""
+    if isinstance(scoring, str | SCORER_TYPE):
+        return True
+    parameters = inspect.signature(scoring).parameters.values()
+    return (
+        sum(own.default is own.empty and own.kind < own.VAR_POSITIONAL for own in parameters) == 3
+    )
+
+
 def score_of(model: Any, rows: Rows, scoring: Any, positive: Any) -> float:
     if scoring is None:
         return curve.auc if (curve := class_curve(model, rows, positive)) else math.nan
     if rows.weights is not None and not rows.weights.any():
         return math.nan
-    if isinstance(scoring, str | SCORER_TYPE):
+    if is_scorer(scoring):
         weights = {} if rows.weights is None else {"sample_weight": rows.weights}
         return float(get_scorer(scoring)(model, rows.X, rows.y, **weights))
     return float(scoring(rows.y, model.predict(rows.X), **weight_option(scoring, rows.weights)))
@@ -139,13 +150,16 @@ def compare_models(
         )
     n_rows = X.shape[0] if hasattr(X, "shape") else len(X)
     strata = np.zeros(n_rows, np.int32)
+    classes: Classes | None
     if kinds == {True}:
         classes, strata = read_labels(y, n_rows)
         if positive is not None or len(classes) == 2:
             last = classes.listed()[classes.places.argmax()]
             classes.positive_number(positive := last if positive is None else positive, "positive")
     else:
-        read_target(y, n_rows)
+        classes, truth = None, read_target(y, n_rows)
+    if callable(scoring) and not is_scorer(scoring):
+        require_higher_is_better(scoring, classes, to_host(strata if classes else truth))
     if scoring is None and positive is None:
         scoring = "accuracy" if kinds == {True} else "r2"
     rows = Rows(X, y, to_host(read_weights(sample_weight, n_rows)))
