@@ -100,7 +100,7 @@ class Backend(ABC):
         """For a shard of rows: a function of a layer's nodes, and their children's depth.
 
         That moves the rows to the children, and returns the histograms of the smaller ones, on the
-        host. With no nodes it returns those of the roots. See `cpu/shards.py`.
+        host, until its next call. With no nodes it returns the roots'. See `cpu/shards.py`.
         """
 
     def overwrite(self, array: Array, values: Array) -> None:

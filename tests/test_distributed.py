@@ -7,7 +7,6 @@ import time
 from functools import reduce
 from importlib import import_module
 from itertools import count, pairwise
-from operator import add
 from types import SimpleNamespace
 
 import numpy as np
@@ -19,7 +18,7 @@ import gputrees as gt
 from gputrees.distributed import cluster, partitions
 from gputrees.distributed.cluster import Parcel
 from gputrees.distributed.rounds import Shards
-from gputrees.growth.gradient.shards import ShardedRun, divided
+from gputrees.growth.gradient.shards import ShardedRun, divided, joined
 
 dask = pytest.importorskip("distributed")
 
@@ -105,7 +104,7 @@ def test_shards_of_rows_boost_alike_on_each_device(n_classes, device):
 
         def ask(orders):
             number = next(asked)
-            return reduce(add, (shards.obey(number, pickle.dumps(orders)) for shards in held))
+            return joined([shards.obey(number, pickle.dumps(orders)) for shards in held])
 
         return ShardedRun(SimpleNamespace(ask=ask), backend, options, plan, keeps_trees)
 

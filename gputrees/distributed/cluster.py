@@ -68,18 +68,12 @@ class Cluster:
         self.task = task
         self.worker = dask().get_worker() if task else None
         self.devices: set[str] = set()  # that have done some of the work
-        self.actors: list[Any] = []  # their futures
+        self.engaged = ExitStack()  # releases the actors
         self.need = "Its share of the table"  # what a worker must hold, for an error
         self.ran_at = time.monotonic()
 
     def workers(self) -> dict[str, Any]:
         return self.client.sync(self.client.scheduler.identity, n_workers=-1)["workers"]
-
-    def dismiss_actors(self) -> None:
-        """A worker may hold a future of its own actor, which would so never be freed."""
-        if self.actors:
-            self.client.cancel(self.actors, force=True)
-        self.actors = []
 
     def out_of_memory(self, what: str) -> MemoryError:
         sizes = ", ".join(

@@ -33,7 +33,7 @@ def learn(cluster: Cluster, model: Any, X: Any, y: Any, options: dict[str, Any])
         except WorkerLostError as error:
             cause = error.__cause__
         finally:
-            cluster.dismiss_actors()
+            cluster.engaged.close()
     what = f"Workers failed {1 + MAX_LOSSES} times ({cause!r}), perhaps for want of memory"
     raise cluster.out_of_memory(what) from cause
 

@@ -3,16 +3,15 @@
 import pickle
 from concurrent.futures import CancelledError
 from contextlib import nullcontext
-from functools import reduce
-from operator import add
 from typing import Any
 
 from ..device import BOOSTING, choose_backend
 from ..growth.gradient.options import Options
 from ..growth.gradient.plan import Plan
-from ..growth.gradient.shards import Order, Shard, ShardedRun, divided
+from ..growth.gradient.shards import Order, Shard, ShardedRun, divided, joined
 from ..kernels.backend import Backend
-from .cluster import LOOK_SECONDS, Cluster, Parcel, worker_device
+from .calls import Calls
+from .cluster import Cluster, Parcel, worker_device
 
 USUAL_WORK = 25  # for each cell, as a worker weighs a GPU against its cores
 
@@ -43,7 +42,7 @@ class Shards:
         self.n_asked += 1
         orders = pickle.loads(message)
         with self.backend if self.backend.is_gpu else nullcontext():
-            return reduce(add, self.backend.map(lambda _, shard: shard.obey(orders), self.shards))
+            return joined([*self.backend.map(lambda _, shard: shard.obey(orders), self.shards)])
 
     def __del__(self) -> None:
         self.backend.__exit__()
@@ -60,45 +59,32 @@ class Actors:
         threads = {address: about["nthreads"] for address, about in cluster.workers().items()}
         size = 3 * plan.finish.coded.shared.by_row.nbytes + 5 * plan.rows.scores.nbytes
         cluster.need = f"Its share of {size / 1e6:,.0f} MB of codes and scores"
-        self.futures = []
+        futures = {}
         try:
             for address, part in zip(threads, divided(plan, [*threads.values()]), strict=False):
                 job = Parcel(
                     (options, part, threads[address], cluster.device, cluster.n_local_gpus)
                 )
                 parcel = client.scatter(job, [address], hash=False, timeout=5)
-                self.futures.append(
-                    client.submit(Shards, parcel, workers=[address], actor=True, pure=False)
+                futures[address] = client.submit(
+                    Shards, parcel, workers=[address], actor=True, pure=False
                 )
-                cluster.actors.append(self.futures[-1])
-            self.actors = list(map(cluster.result, self.futures))
-            with client.as_current():  # an actor binds to a client at its first call
-                cluster.devices |= {self.answer(actor.device()) for actor in self.actors}
+                # A worker may hold a future of its own actor, which would so never be freed.
+                cluster.engaged.callback(client.cancel, futures[address], force=True)
+            for future in futures.values():
+                cluster.result(future)
+            self.calls = Calls(cluster, futures)
+            cluster.devices.update(self.calls("device"))
         except (OSError, CancelledError, KeyError) as error:
             cluster.check_wanted()
             raise WorkerLostError from error
-
-    def answer(self, call: Any) -> Any:
-        while True:
-            try:
-                return call.result(LOOK_SECONDS)
-            except TimeoutError:
-                self.cluster.check_wanted()
-                if call.done() or any(future.status != "finished" for future in self.futures):
-                    return call.result(LOOK_SECONDS)
 
     def ask(self, orders: list[Order]) -> Any:
         self.cluster.check_wanted()
         message = pickle.dumps(orders, pickle.HIGHEST_PROTOCOL)
         self.n_asked += 1
         try:
-            # The driver's own worker needs no message, and works while the others' are on the way.
-            own = self.cluster.worker.state.actors if self.cluster.worker else {}
-            request = self.n_asked - 1, message
-            calls = {a.key: a.obey(*request) for a in self.actors if a.key not in own}
-            done = {a.key: own[a.key].obey(*request) for a in self.actors if a.key not in calls}
-            done |= {key: self.answer(call) for key, call in calls.items()}
-            return reduce(add, (done[actor.key] for actor in self.actors))
+            return joined(self.calls("obey", self.n_asked - 1, message))
         except (OSError, CancelledError, KeyError, ValueError, RuntimeError) as error:
             self.cluster.check_wanted()
             raise WorkerLostError(repr(error)) from error
@@ -108,5 +94,5 @@ def start_run(
     cluster: Cluster, backend: Backend, options: Options, plan: Plan, keeps_trees: bool
 ) -> ShardedRun:
     if keeps_trees:  # the runs that chose the number of rounds are over
-        cluster.dismiss_actors()
+        cluster.engaged.close()
     return ShardedRun(Actors(cluster, options, plan), backend, options, plan, keeps_trees)

@@ -186,7 +186,7 @@ def search_line(state: Round, spot: Spot, line: int, cells: Array, thread: Threa
     return gain_over(state, terms, whole, float_of(best)), candidate
 
 
-def join_line(state: Round, group: ThreadGroup, line: int, slot: int) -> None:
+def join_line(state: Round, group: ThreadGroup, line: int, slot: int, has_parent: bool) -> None:
     """Add the other threads' cells to a slot, and take it from the parent's in the slot before."""
     size = 2 * state.lines.missing[line] + 2
     cells = group.histograms[slot, line_start(state, line) :]
@@ -195,7 +195,7 @@ def join_line(state: Round, group: ThreadGroup, line: int, slot: int) -> None:
         for cell in range(size):
             cells[np.uint64(cell)] += part[np.uint64(cell)]
     whole = group.histograms[max(slot - 1, 0), line_start(state, line) :]
-    for cell in range(size if slot else 0):
+    for cell in range(size if has_parent else 0):
         whole[np.uint64(cell)] -= cells[np.uint64(cell)]
 
 
@@ -211,7 +211,7 @@ def split_pair(
     size = len(group.partial)
     barrier(group)
     for line in range(n_lines * thread.rank // size, n_lines * (thread.rank + 1) // size):
-        join_line(state, group, line, slot)
+        join_line(state, group, line, slot, node > 0)
         for sibling in range(n_searched):
             found = 0.0, 0
             if (node == 0 or can_split(state, pair[sibling])) and is_tried(

@@ -42,33 +42,33 @@ def copy_cells(source: Array, target: Array) -> None:
 def split_pairs(
     state: Round, group: ThreadGroup, thread: ThreadState, arrays: tuple[Array, ...], depth: int
 ) -> int:
-    """Split a layer's nodes, and list them. Returns their count. `arrays` has:
+    """Split a layer's nodes, and list them. Returns their count.
+
+    `group.histograms` has two slots for each pair, and gets this layer's. `arrays` has:
 
     opened   (pairs, 4) int64          in      the parents; for roots, SMALLER is 0
     sums     (pairs, cells) int64      in      the histograms of those smaller children
     above    (nodes, cells) int64      in      those of the layer above
-    tables   (2 * pairs, cells) int64  out     and of this one
     n_nodes  (outputs,) int64          in/out
     listed   (2 * pairs, 4) int64      out
     """
-    opened, sums, above, tables, n_nodes, listed = arrays
+    opened, sums, above, n_nodes, listed = arrays
     count = 0
     for pair in range(len(opened)):
         output, node = opened[pair, OUTPUT], opened[pair, SMALLER]
-        slot = min(node, 1)
+        slot = 2 * pair + 1
         if node:
-            copy_cells(above[opened[pair, TABLE]], group.histograms[0])
+            copy_cells(above[opened[pair, TABLE]], group.histograms[slot - 1])
         copy_cells(sums[pair], group.histograms[slot])
         spot = Spot(output, node)
         n_nodes[output] = split_pair(state, group, thread, spot, slot, n_nodes[output])
-        for sibling in range(slot + 1):
+        for sibling in range(2 if node else 1):
             searched = (node - 1 ^ 1) + 1 if sibling else node
             child: Any = np.int64(state.nodes.splits[output, searched].child)
             listed[count, OUTPUT], listed[count, SEARCHED] = output, searched
-            listed[count, SMALLER], listed[count, TABLE] = -1, count
+            listed[count, SMALLER], listed[count, TABLE] = -1, slot - sibling
             if goes_on(state, output, child, depth):
                 listed[count, SMALLER] = smaller_child(state, output, child)
-                copy_cells(group.histograms[slot - sibling], tables[count])
             count += 1
     return count
 
@@ -100,9 +100,22 @@ def fill_layer(
         n_filled += 1
 
 
+class Histograms:
+    """Room that is used again: under Dask, each new big array costs a fault for every page."""
+
+    def __init__(self, state: Round) -> None:
+        self.room = np.zeros((0, len(state.columns.n_codes) * LINE), np.int64)
+
+    def first(self, count: int) -> Array:
+        if count > len(self.room):
+            self.room = np.zeros((count, self.room.shape[1]), np.int64)
+        return self.room[:count]
+
+
 class LayerFiller:
     def __init__(self, state: Round, stop: Array) -> None:
         self.state = state
+        self.histograms = Histograms(state)
         self.group, (thread,) = new_group(state, 1, stop)
         self.threads = [thread._replace(lists=np.empty_like(thread.lists)) for _ in state.leaves]
         self.tasks = np.zeros((*state.nodes.steps.shape, STACK_WIDTH), np.int64)
@@ -110,7 +123,7 @@ class LayerFiller:
     def __call__(self, layer: Array, _depth: int) -> Array:
         n_outputs = len(self.threads)
         wanted = layer[layer[:, SMALLER] >= 0, OUTPUT] if len(layer) else np.arange(n_outputs)
-        tables = np.zeros((len(wanted), len(self.state.columns.n_codes) * LINE), np.int64)
+        tables = self.histograms.first(len(wanted))
         for output, thread in enumerate(self.threads):
             own = layer[layer[:, OUTPUT] == output]
             if len(own) or not len(layer):

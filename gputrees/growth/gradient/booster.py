@@ -10,6 +10,7 @@ from tqdm.auto import tqdm
 from ...data.table import Data
 from ...device import move_to
 from ...kernels.backend import Backend
+from ...kernels.cpu.backend import MIN_GROUP_CELLS
 from ...kernels.layout import NUMERIC, Array
 from ...model.fitted import Fitted, Query
 from ...model.forest import Forest
@@ -24,7 +25,7 @@ from .stopping import Judge
 from .trees import forest_of
 
 REFIT_GROWTH = 1.25  # more rows take more rounds
-SMALL_TABLE = 300_000  # cells, too few for threads to share a round
+MAX_APART_CELLS = 4_000_000  # in a bigger table, threads share a round with little loss
 
 
 Starter = Callable[[Backend, Options, Plan, bool], BoostingRun]  # as its constructor
@@ -37,6 +38,10 @@ class Boosted(NamedTuple):
 
 def batches(numbers: range, size: int) -> list[range]:
     return [numbers[first : first + size] for first in range(0, len(numbers), size)]
+
+
+def refit_rounds(best: int, stopping: Stopping) -> int:
+    return min(stopping.max_rounds, round(best * REFIT_GROWTH))
 
 
 @dataclass(frozen=True)
@@ -121,10 +126,15 @@ class Booster:
         like = rank_start, self.tables[0].schema.kinds, bin_start
         return forest_of(run.parts, n_rounds * run.n_outputs, run.plan.finish, like)
 
-    def grow_all(self, end: int, is_shown: bool, judged: State) -> Forest:
+    def start_on_all_rows(self, backend: Backend) -> BoostingRun:
         plan = self.plan(np.zeros(len(self.targets.y), np.bool_))
-        run = self.start(self.backend, self.options, plan, True)
-        first = self.resume([run], "all rows")
+        return self.start(backend, self.options, plan, True)
+
+    def grow_all(
+        self, end: int, is_shown: bool, judged: State, begun: BoostingRun | None = None
+    ) -> Forest:
+        run = begun or self.start_on_all_rows(self.backend)
+        first = begun.go_on_with(self.backend) if begun else self.resume([run], "all rows")
         with tqdm(total=end, initial=first, unit="round", disable=not is_shown) as bar:
             for numbers in batches(range(first, end), run.n_rounds):
                 run.advance(numbers)
@@ -148,8 +158,17 @@ class Booster:
         plan = stopping.fraction, stopping.refits
         return held_out_shares(strata, is_event, groups, plan, self.options.seed)
 
-    def follow(self, runs: list[BoostingRun], stopping: Stopping, are_apart: bool) -> Judge:
-        """Advance the runs in step, until the held-out rows gain no more."""
+    def follow(
+        self,
+        runs: list[BoostingRun],
+        stopping: Stopping,
+        sharer: Backend,
+        refit: BoostingRun | None,
+    ) -> Judge:
+        """Advance the runs in step, until the held-out rows gain no more.
+
+        The best round only gets later, so a `refit` that keeps behind it wastes none.
+        """
         held = (self.backend.download((run.held_target, run.plan.held_weights)) for run in runs)
         targets = tuple(map(np.concatenate, zip(*held, strict=True)))
         judge = Judge(self.options, stopping, self.tables[0].classes, targets)
@@ -160,16 +179,18 @@ class Booster:
         else:
             judge.take([run.watch(0, wants_scores) for run in runs])
 
-        def advance(_: Backend, task: tuple[BoostingRun, range]) -> Watched:
+        def advance(_: Backend, task: tuple[BoostingRun, range]) -> Watched | None:
             run, numbers = task
             run.advance(numbers)
-            return run.watch(len(numbers), wants_scores)
+            return None if run is refit else run.watch(len(numbers), wants_scores)
 
         rounds = range(first, stopping.max_rounds)
-        sharer = self.backend if are_apart else self.backend.alone()
         with tqdm(total=len(rounds), unit="round", disable=not stopping.is_shown) as bar:
             for numbers in batches(rounds, min(run.n_rounds for run in runs)):
-                if judge.take(list(sharer.map(advance, [(run, numbers) for run in runs]))):
+                tasks = [(run, numbers) for run in runs]
+                if refit and (due := range(refit.n_done, refit_rounds(judge.best, stopping))):
+                    tasks.insert(0, (refit, due[: len(numbers)]))
+                if judge.take([seen for seen in sharer.map(advance, tasks) if seen]):
                     break
                 self.reach(runs, "held out", numbers.stop, {"judge": judge.state()})
                 bar.set_postfix_str(f"validation score {float(judge.scores[-1]):.5g}", False)
@@ -183,20 +204,30 @@ class Booster:
         if self.keeper.saved.get("stage") == "all rows":
             return self.refit(stopping, self.keeper.saved["best"], self.keeper.saved["scores"])
         refits = stopping.refits and len(self.tables) == 1
-        n_cells = len(self.targets.y) * len(self.coded.lines.place)
-        is_small = n_cells < SMALL_TABLE and self.options.combiner.round_size == 1
-        are_apart = len(shares) > 1 and is_small and not self.options.function
-        are_apart &= self.start is BoostingRun
-        backend = self.backend.alone() if are_apart else self.backend
+        are_apart = self.are_apart(len(shares) + refits)
+        alone = self.backend.alone()
+        backend, sharer = (alone, self.backend) if are_apart else (self.backend, alone)
         runs = [self.start(backend, self.options, self.plan(share), not refits) for share in shares]
-        judge = self.follow(runs, stopping, are_apart)
+        begun = self.start_on_all_rows(backend) if refits and are_apart else None
+        judge = self.follow(runs, stopping, sharer, begun)
         best, scores = max(judge.best, not self.kept), list(map(float, judge.scores))
         if not refits:
             return Boosted(self.forest(runs[0], best) if best else None, scores)
         runs.clear()
-        return self.refit(stopping, best, scores)
+        return self.refit(stopping, best, scores, begun)
 
-    def refit(self, stopping: Stopping, best: int, scores: list[float]) -> Boosted:
-        end = min(stopping.max_rounds, round(best * REFIT_GROWTH))
+    def are_apart(self, n_runs: int) -> bool:
+        """Whether a thread for each run keeps as many busy as sharing every round would."""
+        n_cells = len(self.targets.y) * len(self.coded.lines.place)
+        n_threads = self.backend.n_threads
+        n_sharing = min(n_threads, n_cells * self.options.combiner.round_size // MIN_GROUP_CELLS)
+        is_possible = self.start is BoostingRun and not self.options.function
+        is_quicker = min(n_runs, n_threads) >= max(n_sharing, 2) and n_cells < MAX_APART_CELLS
+        return is_possible and is_quicker
+
+    def refit(
+        self, stopping: Stopping, best: int, scores: list[float], begun: BoostingRun | None = None
+    ) -> Boosted:
         judged = {"best": best, "scores": scores}
-        return Boosted(self.grow_all(end, stopping.is_shown, judged), scores)
+        end = refit_rounds(best, stopping)
+        return Boosted(self.grow_all(end, stopping.is_shown, judged, begun), scores)

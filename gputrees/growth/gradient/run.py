@@ -70,6 +70,7 @@ class BoostingRun:
         self.plan = plan
         self.keeps_trees = keeps_trees
         self.n_rounds = rounds_at_once(plan)
+        self.n_done = 0
         self.parts: list[Grown] = []
         self.rows = plan.rows
         self.n_outputs, n_rows = plan.rows.scores.shape
@@ -120,6 +121,12 @@ class BoostingRun:
 
     def grow(self) -> None:
         self.grower()
+
+    def go_on_with(self, backend: Backend) -> int:
+        """On the same device, with other threads. Returns the next round."""
+        self.backend = backend
+        self.grower = backend.round_grower(self.state)
+        return self.n_done
 
     def snapshot(self) -> Callable[[], State]:
         """Gives what `resume` takes, as it is now."""
@@ -201,6 +208,7 @@ class BoostingRun:
         for place, number in enumerate(numbers):
             first = place * self.n_outputs
             self.grow_round(number, place, shuffles[first : first + self.n_outputs])
+        self.n_done = numbers.stop
         if self.keeps_trees:
             self.parts.append(self.fetch(len(trees)))
 

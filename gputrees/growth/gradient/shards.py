@@ -1,7 +1,9 @@
 """A run of rounds whose rows are shared out. All that crosses between its parts is exact."""
 
 from collections.abc import Callable
+from functools import reduce
 from itertools import pairwise
+from operator import iadd
 from typing import Any, Protocol
 
 import numpy as np
@@ -9,7 +11,7 @@ import numpy as np
 from ...kernels.backend import Backend, map_arrays
 from ...kernels.boosting.layout import Nodes, TrainingRows
 from ...kernels.cpu.rounds import new_group
-from ...kernels.cpu.shards import OUTPUT, SMALLER, split_pairs
+from ...kernels.cpu.shards import OUTPUT, SMALLER, Histograms, split_pairs
 from ...kernels.layout import Array
 from ...kernels.runtime.cpu_compiler import compiled
 from .options import Options
@@ -51,6 +53,15 @@ def divided(plan: Plan, shares: list[int], move: Any = np.asarray) -> list[Plan]
     return [part_of(plan, a, b, move) for a, b in pairwise(edges) if a < b]
 
 
+def joined(answers: list[Any]) -> Any:
+    """Of some shards, in the order of their rows. The first is overwritten, if it can be."""
+    first, *others = answers
+    if isinstance(first, tuple):
+        return tuple(map(joined, map(list, zip(*answers, strict=True))))
+    is_array = isinstance(first, np.ndarray)
+    return reduce(iadd, others, np.require(first, requirements="CAW") if is_array else first)
+
+
 class Shard(BoostingRun):
     """Some of the rows. Every answer is on the host."""
 
@@ -63,9 +74,11 @@ class Shard(BoostingRun):
         for array, values in zip(own, (*nodes, shifts), strict=True):
             self.backend.overwrite(array, values)
 
-    def sum_gradients(self, number: int) -> Array:
+    def start_round(self, number: int) -> tuple[Array, Array]:
+        """Its totals, and the roots' histograms at the last round's shifts."""
         self.find_gradients(number)
-        return self.backend.download(self.state.scales.totals).sum(axis=2, keepdims=True)
+        totals = self.backend.download(self.state.scales.totals).sum(axis=2, keepdims=True)
+        return totals, self.fill(NO_NODES, 0)
 
     def sum_weights(self) -> Array:
         self.weigh()
@@ -78,13 +91,13 @@ class Shard(BoostingRun):
         return [self.watch(count, wants_scores)] if len(self.plan.held) else []
 
     def obey(self, orders: list[Order]) -> Any:
-        """The answer to the last. Those of several shards are joined by adding them."""
+        """The answer to the last."""
         return [getattr(self, name)(*arguments) for name, *arguments in orders][-1]
 
 
 class Crew(Protocol):
     def ask(self, orders: list[Order]) -> Any:
-        """The sum of all shards' answers, in the order of their rows."""
+        """All shards' answers, `joined`."""
 
 
 class ShardedRun(BoostingRun):
@@ -101,8 +114,10 @@ class ShardedRun(BoostingRun):
         self.orders: list[Order] = []
         totals = np.zeros((self.n_outputs, 3, 1), np.int64)
         self.state = self.state._replace(scales=self.state.scales._replace(totals=totals))
-        group, (thread,) = new_group(self.state, 1, np.zeros(1, np.bool_))
-        self.workers = group, thread
+        self.group, (self.thread,) = new_group(self.state, 1, np.zeros(1, np.bool_))
+        self.histograms = Histograms(self.state), Histograms(self.state)  # for layers in turn
+        self.state.scales.shifts.fill(0)
+        self.send_nodes()
 
     def ask(self, *order: Any) -> Any:
         orders, self.orders = [*self.orders, order], []
@@ -113,20 +128,24 @@ class ShardedRun(BoostingRun):
         self.orders.append(("take_nodes", nodes, self.state.scales.shifts.copy()))
 
     def find_gradients(self, number: int) -> None:
-        self.state.scales.totals[:] = self.ask("sum_gradients", number)
+        self.state.scales.totals[:], self.root_sums = self.ask("start_round", number)
+        self.root_shifts = self.state.scales.shifts.copy()
 
     def grow(self) -> None:
         opened = np.zeros((self.n_outputs, 4), np.int64)
         opened[:, OUTPUT] = np.arange(self.n_outputs)
         n_nodes = np.ones(self.n_outputs, np.int64)
         layer, tables, depth = NO_NODES, NO_NODES, 0
+        sums = self.root_sums
         while len(opened):
-            self.send_nodes()
-            sums = np.require(self.ask("fill", layer, depth), requirements=["C", "A", "W"])
-            above, tables = tables, np.empty((2 * len(sums), sums.shape[1]), np.int64)
+            if depth or (self.root_shifts != self.state.scales.shifts).any():  # which is rare
+                self.send_nodes()
+                sums = self.ask("fill", layer, depth)
+            above, tables = tables, self.histograms[depth % 2].first(2 * len(sums))
             layer = np.empty((len(tables), 4), np.int64)
-            arrays = opened, sums, above, tables, n_nodes, layer
-            layer = layer[: compiled(split_pairs)(self.state, *self.workers, arrays, depth)]
+            group = self.group._replace(histograms=tables)
+            arrays = opened, sums, above, n_nodes, layer
+            layer = layer[: compiled(split_pairs)(self.state, group, self.thread, arrays, depth)]
             opened = layer[layer[:, SMALLER] >= 0]
             depth += 1
         self.send_nodes()
