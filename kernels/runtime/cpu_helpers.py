@@ -9,7 +9,7 @@ every kernel and variant that calls it.
 from functools import cache as memoised
 from functools import partial
 from itertools import takewhile
-from typing import Any, NamedTuple
+from typing import Any
 
 import llvmlite.binding as llvm
 from numba import config
@@ -23,7 +23,7 @@ from numba.extending import intrinsic
 
 from . import cache
 from .binding import Function
-from .helpers import caller_of, fold_constants
+from .helpers import Helper, caller_of, fold_constants, helper_of
 
 # The levels of x86-64 that a wheel is compiled for, and what each adds to the one before.
 LEVELS = {
@@ -67,14 +67,6 @@ class Unit(Text):
                 self._final_module.link_in(library._get_module_for_linking(), preserve=True)
                 if isinstance(library, Text):
                     self.link(library, seen)
-
-
-class Helper(NamedTuple):
-    """The part of Numba's result that a call needs."""
-
-    fndesc: Any
-    signature: Any
-    library: Text
 
 
 @memoised
@@ -167,7 +159,7 @@ def compile_helper(function: Function, kinds: tuple[Any, ...], kind: type[Text])
         *contexts, function, kinds, None, flags, {}, library, LeanCompiler
     )
     library._ensure_finalized()
-    return Helper(result.fndesc, result.signature, library)
+    return helper_of(result)
 
 
 def cached_unit(function: Function, kinds: tuple[Any, ...]) -> Helper:
@@ -180,7 +172,6 @@ def cached_unit(function: Function, kinds: tuple[Any, ...]) -> Helper:
         return Helper(fndesc, signature, library)
     fndesc, signature, library = helper = compile_helper(function, kinds, Unit)
     library.machine_code[fndesc.llvm_func_name] = library._get_compiled_object()
-    fndesc.typemap = fndesc.calltypes = None  # big, and needed only for lowering
     cache.save(
         function.__qualname__, processors()[0], kinds, (fndesc, signature, library.machine_code)
     )

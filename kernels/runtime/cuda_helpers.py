@@ -9,11 +9,23 @@ from typing import Any
 
 from ..cuda.toolkit import codegen, compiler, extending
 from .binding import Function
-from .helpers import caller_of, fold_constants
+from .helpers import caller_of, fold_constants, helper_of
 from .references import Reference
 
 
+class ModuleText(str):
+    """A finished module, without the many objects that it was built from."""
+
+    functions = ()  # whose linkage a caller would set
+
+
 class HelperLibrary(codegen.CUDACodeLibrary):
+    def finalize(self) -> None:
+        super().finalize()
+        for function in self._module.functions:
+            function.linkage = function.linkage if function.is_declaration else "linkonce_odr"
+        self._module: Any = ModuleText(self._module)
+
     @cached_property
     def modules(self) -> list[Any]:
         """Each after all its callers, or a linker would drop it as unused."""
@@ -77,6 +89,6 @@ def as_helper(function: Function, inlines: bool) -> Any:
         )
         result.library.__class__ = HelperLibrary
         result.library.finalize()
-        return result
+        return helper_of(result)
 
     return extending.intrinsic(caller_of(compile_for, build_call))

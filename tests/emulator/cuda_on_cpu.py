@@ -8,6 +8,7 @@ import subprocess
 import tempfile
 import threading
 from collections import Counter
+from functools import cache
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -21,6 +22,7 @@ from numba.cuda.core.callconv import CUDACallConv
 from numba.cuda.cudadrv import nvvm
 
 SHARED_LIMIT = 48 * 1024
+SHORT_FUNCTION = 5000  # characters of IR, which a GPU's compiler would inline unasked
 PADDING = 128  # bytes around each static shared array
 DEVICE = SimpleNamespace(
     id=0,
@@ -32,6 +34,7 @@ DEVICE = SimpleNamespace(
     MAX_SHARED_MEMORY_PER_BLOCK=SHARED_LIMIT,
 )
 handles = {}  # compiled kernels, as the driver would know them
+accepted = set()  # modules, by NVVM
 launches = Counter()  # by kernel name: lets a test assert that work really went through kernels
 
 WARP_OPERATIONS = """
@@ -188,6 +191,36 @@ def fuse(function):
     return re.sub(rf"\n  {OPERAND} = (fadd|fsub) contract (float|double) {OPERAND}, {OPERAND}", replace, function)
 
 
+@cache
+def host_machine():
+    features = llvm.get_host_cpu_features().flatten()
+    return llvm.Target.from_default_triple().create_target_machine(llvm.get_host_cpu_name(), features, jit=True)
+
+
+def simplify(module, inlines):
+    """Enough to bring each product to its sum, for `fuse`. More would take longer than it saves."""
+    machine = host_machine()
+    module.triple, module.data_layout = machine.triple, str(machine.target_data)
+    passes = llvm.create_new_module_pass_manager()
+    if inlines:
+        passes.add_always_inliner_pass()
+    passes.add_sroa_pass()
+    passes.add_instruction_combine_pass()
+    passes.add_simplify_cfg_pass()
+    passes.run(module, llvm.create_pass_builder(machine, llvm.create_pipeline_tuning_options()))
+    return module
+
+
+@cache
+def host_module(text):
+    """Most functions serve many kernels."""
+    module = simplify(llvm.parse_assembly(retarget(text)), False)
+    for function in module.functions:
+        if not function.is_declaration and len(str(function)) < SHORT_FUNCTION:
+            function.add_function_attribute("alwaysinline")
+    return module
+
+
 class HostKernel:
     """Host code for one specialisation of a kernel, which Numba-CUDA has already compiled to PTX."""
 
@@ -205,7 +238,7 @@ class HostKernel:
             f'define void @entry(ptr %packed) {{\n{loads}call void @"{kernel.entry_name}"({call})\nret void\n}}'
         )
         for text in dict.fromkeys(modules):
-            module.link_in(llvm.parse_assembly(retarget(text)))
+            module.link_in(host_module(text), preserve=True)
         machine = llvm.Target.from_default_triple().create_target_machine(
             cpu=llvm.get_host_cpu_name(),
             features=llvm.get_host_cpu_features().flatten(),
@@ -218,10 +251,7 @@ class HostKernel:
             for g in module.global_variables
             if "_cudapy_smem" in g.name
         }
-        tuning = llvm.create_pipeline_tuning_options(speed_level=1)
-        tuning.loop_vectorization = tuning.slp_vectorization = False  # `fuse` reads scalars only
-        passes = llvm.create_pass_builder(machine, tuning)
-        passes.getModulePassManager().run(module, passes)
+        simplify(module, True)
         module = llvm.parse_assembly("\ndefine ".join(map(fuse, str(module).split("\ndefine "))))
         unknown = [
             f.name
@@ -291,8 +321,11 @@ def rebuild_kernel(facts, rebuild=dispatcher._Kernel._rebuild, **states):
 
 
 def compile_quickly(modules, compile_ir=nvvm.compile_ir, **options):
-    """The PTX is never run, and with a check at every index it would take minutes to optimise."""
-    return compile_ir(modules, **options | {"opt": 0})
+    """The PTX is never run: NVVM must only accept each module once, and need not optimise it."""
+    kernel, *called = [modules] if isinstance(modules, str) else modules
+    ptx = compile_ir([kernel, *(text for text in called if text not in accepted)], **options | {"opt": 0})
+    accepted.update(called)
+    return ptx
 
 
 def launch_by_handle(function, gx, gy, gz, bx, by, bz, dynamic_bytes, stream, addresses, extra):
