@@ -63,7 +63,8 @@ def distinct_by_column(columns: sparse.csc_array) -> tuple[Array, Array]:
     has_zero = np.flatnonzero(counts < n_rows)
     owners = np.concatenate([np.repeat(np.arange(n_columns), counts), has_zero])
     values = np.concatenate([columns.data, np.zeros(len(has_zero))])
-    order = np.lexsort((values, owners))
+    order = np.argsort(values)  # and then by owner; `lexsort` takes five times as long
+    order = order[np.sort(owners[order] * len(order) + np.arange(len(order))) % len(order)]
     owners, values = owners[order], values[order]
     is_new = ~np.isnan(values)
     is_new[1:] &= (values[1:] != values[:-1]) | (owners[1:] != owners[:-1])

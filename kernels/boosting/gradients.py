@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from ..common.exact import add_exactly
-from ..common.primitives import LANES, lane, product, team_kernel, team_sum
+from ..common.primitives import LANES, lane, long_chained, product, team_kernel, team_sum
 from ..common.randomness import mix
 from ..layout import Array
 from ..losses.interface import Observation, loss
@@ -52,6 +52,7 @@ def draw_weights(settings: Settings, key: Any, weights: Array, first: int, out: 
         out[np.uint64(place)] = product(weights[np.uint64(first + place)], scale * is_drawn)
 
 
+@long_chained
 def write_gradients(
     state: Round, rows: TrainingRows, output: int, block: int, scratch: Array
 ) -> None:

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..layout import NARROW_CODES, Array, Codes, Search
+from ..layout import NARROW_CODES, NO_LIMIT, Array, Codes, Search, Span
 from ..runtime.binding import Slot
 from .maths import count_below
 
@@ -71,6 +71,14 @@ def sparse_code(column: Column, row: int) -> Array:
     place = count_below(column.wide, first, end, row)
     is_listed = place < end and column.wide[place] == row
     return np.int64(column.wide[place + end - first if is_listed else first - 1])
+
+
+def unlisted_around(column: Column, row: int) -> Span:
+    """The run of rows that a sparse column does not list, up to this one or beyond."""
+    first, end = listed_rows(column)
+    place = count_below(column.wide, first, end, row)
+    before: Any = np.int64(column.wide[place - 1] if place > first else -1)
+    return Span(before + 1, np.int64(column.wide[place] if place < end else NO_LIMIT))  # type: ignore[arg-type]
 
 
 def code_in(column: Column, row: int) -> Array:

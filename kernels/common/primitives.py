@@ -28,6 +28,12 @@ def outlined(function: Function) -> Function:
     return function
 
 
+def long_chained(function: Function) -> Function:
+    """`outlined`, for loops over series such as `exp`'s. These want the CPU's widest vectors."""
+    vars(function)["is_long_chained"] = True
+    return outlined(function)
+
+
 def product(a: float, b: float) -> float:
     """a * b, rounded before any addition: a GPU would otherwise fuse the two."""
     return a * b

@@ -302,6 +302,7 @@ def goes_on(state: Round, output: int, child: int, depth: int) -> bool:
     )
 
 
+@outlined
 def grow_trees(first: int, end: int, state: Round, group: ThreadGroup, thread: ThreadState) -> None:
     """Those of outputs first:end. Each thread of the group must call it."""
     barrier(group)  # Ctrl-C may have kept a thread away

@@ -7,7 +7,7 @@ import numpy as np
 
 from ..common.columns import plain_column, store, tree_column
 from ..common.maths import count_below
-from ..common.primitives import float_of, outlined
+from ..common.primitives import float_of, outlined, prefetch
 from ..layout import BY_BYTES, GAIN, ROWS, Array, Search, Span
 from ..objectives.scoring import node_weight
 from ..splitters.cuts import Found, score_each_cut, search_cuts, write_candidate
@@ -31,6 +31,7 @@ from .tabulate import (
     tabulate_codes,
 )
 
+COLUMNS_AHEAD = 12  # sparse ones, which are fetched while others are read
 WINDOW = 1024  # samples, whose table stays in the first cache
 
 
@@ -154,28 +155,40 @@ def step(place: int, stride: int, count: int) -> int:
     return place + stride - (count if place + stride >= count else 0)
 
 
-def is_skipped(search: Search, node: Any, feature: int, ahead: int, counters: Counters) -> bool:
-    if store.is_sparse:
-        fetch_listed(search.codes, ahead)
-        if is_all_zero(summands_of(search, node), plain_column(search.codes, feature), counters):
-            return True
-    return not is_tried(search, node, feature)
+def is_empty(search: Search, node: Any, feature: int, workspace: Workspace) -> bool:
+    column = plain_column(search.codes, feature)
+    return is_all_zero(summands_of(search, node), column, workspace.scratch.counters)
 
 
 def next_slot(search: Search, node: Any, slots: Span, workspace: Workspace) -> int:
     slot = slots.first
     if store.is_sparse:
         features = search.batch.features[node.tree]
-        place, stride = feature_walk(search.params, search.batch, node.key)
-        place = (place + slot * stride) % len(features)
-        while slot < slots.end:
-            feature = features[np.uint64(place)]
-            place = step(place, stride, len(features))
-            ahead = features[np.uint64(step(place, stride, len(features)))]
-            if not is_skipped(search, node, feature, ahead, workspace.scratch.counters):
-                break
+        start, stride = feature_walk(search.params, search.batch, node.key)
+        place = (start + slot * stride) % len(features)
+        ahead = (place + COLUMNS_AHEAD * stride) % len(features)
+        while slot < slots.end and is_empty(search, node, features[np.uint64(place)], workspace):
+            fetch_listed(search.codes, features[np.uint64(ahead)])
+            place, ahead = step(place, stride, len(features)), step(ahead, stride, len(features))
             slot += 1
     return slot
+
+
+def drop_empty(search: Search, node: Any, count: int, workspace: Workspace) -> int:
+    """From the drawn sparse columns. Returns how many stay. The time goes in waits for memory."""
+    drawn = workspace.scratch.drawn
+    for position in range(count):
+        prefetch(search.codes.offset, np.uint64(drawn[0, position]))
+    n_kept = 0
+    for position in range(count):
+        fetch_listed(search.codes, drawn[0, min(position + COLUMNS_AHEAD, count - 1)])
+        feature = drawn[0, position]
+        drawn[0, np.uint64(n_kept)], drawn[1, np.uint64(n_kept)] = feature, position
+        if not is_empty(search, node, feature, workspace):
+            prefetch(search.method, np.uint64(feature))
+            prefetch(search.codes.n_values, np.uint64(feature))
+            n_kept += 1
+    return n_kept
 
 
 @outlined
@@ -189,21 +202,25 @@ def search_slots(
     place, stride = feature_walk(search.params, search.batch, node.key)
     if slots.first:
         place = (place + slots.first * stride) % len(features)
-    n_bytes = 0
-    for position in range(slots.end - slots.first):
+    count = n_bytes = slots.end - slots.first
+    for position in range(count):
         feature = features[np.uint64(place)]
         place = step(place, stride, len(features))
-        candidate = candidates[position]
-        clear_candidate(candidate, slots.first + position, feature)
-        drawn[0, np.uint64(n_bytes)], drawn[1, np.uint64(n_bytes)] = feature, position
-        ahead = features[np.uint64(step(place, stride, len(features)))]
-        if store.is_plain:
-            n_bytes += 1
-        elif not is_skipped(search, node, feature, ahead, workspace.scratch.counters):
+        clear_candidate(candidates[position], slots.first + position, feature)
+        drawn[0, position], drawn[1, position] = feature, position
+    if not store.is_plain:
+        n_bytes = 0
+        if store.is_sparse:
+            count = drop_empty(search, node, count, workspace)
+        for index in range(count):
+            feature, position = drawn[0, index], drawn[1, index]
+            if not is_tried(search, node, feature):
+                continue
             if search.method[np.uint64(feature)] == BY_BYTES:
+                drawn[0, np.uint64(n_bytes)], drawn[1, np.uint64(n_bytes)] = feature, position
                 n_bytes += 1
             else:
-                search_feature(search, node, layer, workspace, table, candidate)
+                search_feature(search, node, layer, workspace, table, candidates[position])
     if splitter.cuts_at_best_gain:  # noqa: SIM102
         if not store.is_sparse:  # noqa: SIM102
             if n_bytes:

@@ -8,7 +8,7 @@ from ..common.columns import Column, code_in, listed_rows, narrow_code, narrow_p
 from ..common.primitives import lowest_bit, outlined, prefetch
 from ..common.samples import label_of, weight_of
 from ..layout import AMOUNT, NARROW_CODES, ROWS, WEIGHT, Array, Codes
-from ..tree.layout import Workspace
+from ..tree.layout import POSITION_MASK, Workspace
 from ..tree.tables import Summands, n_amounts_in, tabulate_sorted
 from .intrinsics import LINE_BYTES, add_pair, take_flags
 from .scoring import lead_for
@@ -17,6 +17,7 @@ SPARSEST = 16  # a histogram has at most this many codes per sample; beyond that
 MAX_INSERTED = 40
 DIGIT_BITS = 8
 NODE, LISTED = range(2)  # the rows of `Counters.totals`
+LAST_STAMP = 255
 ALWAYS_READ = 64  # sparse rows, however small the node
 MAX_LISTED = 8  # sparse rows for each in the node; beyond that, looking the node's rows up wins
 
@@ -29,8 +30,10 @@ class Counters(NamedTuple):
     max_codes: int
     keys: Array  # (2, samples) int64, as in a sorted list
     digits: Array  # int64
-    position: Array  # (rows,) int64, and
-    totals: Array  # (2, cells of a code) int64, for sparse codes
+    # For sparse codes.
+    position: Array  # (rows,) int64, of the open node's rows
+    stamp: Array  # (rows + 1,) uint8; those rows have the last item's
+    totals: Array  # (2, cells of a code) int64
 
 
 def new_counters(n_codes: int, n_columns: int, n_samples: int, n_sparse_rows: int) -> Counters:
@@ -41,6 +44,7 @@ def new_counters(n_codes: int, n_columns: int, n_samples: int, n_sparse_rows: in
         keys=np.empty((2, n_samples), np.int64),
         digits=np.zeros(1 << DIGIT_BITS, np.int64),
         position=np.zeros(n_sparse_rows, np.int64),
+        stamp=np.zeros(n_sparse_rows + 1, np.uint8),
         totals=np.zeros((2, 2 * n_columns), np.int64),
     )
 
@@ -104,15 +108,19 @@ def open_samples(summands: Summands, workspace: Workspace) -> None:
         totals = counters.totals[NODE]
         for column in range(len(totals)):
             totals[column] = 0
+        stamps = counters.stamp
+        for row in range(len(stamps) * (stamps[-1] == LAST_STAMP)):
+            stamps[np.uint64(row)] = 0
+        stamp = stamps[-1] = stamps[-1] + 1
         for i in range(summands.span.end - 1, summands.span.first - 1, -1):
-            counters.position[summands.samples.row[i]] = i
+            row = summands.samples.row[np.uint64(i)]
+            counters.position[row], stamps[row] = i, stamp
             add_sample(totals, np.uint64(0), summands, np.uint64(i))
 
 
 def fetch_listed(codes: Codes, feature: int) -> None:
     """Ask for the start of a sparse column that will soon be counted."""
     offset = np.uint64(codes.offset[np.uint64(feature)])
-    prefetch(codes.n_values, np.uint64(feature))
     prefetch(codes.wide, offset)
     prefetch(codes.wide, offset + np.uint64(LINE_BYTES // 4))
 
@@ -123,13 +131,10 @@ def is_all_zero(summands: Summands, column: Column, counters: Counters) -> bool:
     node = summands.span
     if end - first > max(MAX_LISTED * (node.end - node.first), ALWAYS_READ):
         return False
+    stamp, n_found = counters.stamp[-1], 0
     for entry in range(np.uint64(first), np.uint64(end)):
-        row = column.wide[entry]
-        i = counters.position[np.uint32(row)]
-        is_within = np.uint64(i - node.first) < np.uint64(node.end - node.first)
-        if is_within and summands.samples.row[np.uint64(i)] == row:
-            return False
-    return True
+        n_found += counters.stamp[np.uint32(column.wide[entry])] == stamp
+    return n_found == 0
 
 
 def count_listed(summands: Summands, column: Column, counters: Counters) -> bool:
@@ -137,14 +142,20 @@ def count_listed(summands: Summands, column: Column, counters: Counters) -> bool
     first, end = listed_rows(column)
     node = summands.span
     rows = summands.samples.row
-    position = counters.position
+    position, stamps = counters.position, counters.stamp
     listed = counters.totals[LISTED]
     width = np.uint64(width_of(summands))
-    n_found = 0
-    for entry in range(first, end):
+    prefetch(column.wide, np.uint64(end))
+    present = counters.keys.reshape(-1)
+    stamp, n_present, n_found = stamps[-1], 0, 0
+    for entry in range(first, end):  # with no branch to mispredict, so the waits overlap
+        row = np.uint32(column.wide[np.uint64(entry)])
+        present[np.uint64(n_present)] = position[row] << 32 | entry - first
+        n_present += stamps[row] == stamp
+    for key in present[:n_present]:
+        entry, i = first + (key & POSITION_MASK), key >> 32
         row = column.wide[np.uint64(entry)]
-        i = np.int64(position[np.uint32(row)])
-        while node.first <= i < node.end and rows[np.uint64(i)] == row:
+        while i < node.end and rows[np.uint64(i)] == row:
             code = np.uint64(column.wide[entry + end - first])
             counters.seen[code] = 1
             add_sample(counters.cells, code * width, summands, np.uint64(i))

@@ -3,12 +3,13 @@
 import numpy as np
 
 from ..common.maths import exp, log
-from ..common.primitives import LANES, lane
+from ..common.primitives import LANES, lane, long_chained
 from ..layout import Array
 from .interface import Loss, Observation
 from .logistic import share_gradients
 
 
+@long_chained
 def write_totals(scores: Array, first: int, totals: Array, tops: Array) -> None:
     """`Observation.log_total` of the rows from `first`. A lane keeps to its own rows."""
     for place in range(lane(), len(totals), LANES):

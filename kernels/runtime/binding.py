@@ -198,4 +198,6 @@ class Compiler:
                 setattr(holders.setdefault(name, ModuleType(name)), attribute, bound_value)
             else:
                 scope[name] = bound_value
-        return FunctionType(function.__code__, scope | holders, function.__name__)
+        bound = FunctionType(function.__code__, scope | holders, function.__name__)
+        vars(bound).update(vars(function))
+        return bound

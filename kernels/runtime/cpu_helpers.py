@@ -69,6 +69,16 @@ class Unit(Text):
                     self.link(library, seen)
 
 
+class WideUnit(Unit):
+    """On Intel's processors LLVM would use only half of a 512-bit vector."""
+
+    def add_ir_module(self, module: Any) -> None:
+        for function in module.functions:
+            if not function.is_declaration:  # llvmlite's own `add` knows no such attributes
+                set.add(function.attributes, '"prefer-vector-width"="512"')
+        super().add_ir_module(module)
+
+
 @memoised
 def processors() -> list[Any]:
     """This one, and the common levels whose code it can run, the highest first."""
@@ -170,7 +180,8 @@ def cached_unit(function: Function, kinds: tuple[Any, ...]) -> Helper:
         library._finalized = True
         load_units(library.machine_code)
         return Helper(fndesc, signature, library)
-    fndesc, signature, library = helper = compile_helper(function, kinds, Unit)
+    kind = WideUnit if hasattr(function, "is_long_chained") else Unit
+    fndesc, signature, library = helper = compile_helper(function, kinds, kind)
     library.machine_code[fndesc.llvm_func_name] = library._get_compiled_object()
     cache.save(
         function.__qualname__, processors()[0], kinds, (fndesc, signature, library.machine_code)

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from ..common.columns import code_in, tree_column
+from ..common.columns import code_in, store, tree_column, unlisted_around
 from ..common.primitives import (
     LANES,
     lane,
@@ -19,7 +19,7 @@ from ..common.primitives import (
 from ..common.randomness import child_key
 from ..common.samples import weight_of
 from ..common.tiles import clamped, is_inside
-from ..layout import SPREAD, STOP, Array, Search
+from ..layout import SPREAD, STOP, Array, Search, Span
 from ..missing.fractions import fraction_of
 from ..missing.interface import missing
 from ..missing.learned import side_of_code
@@ -55,8 +55,15 @@ def route_samples(search: Search, node: Any, pools: Pools, routes: Array, branch
             routes[np.uint64(i)] = branch
             n_undecided += branch < 0
     else:
+        zeros, zero_branch = Span(0, 0), STOP
+        if store.is_sparse:
+            zero_branch = side_of_code(code_in(column, -1), low, column.missing, STOP)
         for i in range(node.first + lane(), node.end, LANES):
-            branch = side_of_code(code_in(column, rows[np.uint64(i)]), low, column.missing, STOP)
+            row, branch = rows[np.uint64(i)], zero_branch
+            if not zeros.first <= row < zeros.end:  # rows ascend, so few sparse ones are looked up
+                branch = side_of_code(code_in(column, row), low, column.missing, STOP)
+                if store.is_sparse:
+                    zeros = unlisted_around(column, row)
             routes[np.uint64(i)] = branch
             n_undecided += branch < 0
     return team_sum(n_undecided)
@@ -82,7 +89,13 @@ def count_branches(search: Search, node: Any, layer: Layer, pools: Pools) -> Non
     team_sync()
     end = node.end
     weighs = missing.spreads and node.n_undecided > 0
-    for base in range(node.first, end, LANES):
+    is_counted = LANES == 1 and node.n_branches == 2 and node.n_undecided == 0
+    if is_counted:  # in a vector loop
+        n_right = 0
+        for sample in range(np.uint64(node.first), np.uint64(end)):
+            n_right += routes[sample]
+        counts[0], counts[1] = end - node.first - n_right, n_right
+    for base in range(end if is_counted else node.first, end, LANES):
         i = clamped(base + lane(), end)
         branch = STOP
         if is_inside(base + lane(), end):

@@ -27,7 +27,10 @@ from ...kernels.boosting.leaves import (
 )
 from ...kernels.boosting.splits import open_roots
 from ...kernels.common.exact import N_LIMBS
+from ...kernels.cpu.lone_rounds import Rounds, take_rounds
+from ...kernels.cpu.rounds import ThreadGroup, ThreadState, new_group
 from ...kernels.layout import Array
+from ...kernels.runtime.cpu_compiler import compiled
 from ...kernels.tree.layout import SPLIT
 from ..keeper import State
 from ..members import FEATURE_STREAM, member_keys, shuffled, stream
@@ -39,6 +42,7 @@ from .start import bounds_of, exact_gradients
 from .trees import Grown
 
 ROUNDS_AT_ONCE = 10
+MAX_LONE_CELLS = 2_000_000  # with more, launches hardly count, and Ctrl-C would wait
 MAX_STORED = 1 << 21  # nodes, or held-out scores, of those rounds
 
 
@@ -199,15 +203,35 @@ class BoostingRun:
             self.backend.run(store_trees, self.n_outputs, *storing)
         self.note(place)
 
+    def grow_rounds(self, numbers: range, shuffles: Array) -> None:
+        if not self.is_one_kernel():
+            for place, number in enumerate(numbers):
+                self.grow_round(number, place, shuffles[place])
+            return
+        state = self.state
+        group, (thread,) = self.lone_thread
+        rounds = Rounds(numbers.start, shuffles, self.plan.held, self.noted, self.scratch)
+        compiled(take_rounds)(state.settings, state, self.rows, self.store, rounds, group, thread)
+
+    def is_one_kernel(self) -> bool:
+        """Whether some rounds need neither a second thread nor the host."""
+        has_more_steps = self.options.loss.refits_leaves or bool(self.options.function)
+        has_more_steps |= self.keeps_trees and self.plan.settings.is_weighted
+        is_lone = not self.backend.is_gpu and self.backend.n_threads == 1
+        n_cells = self.rows.scores.size * len(self.state.lines.place)
+        return is_lone and not has_more_steps and 0 < n_cells <= MAX_LONE_CELLS
+
+    @cached_property
+    def lone_thread(self) -> tuple[ThreadGroup, list[ThreadState]]:
+        return new_group(self.state, 1, np.zeros(1, np.bool_))
+
     def advance(self, numbers: range) -> None:
         """Grow these rounds, at most `n_rounds`."""
         trees = range(numbers.start * self.n_outputs, numbers.stop * self.n_outputs)
         keys = stream(member_keys(self.options.seed, trees), FEATURE_STREAM)
         n_features = self.state.shuffles.shape[1]
-        shuffles = self.backend.xp.asarray(shuffled(np, keys, n_features, n_features))
-        for place, number in enumerate(numbers):
-            first = place * self.n_outputs
-            self.grow_round(number, place, shuffles[first : first + self.n_outputs])
+        shuffles = shuffled(np, keys, n_features, n_features).reshape(len(numbers), -1, n_features)
+        self.grow_rounds(numbers, self.backend.xp.asarray(shuffles))
         self.n_done = numbers.stop
         if self.keeps_trees:
             self.parts.append(self.fetch(len(trees)))

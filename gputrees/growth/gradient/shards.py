@@ -10,7 +10,6 @@ import numpy as np
 
 from ...kernels.backend import Backend, map_arrays
 from ...kernels.boosting.layout import Nodes, TrainingRows
-from ...kernels.cpu.rounds import new_group
 from ...kernels.cpu.shards import OUTPUT, SMALLER, Histograms, split_pairs
 from ...kernels.layout import Array
 from ...kernels.runtime.cpu_compiler import compiled
@@ -114,7 +113,6 @@ class ShardedRun(BoostingRun):
         self.orders: list[Order] = []
         totals = np.zeros((self.n_outputs, 3, 1), np.int64)
         self.state = self.state._replace(scales=self.state.scales._replace(totals=totals))
-        self.group, (self.thread,) = new_group(self.state, 1, np.zeros(1, np.bool_))
         self.histograms = Histograms(self.state), Histograms(self.state)  # for layers in turn
         self.state.scales.shifts.fill(0)
         self.send_nodes()
@@ -137,15 +135,16 @@ class ShardedRun(BoostingRun):
         n_nodes = np.ones(self.n_outputs, np.int64)
         layer, tables, depth = NO_NODES, NO_NODES, 0
         sums = self.root_sums
+        group, (thread,) = self.lone_thread
         while len(opened):
             if depth or (self.root_shifts != self.state.scales.shifts).any():  # which is rare
                 self.send_nodes()
                 sums = self.ask("fill", layer, depth)
             above, tables = tables, self.histograms[depth % 2].first(2 * len(sums))
             layer = np.empty((len(tables), 4), np.int64)
-            group = self.group._replace(histograms=tables)
+            group = group._replace(histograms=tables)
             arrays = opened, sums, above, n_nodes, layer
-            layer = layer[: compiled(split_pairs)(self.state, group, self.thread, arrays, depth)]
+            layer = layer[: compiled(split_pairs)(self.state, group, thread, arrays, depth)]
             opened = layer[layer[:, SMALLER] >= 0]
             depth += 1
         self.send_nodes()
