@@ -59,6 +59,11 @@ def test_a_dataset_gives_the_model_of_its_table(name, dataset):
     assert model.score(dataset, "y") == model.score(X, table["y"])
 
 
+def test_a_dataset_teaches_the_same_sums(dataset, monkeypatch):
+    monkeypatch.setattr("gputrees.data.sums.MIN_TAUGHT_ROWS", 100)
+    test_a_dataset_gives_the_model_of_its_table("oblique", dataset)
+
+
 @pytest.mark.parametrize("name", ["forest", "boosting", "chaid"])
 def test_a_binned_model_never_holds_the_table(name, dataset, monkeypatch):
     widths, read = [], stores.DatasetStore.read

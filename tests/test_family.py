@@ -8,6 +8,7 @@ from sklearn.base import clone
 from support import assert_devices_agree, assert_same_model, random_table, search_by
 
 import gputrees as gt
+from gputrees.data import sums
 from gputrees.growth import impurity_pruning
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*no out-of-bag prediction")
@@ -41,6 +42,35 @@ def test_one_oblique_split_finds_a_sum_at_any_scale():
     assert tree.feature_importances_.tolist() == [0.5, 0.5, 0]
     scaled = X * [1000, 0.03, 1]
     np.testing.assert_array_equal(clone(tree).fit(scaled, y).predict(scaled), tree.predict(X))
+
+
+def oblique_forest(kind=gt.RandomForestClassifier, **settings):
+    return kind(20, splitter="oblique", min_samples_leaf=20, random_state=0, **settings)
+
+
+def test_an_oblique_forest_finds_the_difference_of_like_columns():
+    rng = np.random.default_rng(0)
+    X = np.repeat(rng.normal(size=(6000, 15)), 2, axis=1) + 0.05 * rng.normal(size=(6000, 30))
+    y = X[:, 0] > X[:, 1]
+    assert oblique_forest().fit(X[:3000], y[:3000]).score(X[3000:], y[3000:]) > 0.9
+
+
+@pytest.mark.parametrize("kind", [gt.RandomForestClassifier, gt.RandomForestRegressor])
+def test_a_big_table_teaches_its_sums(kind, monkeypatch):
+    monkeypatch.setattr(sums, "MAX_CELLS", 1)  # the smallest pool
+    X = np.random.default_rng(0).normal(size=(sums.MIN_TAUGHT_ROWS + 4000, 16))
+    y = X[:, :4] @ [1, -2, 3, 1.5] > 0
+    X[::50, 7], X[5, 0] = np.nan, 1e30
+    model = oblique_forest(kind, max_depth=2, max_features=1.0)
+    taught = model.fit(X[4000:], y[4000:]).score(X[:4000], y[:4000])
+    assert taught > model.fit(X[4001:], y[4001:]).score(X[:4000], y[:4000]) + 0.03
+
+
+def test_taught_sums_do_not_flatter_the_out_of_bag_score(monkeypatch):
+    monkeypatch.setattr(sums, "MAX_SUMS", 128)
+    rng = np.random.default_rng(0)
+    X, y = rng.normal(size=(sums.MIN_TAUGHT_ROWS, 60)), rng.integers(0, 2, sums.MIN_TAUGHT_ROWS)
+    assert oblique_forest(max_depth=6, oob_score=True).fit(X, y).oob_score_ < 0.51
 
 
 def test_an_oblique_warm_start_keeps_its_sums():

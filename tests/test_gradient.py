@@ -150,6 +150,15 @@ def test_threads_do_not_matter(loss, monkeypatch):
 
 
 @pytest.mark.parametrize("loss", LOSSES)
+def test_a_refit_beside_the_held_out_runs_is_the_same(loss):
+    model, X, y = case(loss, 6, 500)
+    model.set_params(n_estimators=400, learning_rate=0.3, n_iter_no_change=12, device="cpu")
+    in_turn, beside = (clone(model).set_params(n_jobs=n).fit(X, y) for n in (1, 3))
+    assert 1 <= in_turn.n_estimators_ < 400
+    assert_same_model(in_turn, beside)
+
+
+@pytest.mark.parametrize("loss", LOSSES)
 def test_a_warm_start_continues_the_same_model(loss):
     model, X, y = case(loss, 7, levels=(3, 60))
     model.set_params(n_estimators=9, early_stopping=False)

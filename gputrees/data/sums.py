@@ -14,10 +14,16 @@ from ..kernels.backend import Backend
 from ..kernels.common.randomness import mix
 from ..kernels.layout import MAX_TERMS, NUMERIC, Array, WeightedSums
 from ..kernels.prediction.routing import fill_sums
+from .directions import Draws, Sample, Terms, contrast_terms, taught_terms, whole_steps
 from .schema import Schema
 from .table import Data
 
 SAMPLED_ROWS = 4096  # that give a column's spread
+# In a table with fewer rows, sums that had seen the targets would flatter out-of-bag scores.
+MIN_TAUGHT_ROWS = 1 << 15
+TAUGHT_SHARE = 4  # at most one row in so many teaches
+MAX_TEACHING_ROWS = 1 << 14
+N_DRAWS = 24  # that one sum may need
 WILD_DISTANCE = 20  # times the usual one
 SUMS_A_COLUMN = 64
 MIN_SUMS, MAX_SUMS = 32, 1024
@@ -53,7 +59,7 @@ def spread_of(values: Array) -> float:
     return math.fsum(np.minimum(distances, WILD_DISTANCE * usual) / len(known))
 
 
-def paired_terms(n_columns: int, n_sums: int) -> list[tuple[list[int], list[float]]]:
+def paired_terms(n_columns: int, n_sums: int) -> list[Terms]:
     """Every pair of columns at evenly spread slopes, if there is room for that."""
     n_slopes = min(MAX_SLOPES, n_sums // (n_columns * (n_columns - 1)))
     n_slopes -= n_slopes % 2 == 0  # so that the diagonal is one
@@ -68,32 +74,55 @@ def paired_terms(n_columns: int, n_sums: int) -> list[tuple[list[int], list[floa
     ]
 
 
-def random_terms(key: Array, n_columns: int) -> tuple[list[int], list[float]]:
-    """`key` has one item."""
-    hashes = mix(key + np.arange(2 * MAX_TERMS + 1, dtype=np.uint64)).tolist()
-    n_terms = min(n_columns, TERM_COUNTS[hashes.pop() % len(TERM_COUNTS)])
-    left = list(range(n_columns))
-    columns = sorted(left.pop(hashes.pop() % len(left)) for _ in range(n_terms))
-    signed = (hashes.pop() % 2**20 / 2**19 - 1 for _ in columns)
-    return columns, [weight + math.copysign(0.5, weight) for weight in signed]
+def random_terms(hashes: Array, n_columns: int) -> Terms:
+    draws = Draws(hashes[: 2 * MAX_TERMS + 1])
+    columns = sorted(draws.distinct(TERM_COUNTS[draws.below(len(TERM_COUNTS))], n_columns))
+    return columns, [draws.weight() for _ in columns]
+
+
+def forest_terms(sample: Sample, hashes: Array, teaches: bool) -> list[Terms]:
+    """Half are contrasts and half random; or half are taught, and a quarter are each of those."""
+    terms: list[Terms] = []
+    for number, row in enumerate(hashes):
+        found = chance = random_terms(row, len(sample.columns))
+        if teaches and number % 4 > 1:
+            found = taught_terms(sample, terms, Draws(row))
+        elif number % 2:
+            found = contrast_terms(sample, len(chance[0]), Draws(row))
+        terms.append(found if len(found[0]) > 1 else chance)
+    return terms
+
+
+def sample_of(data: Data, rows: Array, columns: Array, spreads: list[float]) -> Sample:
+    targets = to_host(data.y)[rows].reshape(len(rows), -1).T
+    if not data.classes:
+        targets = np.array([whole_steps(target, spread_of(target)) for target in targets])
+    return Sample(np.array(list(map(whole_steps, columns, spreads))), targets, bool(data.classes))
 
 
 def draw_sums(data: Data, n_sums: int, is_thorough: bool, seed: int) -> WeightedSums:
     """On the host. Each begins with a weight of 1, to read well."""
     indices = summable(data.schema)
     used = np.arange(len(data.y)) if data.weights is None else np.flatnonzero(to_host(data.weights))
-    rows = array_module(data.X).asarray(used[:: -(-len(used) // SAMPLED_ROWS)])
-    spreads = list(map(spread_of, to_host(data.X[rows]).T[indices]))
-    terms = paired_terms(len(indices), n_sums) if is_thorough else []
+    teaches = len(used) >= MIN_TAUGHT_ROWS and not is_thorough
+    n_sampled = min(MAX_TEACHING_ROWS, len(used) // TAUGHT_SHARE) if teaches else SAMPLED_ROWS
+    rows = used[:: -(-len(used) // n_sampled)]
+    columns = to_host(data.X[array_module(data.X).asarray(rows)]).T[indices]
+    spreads = list(map(spread_of, columns))
     keys = mix(mix(np.array([seed], np.uint64)) - np.arange(1, n_sums + 1, dtype=np.uint64))
-    terms += [random_terms(key, len(indices)) for key in keys[len(terms) :, None]]
+    hashes = mix(keys[:, None] + np.arange(N_DRAWS, dtype=np.uint64))
+    if is_thorough:
+        terms = paired_terms(len(indices), n_sums)
+        terms += [random_terms(row, len(indices)) for row in hashes[len(terms) :]]
+    else:
+        terms = forest_terms(sample_of(data, rows, columns, spreads), hashes, teaches)
     sums = WeightedSums(np.full((n_sums, MAX_TERMS), -1, np.int32), np.zeros((n_sums, MAX_TERMS)))
-    for number, (columns, weights) in enumerate(terms):
+    for number, (summed, weights) in enumerate(terms):
         scaled = np.array(
-            [weight / spreads[column] for column, weight in zip(columns, weights, strict=True)]
+            [weight / spreads[column] for column, weight in zip(summed, weights, strict=True)]
         )
-        sums.term_feature[number, : len(columns)] = [indices[column] for column in columns]
-        sums.term_weight[number, : len(columns)] = scaled / scaled[0]
+        sums.term_feature[number, : len(summed)] = [indices[column] for column in summed]
+        sums.term_weight[number, : len(summed)] = scaled / scaled[0]
     return sums
 
 

@@ -58,7 +58,9 @@ def joined(answers: list[Any]) -> Any:
     if isinstance(first, tuple):
         return tuple(map(joined, map(list, zip(*answers, strict=True))))
     is_array = isinstance(first, np.ndarray)
-    return reduce(iadd, others, np.require(first, requirements="CAW") if is_array else first)
+    return reduce(
+        iadd, others, np.require(first, requirements=["C", "A", "W"]) if is_array else first
+    )
 
 
 class Shard(BoostingRun):
