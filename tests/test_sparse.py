@@ -51,6 +51,13 @@ def test_the_model_is_the_dense_tables(model, container, is_weighted):
     assert_as_dense(model, container, "cpu", is_weighted)
 
 
+def test_several_targets_give_the_dense_model():
+    X, y, other = table(True)
+    model = gt.RandomForestClassifier(2, random_state=0, device="cpu")
+    targets = np.stack([y, other], axis=1)
+    assert_same_model(clone(model).fit(sparse.csr_array(X), targets), model.fit(X, targets))
+
+
 def test_a_gpu_grows_it_too(gpu):
     model = gt.RandomForestClassifier(2, max_bins=20, max_depth=6, oob_score=True)
     assert_as_dense(model, sparse.csc_array, "cuda", True)

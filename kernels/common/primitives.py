@@ -28,9 +28,18 @@ def outlined(function: Function) -> Function:
     return function
 
 
+def short_looped(function: Function) -> Function:
+    """`outlined`, for loops over a few items, where the CPU's unrolling would only add branches.
+
+    Not for one that takes `log` or `exp`, whose series must be unrolled.
+    """
+    vars(function)["cpu_loops"] = "short"
+    return outlined(function)
+
+
 def long_chained(function: Function) -> Function:
     """`outlined`, for loops over series such as `exp`'s. These want the CPU's widest vectors."""
-    vars(function)["is_long_chained"] = True
+    vars(function)["cpu_loops"] = "long-chained"
     return outlined(function)
 
 

@@ -41,7 +41,7 @@ USUAL_DEPTH = 64
 
 
 def new_workspace(
-    n_columns: int, n_places: int, counted: tuple[int, ...], of_bytes: tuple[Any, ...], n_drawn: int
+    n_columns: int, n_places: int, counted: tuple[Any, ...], of_bytes: tuple[Any, ...], n_drawn: int
 ) -> Workspace:
     cuts = new_cuts(n_columns, n_places, np.int64)
     scratch = Scratch(
@@ -89,14 +89,15 @@ class CpuGrowth(StepGrowth):
                 methods.usual_byte_codes,
                 np.dtype(self.pools.values.dtype.str.replace("f", "i")),
             )
-            return n_columns, 0, (0, 0, 0), of_bytes, search.params.n_drawn
+            return n_columns, 0, (0, 0, 0, False), of_bytes, search.params.n_drawn
         n_counted, n_entries = methods.max_unlisted_codes, methods.max_codes
         if n_columns > FEW_COLUMNS:
             n_counted = min(n_counted, max(MAX_COUNTED_CELLS // n_columns, 256))
             if splitter_of(search.params).cuts_at_best_gain and not self.rule.has_surrogates:
                 n_entries = min(n_entries, max(n_counted, WINDOW))
         n_places = max(n_entries, 3 * methods.max_grouped_codes + STEPS_AT_ONCE) + ROUND
-        counted = n_counted, power_of_two_from(self.max_rows), search.codes.n_sparse_rows
+        of_sparse = search.codes.n_sparse_rows, bool(search.params.n_targets > 1)
+        counted = n_counted, power_of_two_from(self.max_rows), *of_sparse
         of_bytes = methods.usual_byte_codes, np.dtype(np.int64)
         return n_columns, n_places, counted, of_bytes, search.params.n_drawn
 

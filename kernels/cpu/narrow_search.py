@@ -13,7 +13,7 @@ import numpy as np
 
 from ..common.columns import narrow_code, tree_column
 from ..common.maths import count_below
-from ..common.primitives import bits_of, float_of, outlined, prefetch
+from ..common.primitives import bits_of, float_of, outlined, prefetch, short_looped
 from ..common.samples import label_of, weight_of
 from ..layout import AMOUNT, NARROW_CODES, NO_SPLIT, ROWS, SURROGATES, WEIGHT, Array, Search, Span
 from ..missing.learned import side_seen
@@ -160,7 +160,7 @@ def count_big(search: Search, node: NodeSums, scratch: ByteScratch, n_segments: 
     return n_entries
 
 
-@outlined
+@short_looped
 def count_small(
     search: Search, node: NodeSums, scratch: ByteScratch, scored: Array, n_segments: int
 ) -> int:
@@ -235,7 +235,7 @@ def add_twin(cuts: Cuts, scored: Array, columns: Array, segment: Array, twin: in
     segment[TWIN] = twin
 
 
-@outlined
+@short_looped
 def sum_lefts(
     search: Search, node: NodeSums, scratch: ByteScratch, about: Any, n_entries: int
 ) -> int:
@@ -336,7 +336,7 @@ def best_listed(
     )
 
 
-@outlined
+@short_looped
 def best_cut(search: Search, node: NodeSums, features: Array, scratch: ByteScratch) -> BestCut:
     """Of all these features."""
     cuts = scratch.cuts

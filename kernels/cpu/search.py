@@ -7,7 +7,7 @@ import numpy as np
 
 from ..common.columns import plain_column, store, tree_column
 from ..common.maths import count_below
-from ..common.primitives import float_of, outlined, prefetch
+from ..common.primitives import float_of, outlined, prefetch, short_looped
 from ..layout import BY_BYTES, GAIN, ROWS, Array, Search, Span
 from ..objectives.scoring import node_weight
 from ..splitters.cuts import Found, score_each_cut, search_cuts, write_candidate
@@ -23,6 +23,7 @@ from . import narrow_search
 from .scoring import Cuts, NodeSums, first_with, list_scored, score_cuts, top_score
 from .tabulate import (
     Counters,
+    fetch_codes,
     fetch_listed,
     is_all_zero,
     is_sorted_sooner,
@@ -186,12 +187,12 @@ def drop_empty(search: Search, node: Any, count: int, workspace: Workspace) -> i
         drawn[0, np.uint64(n_kept)], drawn[1, np.uint64(n_kept)] = feature, position
         if not is_empty(search, node, feature, workspace):
             prefetch(search.method, np.uint64(feature))
-            prefetch(search.codes.n_values, np.uint64(feature))
+            fetch_codes(search.codes, feature)
             n_kept += 1
     return n_kept
 
 
-@outlined
+@short_looped
 def search_slots(
     search: Search, node: Any, slots: Span, layer: Layer, workspace: Workspace, out: tuple[Any, ...]
 ) -> None:

@@ -4,11 +4,19 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..common.columns import Column, code_in, listed_rows, narrow_code, narrow_place, store
-from ..common.primitives import lowest_bit, outlined, prefetch
+from ..common.columns import (
+    Column,
+    code_in,
+    listed_rows,
+    narrow_code,
+    narrow_place,
+    plain_column,
+    store,
+)
+from ..common.primitives import lowest_bit, outlined, prefetch, short_looped
 from ..common.samples import label_of, weight_of
 from ..layout import AMOUNT, NARROW_CODES, ROWS, WEIGHT, Array, Codes
-from ..tree.layout import POSITION_MASK, Workspace
+from ..tree.layout import Workspace
 from ..tree.tables import Summands, n_amounts_in, tabulate_sorted
 from .intrinsics import LINE_BYTES, add_pair, take_flags
 from .scoring import lead_for
@@ -17,6 +25,7 @@ SPARSEST = 16  # a histogram has at most this many codes per sample; beyond that
 MAX_INSERTED = 40
 DIGIT_BITS = 8
 NODE, LISTED = range(2)  # the rows of `Counters.totals`
+CHAINS = 4  # of those rows, which take the samples in turn so that no sum waits for the last
 LAST_STAMP = 255
 ALWAYS_READ = 64  # sparse rows, however small the node
 MAX_LISTED = 8  # sparse rows for each in the node; beyond that, looking the node's rows up wins
@@ -28,24 +37,28 @@ class Counters(NamedTuple):
     cells: Array  # int64, a row of sums for each code
     seen: Array  # uint8, a flag for each code
     max_codes: int
-    keys: Array  # (2, samples) int64, as in a sorted list
+    keys: Array  # (2, samples + 1) int64, as in a sorted list
     digits: Array  # int64
     # For sparse codes.
-    position: Array  # (rows,) int64, of the open node's rows
+    position: Array  # (rows,) uint32, of the open node's rows
     stamp: Array  # (rows + 1,) uint8; those rows have the last item's
-    totals: Array  # (2, cells of a code) int64
+    totals: Array  # (CHAINS, cells of a code) int64
+    repeats_rows: bool  # whether a row has a sample for each of several targets
 
 
-def new_counters(n_codes: int, n_columns: int, n_samples: int, n_sparse_rows: int) -> Counters:
+def new_counters(
+    n_codes: int, n_columns: int, n_samples: int, n_sparse_rows: int, repeats_rows: bool
+) -> Counters:
     return Counters(
         cells=np.zeros(n_codes * 2 * n_columns, np.int64),
         seen=np.zeros(n_codes + 64, np.uint8),
         max_codes=n_codes,
-        keys=np.empty((2, n_samples), np.int64),
+        keys=np.empty((2, n_samples + 1), np.int64),
         digits=np.zeros(1 << DIGIT_BITS, np.int64),
-        position=np.zeros(n_sparse_rows, np.int64),
+        position=np.zeros(n_sparse_rows, np.uint32),
         stamp=np.zeros(n_sparse_rows + 1, np.uint8),
-        totals=np.zeros((2, 2 * n_columns), np.int64),
+        totals=np.zeros((CHAINS, 2 * n_columns), np.int64),
+        repeats_rows=repeats_rows,
     )
 
 
@@ -115,7 +128,11 @@ def open_samples(summands: Summands, workspace: Workspace) -> None:
         for i in range(summands.span.end - 1, summands.span.first - 1, -1):
             row = summands.samples.row[np.uint64(i)]
             counters.position[row], stamps[row] = i, stamp
-            add_sample(totals, np.uint64(0), summands, np.uint64(i))
+            add_sample(counters.totals[i & CHAINS - 1], np.uint64(0), summands, np.uint64(i))
+        for chain in range(1, CHAINS):
+            for column in range(len(totals)):
+                totals[column] += counters.totals[chain, column]
+                counters.totals[chain, column] = 0
 
 
 def fetch_listed(codes: Codes, feature: int) -> None:
@@ -123,6 +140,16 @@ def fetch_listed(codes: Codes, feature: int) -> None:
     offset = np.uint64(codes.offset[np.uint64(feature)])
     prefetch(codes.wide, offset)
     prefetch(codes.wide, offset + np.uint64(LINE_BYTES // 4))
+
+
+def fetch_codes(codes: Codes, feature: int) -> None:
+    """Ask for the rest of it, once the node is known to have some of its rows."""
+    at = np.uint64(feature)
+    first, end = listed_rows(plain_column(codes, feature))
+    prefetch(codes.wide, np.uint64(end))
+    prefetch(codes.wide, np.uint64(min(2 * end - first, end + LINE_BYTES // 4)))
+    prefetch(codes.n_values, at)
+    prefetch(codes.kind, at)
 
 
 def is_all_zero(summands: Summands, column: Column, counters: Counters) -> bool:
@@ -145,23 +172,23 @@ def count_listed(summands: Summands, column: Column, counters: Counters) -> bool
     position, stamps = counters.position, counters.stamp
     listed = counters.totals[LISTED]
     width = np.uint64(width_of(summands))
-    prefetch(column.wide, np.uint64(end))
-    present = counters.keys.reshape(-1)
+    present = counters.keys[0]
     stamp, n_present, n_found = stamps[-1], 0, 0
     for entry in range(first, end):  # with no branch to mispredict, so the waits overlap
+        present[np.uint64(n_present)] = entry
+        n_present += stamps[np.uint32(column.wide[np.uint64(entry)])] == stamp
+    for entry in present[:n_present]:
         row = np.uint32(column.wide[np.uint64(entry)])
-        present[np.uint64(n_present)] = position[row] << 32 | entry - first
-        n_present += stamps[row] == stamp
-    for key in present[:n_present]:
-        entry, i = first + (key & POSITION_MASK), key >> 32
-        row = column.wide[np.uint64(entry)]
-        while i < node.end and rows[np.uint64(i)] == row:
-            code = np.uint64(column.wide[entry + end - first])
+        code = np.uint64(column.wide[np.uint64(entry + end - first)])
+        i = np.int64(position[row])
+        while True:
             counters.seen[code] = 1
             add_sample(counters.cells, code * width, summands, np.uint64(i))
             add_sample(listed, np.uint64(0), summands, np.uint64(i))
             n_found += 1
             i += 1
+            if not counters.repeats_rows or i == node.end or rows[np.uint64(i)] != row:
+                break
     if n_found:
         zero = column.wide[first - 1]
         for sum_column in range(width_of(summands)):
@@ -230,7 +257,7 @@ def is_sorted_sooner(n_rows: int, column: Column, counters: Counters) -> bool:
     return column.missing >= min(max(NARROW_CODES, SPARSEST * n_rows), counters.max_codes)
 
 
-@outlined
+@short_looped
 def tabulate_codes(summands: Summands, column: Column, workspace: Workspace, first: int) -> int:
     counters = workspace.scratch.counters
     n_rows = summands.span.end - summands.span.first

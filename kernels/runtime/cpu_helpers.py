@@ -46,6 +46,8 @@ class Text(JITCodeLibrary):
 class Unit(Text):
     """`machine_code` has that of all units that it calls, each after those that it needs."""
 
+    unrolls = True
+
     def finalize(self) -> None:
         self.machine_code: dict[str, bytes] = {}
         self.link(self, set())
@@ -54,7 +56,9 @@ class Unit(Text):
             if function.name.startswith("_ZN7cpython"):  # long, and spent in calls to Python anyway
                 function.add_function_attribute("noinline")
                 function.add_function_attribute("optnone")
-        builder = self._codegen._pass_builder()
+        tuning = llvm.create_pipeline_tuning_options(speed_level=int(config.OPT))
+        tuning.loop_unrolling = self.unrolls
+        builder = llvm.create_pass_builder(self._codegen._tm, tuning)
         builder.getModulePassManager().run(self._final_module, builder)
         self._finalize_final_module()
 
@@ -69,6 +73,10 @@ class Unit(Text):
                     self.link(library, seen)
 
 
+class RolledUnit(Unit):
+    unrolls = False
+
+
 class WideUnit(Unit):
     """On Intel's processors LLVM would use only half of a 512-bit vector."""
 
@@ -77,6 +85,9 @@ class WideUnit(Unit):
             if not function.is_declaration:  # llvmlite's own `add` knows no such attributes
                 set.add(function.attributes, '"prefer-vector-width"="512"')
         super().add_ir_module(module)
+
+
+UNITS = {None: Unit, "short": RolledUnit, "long-chained": WideUnit}
 
 
 @memoised
@@ -180,7 +191,7 @@ def cached_unit(function: Function, kinds: tuple[Any, ...]) -> Helper:
         library._finalized = True
         load_units(library.machine_code)
         return Helper(fndesc, signature, library)
-    kind = WideUnit if hasattr(function, "is_long_chained") else Unit
+    kind = UNITS[getattr(function, "cpu_loops", None)]
     fndesc, signature, library = helper = compile_helper(function, kinds, kind)
     library.machine_code[fndesc.llvm_func_name] = library._get_compiled_object()
     cache.save(

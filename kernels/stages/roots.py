@@ -72,7 +72,10 @@ def sum_by_class(samples: Samples, first: int, end: int, totals: Array) -> None:
 
 
 def sum_weights(samples: Samples, first: int, end: int, totals: Array) -> None:
-    if LANES > 1 and len(totals) <= FEW_COLUMNS and end - first > LANES:
+    is_few = (
+        objective.weight_end(len(totals)) - WEIGHT <= 2
+    )  # so that vector loops repay a pass each
+    if len(totals) <= FEW_COLUMNS and end - first > LANES if LANES > 1 else is_few:
         sum_by_class(samples, first, end, totals)
     else:
         for base in range(first, end, LANES):
