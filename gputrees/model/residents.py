@@ -94,7 +94,7 @@ class LeafTargets:
             shape = len(chunk) // span, len(forest)
             room = FEW_ROWS if alone.is_gpu else MAX_LISTED  # a GPU has a list for every row
             listed = xp.empty((2, shape[0], room * shape[1] + 2 * ROUND), np.int32)
-            lists = Lists(listed[0], listed[1], xp.empty(shape, np.int64))
+            lists = Lists(listed[0], listed[1], xp.empty((*shape, 2), np.int64))
             rows = xp.empty((len(chunk), len(levels)), np.int64)
             alone.run(find_quantiles, shape[0], residents, found, ask, lists, rows)
             return targets[rows]

@@ -5,12 +5,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..common.maths import count_below
-from ..common.primitives import product
-from ..layout import Array
+from ..common.primitives import prefetch, product
+from ..layout import Array, Span
 
 ALL_VOTES = 2**31 - 1  # in fixed point
 ROUND = 64  # lists are padded to a multiple of this, so that their loops have no slow remainder
 BLOCK = 16  # query rows whose leaves lie together
+AHEAD = 16  # query rows
 NO_ROW, BIG = -1, -2
 FEW_ROWS = 4  # a leaf with no more is copied to a flat list, which is quicker to search
 MAX_LISTED = 96  # likewise, as far as there is room
@@ -29,7 +30,8 @@ class Neighbours(NamedTuple):
     """The leaves of some query rows."""
 
     nodes: Array  # (trees, rows) int32
-    # (rows / BLOCK, trees, BLOCK, FEW_ROWS) int32: a small leaf's and then NO_ROW, or BIG first
+    # (rows / BLOCK, trees, BLOCK, FEW_ROWS) int32: a small leaf's and then NO_ROW; or BIG, and
+    # where the leaf's rows begin and end among its tree's
     rows: Array
     span: int  # the rows that one thread copies for
 
@@ -39,7 +41,7 @@ class Lists(NamedTuple):
 
     rows: Array  # (threads, FEW_ROWS * trees + 2 * ROUND or more) int32, of the leaves that fit
     shares: Array  # likewise
-    big_leaves: Array  # (threads, trees) int64
+    big_leaves: Array  # (threads, trees, 2) int64, their spans of `Residents.row`
 
 
 class Ask(NamedTuple):
@@ -55,27 +57,30 @@ def weight_within(residents: Residents, first: int, end: int) -> float:
     return float(end - first)
 
 
-def share_of(residents: Residents, leaf: int, end: int, vote: int) -> int:
+def share_of(residents: Residents, leaf: Span, end: int, vote: int) -> int:
     """Of the leaf's vote, for its rows before `end`."""
-    first = residents.start[leaf]
-    whole = weight_within(residents, first, residents.start[leaf + 1])
-    return int(product(weight_within(residents, first, end), float(vote)) / whole)
+    whole = weight_within(residents, leaf.first, leaf.end)
+    return int(product(weight_within(residents, leaf.first, end), float(vote)) / whole)
 
 
 def copy_rows(item: int, residents: Residents, found: Neighbours) -> None:
     """Fill `found.rows`. A thread takes a span of rows in one tree, which stays in its cache."""
     tree, first_query = divmod(item * found.span, found.nodes.shape[1])
     start = residents.start[residents.node_start[tree] :]
-    last = len(residents.row) - 1
+    nodes = found.nodes[tree]
+    base, last, last_query = start[0], len(residents.row) - 1, len(nodes) - 1
     for query in range(first_query, first_query + found.span):
-        leaf = np.uint64(found.nodes[tree, np.uint64(query)])
+        prefetch(start, np.uint64(nodes[np.uint64(min(query + 2 * AHEAD, last_query))]))
+        soon = np.uint64(nodes[np.uint64(min(query + AHEAD, last_query))])
+        prefetch(residents.row, np.uint64(start[soon]))
+        leaf = np.uint64(nodes[np.uint64(query)])
         first, end = start[leaf], start[leaf + np.uint64(1)]
-        query_rows = found.rows[np.uint64(query // BLOCK), tree, np.uint64(query % BLOCK)]
+        query_rows = found.rows[np.uint64(query) // np.uint64(BLOCK), tree, query & BLOCK - 1]
         for place in range(FEW_ROWS):
             row = residents.row[np.uint64(min(first + place, last))]
             query_rows[place] = row | (end - first - place - 1) >> 63  # a test would be a branch
         if end - first > FEW_ROWS:
-            query_rows[0] = BIG
+            query_rows[0], query_rows[1], query_rows[2] = BIG, first - base, end - base
 
 
 def list_leaf(leaf: Array, size: int, weights: Array, vote: int, rows: Array, shares: Array) -> int:
@@ -95,14 +100,21 @@ def list_leaf(leaf: Array, size: int, weights: Array, vote: int, rows: Array, sh
     return count
 
 
-def list_big_leaf(residents: Residents, leaf: int, vote: int, rows: Array, shares: Array) -> None:
+def list_big_leaf(residents: Residents, leaf: Span, vote: int, rows: Array, shares: Array) -> None:
     """Its shares add up to those of `share_of`, so listing it changes no answer."""
-    first, before = residents.start[leaf], 0
-    for place in range(residents.start[leaf + 1] - first):
-        through = share_of(residents, leaf, first + place + 1, vote)
-        rows[np.uint64(place)] = residents.row[np.uint64(first + place)]
-        shares[np.uint64(place)] = through - before
-        before = through
+    size = leaf.end - leaf.first
+    each, spare = divmod(np.uint32(vote), np.uint32(size))
+    before = 0
+    for place in range(size):
+        rows[np.uint64(place)] = residents.row[np.uint64(leaf.first + place)]
+        if len(residents.running):
+            through = share_of(residents, leaf, leaf.first + place + 1, vote)
+            shares[np.uint64(place)] = through - before
+            before = through
+        else:  # with no division
+            carry = before + spare >= size
+            shares[np.uint64(place)] = each + carry
+            before += spare - size * carry
 
 
 def share_through(residents: Residents, listed: Lists, vote: int, last: int) -> int:
@@ -110,8 +122,9 @@ def share_through(residents: Residents, listed: Lists, vote: int, last: int) -> 
     total: Any = np.int32(0)
     for i in range(len(listed.rows)):
         total = np.int32(total + listed.shares[i] * (listed.rows[i] <= np.int32(last)))
-    for leaf in listed.big_leaves:
-        end = count_below(residents.row, residents.start[leaf], residents.start[leaf + 1], last + 1)
+    for big in range(len(listed.big_leaves)):
+        leaf = Span(listed.big_leaves[big, 0], listed.big_leaves[big, 1])
+        end = count_below(residents.row, leaf.first, leaf.end, last + 1)
         total = np.int32(total + share_of(residents, leaf, end, vote))
     return total
 
@@ -140,29 +153,35 @@ def find_quantiles(
     vote = ALL_VOTES // len(found.nodes)
     for query in range(thread, len(out), len(lists.rows)):
         count = n_big = n_votes = 0
+        leaves = found.rows[np.uint64(query // BLOCK), :, np.uint64(query % BLOCK)]
+        for tree in range(len(found.nodes)):
+            is_big = leaves[tree, 0] == BIG
+            first = residents.start[residents.node_start[tree]] + leaves[tree, 1]
+            prefetch(residents.row, np.uint64(first * is_big))
         for tree in range(len(found.nodes)):
             leaf = found.rows[np.uint64(query // BLOCK), tree, np.uint64(query % BLOCK)]
             n_votes += leaf[0] != NO_ROW
             if leaf[0] != BIG:
                 count += list_leaf(leaf, FEW_ROWS, ask.weights, vote, rows[count:], shares[count:])
                 continue
-            node = residents.node_start[tree] + found.nodes[tree, query]
-            leaf_rows = residents.row[residents.start[node] : residents.start[node + 1]]
+            base = residents.start[residents.node_start[tree]]
+            leaf_rows = residents.row[base + leaf[1] : base + leaf[2]]
             if count + len(leaf_rows) <= FEW_ROWS * (tree + 1) + ROUND:  # smaller leaves left room
                 count += list_leaf(
                     leaf_rows, len(leaf_rows), ask.weights, vote, rows[count:], shares[count:]
                 )
             else:
-                big_leaves[n_big] = node
+                big_leaves[n_big, 0], big_leaves[n_big, 1] = base + leaf[1], base + leaf[2]
                 n_big += 1
         n_listed, n_left = count, 0
-        for node in big_leaves[:n_big]:
-            size = residents.start[node + 1] - residents.start[node]
+        for big in range(n_big):
+            span = Span(big_leaves[big, 0], big_leaves[big, 1])
+            size = span.end - span.first
             if size <= MAX_LISTED and n_listed + size + ROUND <= len(rows):
-                list_big_leaf(residents, node, vote, rows[n_listed:], shares[n_listed:])
+                list_big_leaf(residents, span, vote, rows[n_listed:], shares[n_listed:])
                 n_listed += size
             else:
-                big_leaves[n_left] = node
+                big_leaves[n_left, 0], big_leaves[n_left, 1] = span
                 n_left += 1
         padded = (n_listed + ROUND - 1) & -ROUND
         for place in range(n_listed, padded):
