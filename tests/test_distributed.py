@@ -27,9 +27,14 @@ pytestmark = pytest.mark.xdist_group("cluster")
 
 @pytest.fixture(scope="module")
 def client():
-    with dask.Client(
-        n_workers=2, threads_per_worker=1, dashboard_address="127.0.0.1:0", set_as_default=False
-    ) as client:
+    # Some time after a worker dies, Dask closes its successor for good if that is down as well.
+    patient = import_module("dask").config.set({"distributed.deploy.lost-worker-timeout": "1h"})
+    with (
+        patient,
+        dask.Client(
+            n_workers=2, threads_per_worker=1, dashboard_address="127.0.0.1:0", set_as_default=False
+        ) as client,
+    ):
         yield client
 
 
@@ -142,7 +147,7 @@ def test_a_worker_may_die_midway(model, place, is_frame, client, tmp_path):
     model = clone(model).set_params(random_state=0, device="cpu")
     in_memory = table.drop(columns="y"), table["y"]
     given = (in_partitions(table, (0, 200, 400, 600)), "y") if is_frame else in_memory
-    client.wait_for_workers(2)
+    client.wait_for_workers(2, timeout=120)
     client.run(die_at_call, *place, tmp_path / "died")
     assert (
         gt.distributed.fit(model, *given, client).digest() == clone(model).fit(*in_memory).digest()
@@ -156,7 +161,7 @@ def test_workers_out_of_memory_end_the_fit(client, monkeypatch):
         dask_worker.status = dask.core.Status[status]
 
     monkeypatch.setattr(cluster, "PAUSED_SECONDS", 0)
-    client.wait_for_workers(2)
+    client.wait_for_workers(2, timeout=120)
     client.run(set_status, "paused")
     try:
         with pytest.raises(MemoryError, match=r"\d+ of [\d,]+ MB.*encoded table"):

@@ -95,7 +95,7 @@ def jit(function: Function, **options: Any) -> Any:
 
 def compiler_for(team: dict[str, Any]) -> Compiler:
     """Each of the common primitives must have a GPU's version. Those of `team` come first."""
-    marks = common.team_kernel, common.outlined, common.long_chained
+    marks = common.team_kernel, common.outlined, common.short_looped, common.long_chained
     names = [name for name, value in vars(common).items() if is_ours(value) and value not in marks]
     versions = vars(primitives) | team
     swaps = {getattr(common, name): versions[name] for name in [*names, "LANES", "TILE"]}
