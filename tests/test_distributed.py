@@ -1,5 +1,6 @@
 """A cluster of processes on this machine grows the one-machine model."""
 
+import asyncio
 import os
 import pickle
 import socket
@@ -182,6 +183,21 @@ def test_an_interrupt_cancels_the_tasks(client, monkeypatch):
         gt.distributed.fit(gt.RandomForestClassifier(999, device="cpu"), *random_table(0), client)
     looks = (time.sleep(0.1) or client.run_on_scheduler(are_known) for _ in range(100))
     assert not all(looks) and kept.traceback
+
+
+@pytest.mark.parametrize("is_frame", [False, True])
+def test_workers_in_this_process_boost_under_a_notebooks_event_loop(is_frame):
+    table = big_table().drop(columns="w")
+    model = Boosting(5, random_state=0, device="cpu")
+    in_memory = table.drop(columns="y"), table["y"]
+    given = (in_partitions(table, (0, 300, 600)), "y") if is_frame else in_memory
+
+    async def cell():
+        shape = {"processes": False, "n_workers": 2, "threads_per_worker": 1}
+        with dask.Client(**shape, dashboard_address="127.0.0.1:0", set_as_default=False) as client:
+            return gt.distributed.fit(clone(model), *given, client)
+
+    assert_same_model(asyncio.run(cell()), model.fit(*in_memory))
 
 
 def test_an_unreachable_scheduler_is_named(monkeypatch):
