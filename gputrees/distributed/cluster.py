@@ -118,7 +118,7 @@ class Cluster:
             waiting.extend(futures)
             while waiting:
                 result = self.result(waiting[0])
-                waiting.popleft().release()  # or a lost worker's finished tasks would run again
+                waiting.popleft()
                 yield result
         finally:
             if waiting:

@@ -112,7 +112,9 @@ def fit(
             held: list[Any] = []
             stack.callback(held.clear)
             job = Parcel((model, Partitions(cluster, X, held), y, options, cluster.device, n_gpus))
-            (result,) = cluster.results([client.submit(drive, job, pure=False)])
+            driver = client.submit(drive, job, pure=False)
+            stack.callback(driver.release)  # or Dask would fit again if its worker were lost later
+            (result,) = cluster.results([driver])
             attributes, messages = result.value
             for message in messages:
                 warn(message)
