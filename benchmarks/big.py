@@ -6,8 +6,8 @@ import resource
 import subprocess
 import sys
 import tempfile
-import time
 from argparse import Namespace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -22,7 +22,14 @@ import gputrees as gt
 
 from . import workloads
 from .boosting import COMMON, OURS
-from .measure import in_fresh_process, peak_megabytes, print_header, print_row, seconds
+from .measure import (
+    in_fresh_process,
+    median_seconds,
+    peak_megabytes,
+    print_header,
+    print_row,
+    seconds,
+)
 
 N_FILES, FILE_ROWS, N_COLUMNS = 10, 100_000, 200
 CSV_ROWS = 500_000
@@ -112,9 +119,8 @@ def cluster(options: Namespace) -> None:
             times = []
             for library in libraries:
                 boost(library, client, frame, 2)
-                start = time.perf_counter()
-                boost(library, client, frame, n_rounds)
-                times.append(time.perf_counter() - start)
+                fit = partial(boost, library, client, frame, n_rounds)
+                times.append(median_seconds(fit, options.repeats, "cpu"))
             print_row(n_workers, *times)
 
 

@@ -39,6 +39,24 @@ def copy_cells(source: Array, target: Array) -> None:
         target[np.uint64(cell)] = source[np.uint64(cell)]
 
 
+def move_cells(n_codes: Array, histogram: Array, message: Array, is_sending: bool) -> None:
+    """A message has only the cells of each line that its column's codes can reach."""
+    first = 0
+    for place in range(len(n_codes)):
+        size = 2 * n_codes[place]
+        line, part = histogram[place * LINE :][:size], message[first:][:size]
+        if is_sending:
+            copy_cells(line, part)
+        else:
+            copy_cells(part, line)
+        first += size
+
+
+def write_messages(n_codes: Array, histograms: Array, messages: Array) -> None:
+    for node in range(len(histograms)):
+        move_cells(n_codes, histograms[node], messages[node], True)
+
+
 def split_pairs(
     state: Round, group: ThreadGroup, thread: ThreadState, arrays: tuple[Array, ...], depth: int
 ) -> int:
@@ -47,7 +65,7 @@ def split_pairs(
     `group.histograms` has two slots for each pair, and gets this layer's. `arrays` has:
 
     opened   (pairs, 4) int64          in      the parents; for roots, SMALLER is 0
-    sums     (pairs, cells) int64      in      the histograms of those smaller children
+    sums     (pairs, sent cells) int64 in      the messages of those smaller children
     above    (nodes, cells) int64      in      those of the layer above
     n_nodes  (outputs,) int64          in/out
     listed   (2 * pairs, 4) int64      out
@@ -59,7 +77,7 @@ def split_pairs(
         slot = 2 * pair + 1
         if node:
             copy_cells(above[opened[pair, TABLE]], group.histograms[slot - 1])
-        copy_cells(sums[pair], group.histograms[slot])
+        move_cells(state.columns.n_codes, group.histograms[slot], sums[pair], False)
         spot = Spot(output, node)
         n_nodes[output] = split_pair(state, group, thread, spot, slot, n_nodes[output])
         for sibling in range(2 if node else 1):
@@ -103,8 +121,8 @@ def fill_layer(
 class Histograms:
     """Room that is used again: under Dask, each new big array costs a fault for every page."""
 
-    def __init__(self, state: Round) -> None:
-        self.room = np.zeros((0, len(state.columns.n_codes) * LINE), np.int64)
+    def __init__(self, state: Round, n_cells: int = 0) -> None:
+        self.room = np.zeros((0, n_cells or len(state.columns.n_codes) * LINE), np.int64)
 
     def first(self, count: int) -> Array:
         if count > len(self.room):

@@ -10,7 +10,7 @@ import numpy as np
 
 from ...kernels.backend import Backend, map_arrays
 from ...kernels.boosting.layout import Nodes, TrainingRows
-from ...kernels.cpu.shards import OUTPUT, SMALLER, Histograms, split_pairs
+from ...kernels.cpu.shards import OUTPUT, SMALLER, Histograms, split_pairs, write_messages
 from ...kernels.layout import Array
 from ...kernels.runtime.cpu_compiler import compiled
 from .options import Options
@@ -68,7 +68,15 @@ class Shard(BoostingRun):
 
     def __init__(self, backend: Backend, options: Options, plan: Plan) -> None:
         super().__init__(backend, options, plan, False)
-        self.fill = backend.layer_filler(self.state)
+        self.filler = backend.layer_filler(self.state)
+        self.n_codes = backend.download(self.state.columns.n_codes)
+        self.messages = Histograms(self.state, 2 * int(self.n_codes.sum()))
+
+    def fill(self, layer: Array, depth: int) -> Array:
+        histograms = self.filler(layer, depth)
+        messages = self.messages.first(len(histograms))
+        compiled(write_messages)(self.n_codes, histograms, messages)
+        return messages
 
     def take_nodes(self, nodes: Nodes, shifts: Array) -> None:
         own = *self.state.nodes, self.state.scales.shifts
