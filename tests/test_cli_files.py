@@ -36,6 +36,17 @@ def test_compressed_files(suffix, run):
     assert_gives_the_clean_model(run, f"t.csv.{suffix}")
 
 
+@pytest.mark.parametrize("n_copies", [1, 40])
+def test_quotes_that_a_backslash_escapes(n_copies, run):
+    table = pd.concat([TABLE] * n_copies).replace({"north": 'a "5" b, \\', "south": "C:\\dir"})
+    table.to_csv("usual.csv", index=False)
+    text = Path("usual.csv").read_text()
+    Path("spark.csv").write_text(text.replace('"a ""5"" b, \\"', r'"a \"5\" b, \\"'))
+    assert Path("spark.csv").read_text() != text
+    assert run(f"fit usual.csv {FIT} -o usual")[0] == run(f"fit spark.csv {FIT} -o spark")[0] == 0
+    assert gt.load("spark").digest() == gt.load("usual").digest()
+
+
 def test_a_folder_of_parquet_files(run):
     Path("parts").mkdir()
     for start in (0, 20):

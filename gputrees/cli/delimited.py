@@ -1,4 +1,4 @@
-"""Read a CSV or TSV file as a frame of text cells. DuckDB's sniffer finds the separator."""
+"""Read a CSV or TSV file as a frame of text cells. DuckDB's sniffer finds its dialect."""
 
 import csv
 import io
@@ -26,7 +26,8 @@ Rows = list[list[str]]
 Columns = list[pa.ChunkedArray]  # of the rows below those; empty if there are none
 
 
-def sniffed_separator(text: str, default: str) -> str:
+def sniffed_dialect(text: str, default: str) -> tuple[str, bool]:
+    """The separator, and whether a backslash escapes a quote, as in Spark's files."""
     import duckdb
 
     with tempfile.TemporaryDirectory() as folder, duckdb.connect() as database:
@@ -35,12 +36,21 @@ def sniffed_separator(text: str, default: str) -> str:
         options = "all_varchar = true, ignore_errors = true, max_line_size = 100000000"
         try:
             found = database.execute(
-                f"SELECT Delimiter FROM sniff_csv(?, {options})", [str(sample)]
+                f"SELECT Delimiter, Quote || Escape FROM sniff_csv(?, {options})", [str(sample)]
             )
         except duckdb.Error:
-            return default
-        separator = found.fetchall()[0][0]
-    return separator if separator in text else default
+            return default, False
+        separator, marks = found.fetchall()[0]
+    return separator if separator in text else default, marks == '"\\'
+
+
+def with_doubled_quotes(text: str, separator: str) -> str:
+    """Rewrite the quoted cells of a file whose backslashes escape, in the usual way."""
+
+    def rewritten(cell: re.Match[str]) -> str:
+        return re.sub(r'\\(["\\])', lambda escape: escape[1].replace('"', '""'), cell[0])
+
+    return re.sub(rf'(?s)(?<![^\n{re.escape(separator)}])"(?:[^"\\]|\\.)*+"', rewritten, text)
 
 
 def split_rows(text: str, separator: str) -> Rows:
@@ -214,7 +224,10 @@ def split_long(text: str, separator: str, options: Namespace) -> tuple[Rows, Col
 def parse_delimited(text: str, options: Namespace, expected: Collection[str]) -> pd.DataFrame:
     text = text.split("\n", options.skip_rows or 0)[-1]
     default = "\t" if {".tsv", ".tab"} & set(map(str.lower, options.data.suffixes)) else ","
-    separator = (options.separator or sniffed_separator(text, default)).replace("\\t", "\t")
+    sniffed, has_escapes = sniffed_dialect(text, default)
+    separator = (options.separator or sniffed).replace("\\t", "\t")
+    if has_escapes and separator == sniffed:
+        text = with_doubled_quotes(text, separator)
     try:
         rows, rest = split_long(text, separator, options) or (split_rows(text, separator), [])
     except (csv.Error, re.error) as error:
