@@ -47,9 +47,14 @@ class Sample(NamedTuple):
     has_classes: bool
 
 
-def whole_steps(values: Array, spread: float) -> Array:
+def from_median(values: Array) -> Array:
+    """As float64. A gap stays one."""
     known = np.sort(values[~np.isnan(values)])
-    distances = (values.astype(np.float64) - (known[len(known) // 2] if len(known) else 0)) / spread
+    return values.astype(np.float64) - (known[len(known) // 2] if len(known) else 0)
+
+
+def whole_steps(values: Array, spread: float) -> Array:
+    distances = from_median(values) / spread
     steps = np.rint(np.clip(np.nan_to_num(distances), -MAX_SPREADS, MAX_SPREADS) * STEPS)
     return steps - np.rint(steps.mean())
 

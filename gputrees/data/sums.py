@@ -14,7 +14,7 @@ from ..kernels.backend import Backend
 from ..kernels.common.randomness import mix
 from ..kernels.layout import MAX_TERMS, NUMERIC, Array, WeightedSums
 from ..kernels.prediction.routing import fill_sums
-from .directions import Draws, Sample, Terms, contrast_terms, taught_terms, whole_steps
+from .directions import Draws, Sample, Terms, contrast_terms, from_median, taught_terms, whole_steps
 from .schema import Schema
 from .table import Data
 
@@ -49,14 +49,11 @@ def pool_size(data: Data, is_thorough: bool) -> int:
 
 def spread_of(values: Array) -> float:
     """The mean distance from the median, which few columns lack. A wild one is cut short."""
-    known = np.sort(values[~np.isnan(values)].astype(np.float64))
-    if not len(known):
-        return 1.0
-    distances = abs(known - known[len(known) // 2])
+    distances = abs(from_median(values[~np.isnan(values)]))
     if not distances.any():
         return 1.0
     usual = np.quantile(distances[distances > 0], 0.5, method="lower")
-    return math.fsum(np.minimum(distances, WILD_DISTANCE * usual) / len(known))
+    return math.fsum(np.minimum(distances, WILD_DISTANCE * usual) / len(distances))
 
 
 def paired_terms(n_columns: int, n_sums: int) -> list[Terms]:

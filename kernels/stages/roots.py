@@ -72,10 +72,11 @@ def sum_by_class(samples: Samples, first: int, end: int, totals: Array) -> None:
 
 
 def sum_weights(samples: Samples, first: int, end: int, totals: Array) -> None:
-    is_few = (
-        objective.weight_end(len(totals)) - WEIGHT <= 2
-    )  # so that vector loops repay a pass each
-    if len(totals) <= FEW_COLUMNS and end - first > LANES if LANES > 1 else is_few:
+    if LANES > 1:
+        repays_passes = len(totals) <= FEW_COLUMNS and end - first > LANES
+    else:  # a lone thread's passes are vector loops
+        repays_passes = objective.weight_end(len(totals)) - WEIGHT <= 2
+    if repays_passes:
         sum_by_class(samples, first, end, totals)
     else:
         for base in range(first, end, LANES):
