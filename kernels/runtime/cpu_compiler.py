@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from numba import config, njit, typeof
+from numba import config, njit
 
 from ..common.primitives import LANES, TILE, claim, lowest_bit, prefetch
 from ..cpu import intrinsics
@@ -11,9 +11,9 @@ from ..tree.device import device
 from . import interpreted
 from .binding import Compiler, Function
 from .cache import KernelCache
+from .cpu_arguments import typed_as
 from .cpu_helpers import LeanCompiler, as_helper, processors, rebuild_kernel, reduce_kernel
 from .parts import parts_for
-from .references import by_reference
 
 # Nothing compiled here allocates, so reference counting is off: it is slow to run and to compile.
 OPTIONS: dict[str, Any] = {
@@ -33,13 +33,12 @@ kernel: Any = None  # bound anew for each entry
 
 
 def each_item(first: int, end: int, arguments: tuple[Any, ...]) -> None:
-    passed = by_reference(arguments)
     for item in range(first, end):
-        kernel(item, *passed)
+        kernel(item, *arguments)
 
 
 def once(arguments: tuple[Any, ...]) -> Any:
-    return kernel(*by_reference(arguments))
+    return kernel(*arguments)
 
 
 def jit(function: Function, **options: Any) -> Any:
@@ -56,8 +55,12 @@ else:
     COMPILER = Compiler(jit, as_helper, ONE_THREAD | INTRINSICS)
 
 
+def entry_point(function: Function, loop: Function, arguments: tuple[Any, ...]) -> Function:
+    return typed_as(COMPILER.entry(function, loop, parts_for(arguments)), arguments)
+
+
 def compiled(function: Function) -> Function:
-    return lambda *arguments: COMPILER.entry(function, once, parts_for(arguments))(arguments)
+    return lambda *arguments: entry_point(function, once, arguments)(arguments)
 
 
 def typed_once(function: Function) -> Function:
@@ -69,9 +72,7 @@ def typed_once(function: Function) -> Function:
 
     def run(*arguments: Any) -> Any:
         nonlocal entry
-        if entry is None:
-            found = COMPILER.entry(function, once)
-            entry = found if config.DISABLE_JIT else found.compile((typeof(arguments),))
+        entry = entry or entry_point(function, once, arguments)
         return entry(arguments)
 
     return run
@@ -81,6 +82,6 @@ def looped(function: Function) -> Function:
     """Gives a function of (first item, end, arguments)."""
 
     def run(first: int, end: int, arguments: tuple[Any, ...]) -> None:
-        COMPILER.entry(function, each_item, parts_for(arguments))(first, end, arguments)
+        entry_point(function, each_item, arguments)(first, end, arguments)
 
     return run

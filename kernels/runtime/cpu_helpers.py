@@ -139,8 +139,6 @@ PASSES = (
     untyped.ReconstructSSA,
     typed.NopythonTypeInference,
     typed.PreLowerStripPhis,
-    typed.IRLegalization,
-    typed.AnnotateTypes,
     typed.NativeLowering,
     typed.NoPythonBackend,
 )

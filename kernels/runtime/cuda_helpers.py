@@ -56,9 +56,11 @@ class LeanCompiler(compiler.CUDACompiler):
             compiler.ReconstructSSA,
             compiler.NopythonTypeInference,
             compiler.PreLowerStripPhis,
+            compiler.CreateLibrary,
+            compiler.CUDANativeLowering,
+            compiler.CUDABackend,
         ):
             passes.add_pass(step)
-        passes.passes.extend(self.define_cuda_lowering_pipeline(self.state).passes)
         passes.finalize()
         return [passes]
 

@@ -7,7 +7,6 @@ import numpy as np
 from ..cpu import intrinsics
 from ..layout import Array
 from .binding import Function
-from .references import by_reference
 
 
 def as_compiled(value: Any) -> Any:
@@ -63,7 +62,6 @@ def blend(memory: Array, codes: int, test: int, left: int, right: int, out: int)
 
 
 INTRINSICS: dict[Any, Any] = {
-    by_reference: lambda arguments: arguments,
     intrinsics.take_flags: take_flags,
     intrinsics.equal_of_eight: equal_of_eight,
     intrinsics.under_of_sixteen: under_of_sixteen,

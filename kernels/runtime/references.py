@@ -11,6 +11,7 @@ from typing import Any
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
+from numba.core.cpu import CPUContext
 from numba.core.typing.templates import AttributeTemplate
 from numba.extending import infer_getattr, intrinsic, lower_getattr_generic, models, register_model
 
@@ -48,7 +49,10 @@ def record_type(context: Any, bundle: Any) -> Any:
 @lower_getattr_generic(Reference)
 def read_field(context: Any, builder: Any, kind: Reference, value: Any, name: str) -> Any:
     record = builder.bitcast(value, record_type(context, kind.bundle).as_pointer())
-    return builder.load(cgutils.gep_inbounds(builder, record, 0, kind.bundle.fields.index(name)))
+    field = builder.load(cgutils.gep_inbounds(builder, record, 0, kind.bundle.fields.index(name)))
+    if isinstance(context, CPUContext):  # its records are finished before a kernel starts
+        field.set_metadata("invariant.load", builder.module.add_metadata([]))
+    return field
 
 
 def pass_fields(context: Any, builder: Any, bundle: Any, value: Any) -> list[Any]:
