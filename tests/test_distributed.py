@@ -28,14 +28,19 @@ pytestmark = pytest.mark.xdist_group("cluster")
 
 @pytest.fixture(scope="module")
 def client():
-    # Some time after a worker dies, Dask closes its successor for good if that is down as well.
-    patient = import_module("dask").config.set({"distributed.deploy.lost-worker-timeout": "1h"})
-    with (
-        patient,
-        dask.Client(
-            n_workers=2, threads_per_worker=1, dashboard_address="127.0.0.1:0", set_as_default=False
-        ) as client,
-    ):
+    settings = {
+        # Some time after a worker dies, Dask closes its successor for good if that is down as well.
+        "distributed.deploy.lost-worker-timeout": "1h",
+        "distributed.worker.multiprocessing-method": "spawn" if os.name == "nt" else "forkserver",
+    }
+    shape = {"n_workers": 2, "threads_per_worker": 1}
+    with import_module("dask").config.set(settings):
+        if os.name != "nt":  # so that each new worker need not import these again
+            dask.utils.get_mp_context().set_forkserver_preload(
+                ["gputrees", "dask.dataframe", "distributed"]
+            )
+        client = dask.Client(**shape, dashboard_address="127.0.0.1:0", set_as_default=False)
+    with client:
         yield client
 
 

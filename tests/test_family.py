@@ -45,7 +45,9 @@ def test_one_oblique_split_finds_a_sum_at_any_scale():
 
 
 def oblique_forest(kind=gt.RandomForestClassifier, **settings):
-    return kind(20, splitter="oblique", min_samples_leaf=20, random_state=0, **settings)
+    return kind(
+        20, splitter="oblique", min_samples_leaf=20, random_state=0, device="cpu", **settings
+    )
 
 
 def test_an_oblique_forest_finds_the_difference_of_like_columns():

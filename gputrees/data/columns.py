@@ -101,7 +101,7 @@ def factorize(
             f"({error}). Flatten that column or drop it."
         ) from None
     check_levels(len(places), name)
-    present = [value for value in places if not is_missing(value)]
+    present = [value for value in places if type(value) is str or not is_missing(value)]
     levels = sort_levels(present) if declared is None else list(declared)
     places.update((level, place) for place, level in enumerate(levels))
     codes = np.fromiter(map(places.__getitem__, values), np.int64, len(values))

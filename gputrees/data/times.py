@@ -27,6 +27,8 @@ ALL_TIMES = (*ALL_DATES, DURATIONS, TIMES)
 
 
 def measure_of(value: Any) -> str:
+    if type(value) is str:  # a column may have millions
+        return NUMBERS
     if isinstance(value, datetime.date | np.datetime64 | pd.Period):
         return ZONED_DATES if getattr(value, "tzinfo", None) else DATES
     if isinstance(value, datetime.timedelta | np.timedelta64):

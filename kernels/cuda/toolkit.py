@@ -9,9 +9,10 @@ if not hasattr(np, "row_stack"):  # numba-cuda 0.30 needs this name, which NumPy
 import numba_cuda
 from cuda.bindings import driver
 from numba import cuda
-from numba.cuda import codegen, compiler, dispatcher, extending, libdevice
+from numba.cuda import cgutils, codegen, compiler, dispatcher, extending, libdevice, lowering
 
 __all__ = [
+    "cgutils",
     "codegen",
     "compiler",
     "cuda",
@@ -20,5 +21,6 @@ __all__ = [
     "driver",
     "extending",
     "libdevice",
+    "lowering",
     "numba_cuda",
 ]

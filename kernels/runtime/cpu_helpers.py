@@ -13,7 +13,7 @@ from typing import Any
 
 import llvmlite.binding as llvm
 from numba import config
-from numba.core import compiler, ir
+from numba.core import cgutils, compiler, ir, lowering
 from numba.core import typed_passes as typed
 from numba.core import untyped_passes as untyped
 from numba.core.codegen import JITCodeLibrary
@@ -24,6 +24,7 @@ from numba.extending import intrinsic
 from . import cache
 from .binding import Function
 from .helpers import Helper, caller_of, fold_constants, helper_of
+from .lowering import ShortLowering, call_unchecked, whole_arguments
 
 # The levels of x86-64 that a wheel is compiled for, and what each adds to the one before.
 LEVELS = {
@@ -130,6 +131,31 @@ class FoldConstants(FunctionPass):
         return True
 
 
+def for_helpers(context: Any) -> Any:
+    return context.subtarget(get_arg_packer=partial(whole_arguments, context))
+
+
+class Lower(ShortLowering, lowering.Lower):
+    cgutils = cgutils
+
+    def setup_function(self, fndesc: Any) -> None:
+        """Only a helper's own arguments come whole: it may call functions of Numba's too."""
+        usual = self.context
+        self.context = for_helpers(usual) if self.flags.no_cpython_wrapper else usual
+        super().setup_function(fndesc)
+        self.fnargs = super().extract_function_arguments()
+        self.context = usual
+
+    def extract_function_arguments(self) -> Any:
+        return self.fnargs
+
+
+@register_pass(mutates_CFG=True, analysis_only=False)
+class Lowering(typed.NativeLowering):
+    _name = "gputrees_lowering"
+    lowering_class = Lower
+
+
 PASSES = (
     untyped.TranslateByteCode,
     untyped.FixupArgs,
@@ -139,7 +165,7 @@ PASSES = (
     untyped.ReconstructSSA,
     typed.NopythonTypeInference,
     typed.PreLowerStripPhis,
-    typed.NativeLowering,
+    Lowering,
     typed.NoPythonBackend,
 )
 
@@ -159,9 +185,11 @@ class LeanCompiler(compiler.CompilerBase):
 
 def build_call(context: Any, builder: Any, result: Any, values: list[Any]) -> Any:
     context.add_linking_libs([result.library])
-    if config.BOUNDSCHECK:  # otherwise nothing raises, and a test for it would cost time
+    context = for_helpers(context)
+    if config.BOUNDSCHECK:
         return context.call_internal(builder, result.fndesc, result.signature, values)
-    return context.call_internal_no_propagate(builder, result.fndesc, result.signature, values)[1]
+    function = context.declare_function(builder.module, result.fndesc)
+    return call_unchecked(context, builder, function, result.signature.return_type, values)
 
 
 def compile_helper(function: Function, kinds: tuple[Any, ...], kind: type[Text]) -> Helper:

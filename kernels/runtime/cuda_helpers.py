@@ -7,9 +7,10 @@ every chain of calls that leads to it.
 from functools import cached_property
 from typing import Any
 
-from ..cuda.toolkit import codegen, compiler, extending
+from ..cuda.toolkit import cgutils, codegen, compiler, extending, lowering
 from .binding import Function
 from .helpers import caller_of, fold_constants, helper_of
+from .lowering import ShortLowering, call_unchecked, whole_arguments
 from .references import Reference
 
 
@@ -44,6 +45,17 @@ class FoldConstants(compiler.FunctionPass):
         return True
 
 
+@compiler.register_pass(mutates_CFG=True, analysis_only=False)
+class Lowering(compiler.CUDANativeLowering):
+    _name = "gputrees_cuda_lowering"
+    lowering_class = type("Lower", (ShortLowering, lowering.CUDALower), {"cgutils": cgutils})
+
+
+class WholeArguments(compiler.CUDACallConv):
+    def _get_arg_packer(self, kinds: Any) -> Any:
+        return whole_arguments(self.context, kinds)
+
+
 class LeanCompiler(compiler.CUDACompiler):
     def define_pipelines(self) -> list[Any]:
         passes = compiler.PassManager("lean")
@@ -57,7 +69,7 @@ class LeanCompiler(compiler.CUDACompiler):
             compiler.NopythonTypeInference,
             compiler.PreLowerStripPhis,
             compiler.CreateLibrary,
-            compiler.CUDANativeLowering,
+            Lowering,
             compiler.CUDABackend,
         ):
             passes.add_pass(step)
@@ -67,7 +79,8 @@ class LeanCompiler(compiler.CUDACompiler):
 
 def build_call(context: Any, builder: Any, result: Any, values: list[Any]) -> Any:
     context.add_linking_libs([result.library])
-    return context.call_internal(builder, result.fndesc, result.signature, values)
+    function = result.fndesc.declare_function(builder.module)
+    return call_unchecked(context, builder, function, result.signature.return_type, values)
 
 
 def holds_reference(kind: Any) -> bool:
@@ -85,7 +98,7 @@ def as_helper(function: Function, inlines: bool) -> Any:
         flags.no_rewrites = True
         flags.compute_capability = compiler.get_current_device().compute_capability
         contexts = compiler.cuda_target.typing_context, compiler.cuda_target.target_context
-        options = {"call_conv": compiler.CUDACallConv(contexts[1]), "abi_info": {}}
+        options = {"call_conv": WholeArguments(contexts[1]), "abi_info": {}}
         result = compiler.compile_extra(
             *contexts, function, kinds, None, flags, {}, pipeline_class=LeanCompiler, **options
         )

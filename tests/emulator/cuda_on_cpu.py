@@ -173,6 +173,8 @@ def retarget(text):
 
 def fuse(function):
     """Fuse every multiply-add in one function's IR, even where the product has other uses, as a GPU may."""
+    if "fmul contract" not in function:
+        return function
     found = re.findall(rf"\n  {OPERAND} = fmul contract \w+ {OPERAND}, {OPERAND}", function)
     products = {p: (a, b) for p, a, b in found}
 
@@ -213,8 +215,11 @@ def simplify(module, inlines):
 
 @cache
 def host_module(text):
-    """Most functions serve many kernels."""
-    module = simplify(llvm.parse_assembly(retarget(text)), False)
+    """Most functions serve many kernels. `fuse` needs only those inlined that pass floats."""
+    text = retarget(text)
+    if not re.search(r"^define .*\b(float|double)\b", text, flags=re.M):
+        text = text.replace(" alwaysinline", "")
+    module = simplify(llvm.parse_assembly(text), False)
     for function in module.functions:
         if not function.is_declaration and len(str(function)) < SHORT_FUNCTION:
             function.add_function_attribute("alwaysinline")
