@@ -15,6 +15,7 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 LANES: Any = Slot("LANES")  # in a team
 TILE: Any = Slot("TILE")  # the most samples that one team takes
+ROOT_HALF_BITS = 0x3F3504F3  # as a float32
 
 
 def team_kernel(function: Function) -> Function:
@@ -57,8 +58,14 @@ def float_of(bits: int) -> Any:
 
 
 def rough_log2(x: Any) -> Any:
-    """Of a float32, to about its last bits, in which devices differ. Only for screening."""
-    return np.log2(x)
+    """Of a float32, within 2**-19 and some last bits, in which devices differ. For screening."""
+    bits = np.float32(x).view(np.int32)
+    exponent = np.int32(np.int32(bits - ROOT_HALF_BITS) >> 23)
+    mantissa = np.int32(bits - (exponent << 23)).view(np.float32)
+    ratio = (mantissa - np.float32(1.0)) / (mantissa + np.float32(1.0))
+    square = ratio * ratio
+    series = np.float32(2.88539) + square * (np.float32(0.961797) + square * np.float32(0.577078))
+    return np.float32(exponent) + ratio * series
 
 
 def rough_inverse_root(x: Any) -> Any:

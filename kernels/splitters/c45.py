@@ -8,6 +8,8 @@ import numpy as np
 from ..common.maths import LN2, log, x_log_x
 from ..common.primitives import (
     LANES,
+    bits_of,
+    float_of,
     lane,
     product,
     rough_log2,
@@ -26,6 +28,7 @@ from ..layout import (
     Codes,
     Search,
     Span,
+    Sums,
 )
 from ..objectives.scoring import between, judge_table, undivided, weight_between
 from ..tree.device import device
@@ -47,44 +50,84 @@ def gain_ratio(gain: float, job: Job, known_weight: float, size_terms: float) ->
     return gain / information if information > 0.0 else 0.0
 
 
-def rough_term(share: Any) -> Any:
+def rough_term(count: Any, per_count: Any) -> Any:
+    share = np.float32(np.int32(count)) * per_count
     return share * rough_log2(max(share, np.float32(1e-30)))
 
 
-def bound_gains(job: Job, limits: Limits, cuts: Span, scores: Array) -> float:
-    """As `score_each_cut`, but in float32, and never below the gain. Returns this lane's greatest.
+def slack_of(sums: Sums) -> float:
+    """In bits. A rough term p log p is off by under 2**-19 p, 2**-21 p (1 - log p), and 2**-24.
+    Over the classes of two sides, those sides and the undivided node, that is less than this."""
+    return (sums.n_columns + 24) * 2.0**-20
 
-    A term p log p is off by under 2**-21 of p (1 - log p). Over all classes of two sides, with
-    those sides' own terms and the undivided node's, that is far less than the slack.
-    """
+
+def bound_gains(job: Job, n_classes: int, limits: Limits, cuts: Span, scores: Array) -> float:
+    """As `score_each_cut`, but in float32, and never below the gain. Returns this lane's top."""
     sums = job.sums
     end = np.uint64(job.run.end)
     weight = weight_between(sums, job.run.first, job.run.end)
-    per_weight = np.float32(1.0) / np.float32(weight)
-    slack = np.float32(sums.n_columns + 24) * np.float32(2.0**-20)
-    for column in range(WEIGHT, sums.n_columns):
-        slack -= rough_term(
-            np.float32(sums.cells[np.uint64(column * sums.stride) + end]) * per_weight
-        )
-    top = NO_SPLIT
+    shift = max((bits_of(weight) >> 52) - 1052, 0)  # which leaves 30 bits
+    whole, least = np.int64(weight), np.int64(math.ceil(limits.weight))
+    per_count = np.float32(1.0) / np.float32(whole >> shift)
+    slack = np.float32(slack_of(sums))
+    for column in range(WEIGHT, WEIGHT + n_classes):
+        slack -= rough_term(sums.cells[np.uint64(column * sums.stride) + end] >> shift, per_count)
+    top = bits_of(NO_SPLIT)
     for place in range(cuts.first + lane(), cuts.end, LANES):
         bound = slack
-        left_weight = 0
-        for column in range(WEIGHT, sums.n_columns):
+        on_left = 0
+        for column in range(WEIGHT, WEIGHT + n_classes):
             base = np.uint64(column * sums.stride)
-            left = sums.cells[base + np.uint64(place)]
-            bound += rough_term(np.float32(left) * per_weight)
-            bound += rough_term(np.float32(sums.cells[base + end] - left) * per_weight)
-            left_weight += left
-        on_left, on_right = float(left_weight), weight - float(left_weight)
-        bound -= rough_term(np.float32(on_left) * per_weight)
-        bound -= rough_term(np.float32(on_right) * per_weight)
-        is_cut = both_reach(on_left, on_right, limits.weight)
-        scores[np.uint64(place)] = score = (
-            product(np.float64(bound), LN2 * weight) if is_cut else NO_SPLIT
+            left, total = sums.cells[base + np.uint64(place)], sums.cells[base + end]
+            on_left += left
+            left = np.uint64(left) >> np.uint64(shift)
+            bound += rough_term(left, per_count) + rough_term(
+                (total >> shift) - np.int32(left), per_count
+            )
+        left = np.uint64(on_left) >> np.uint64(shift)
+        bound -= rough_term(left, per_count) + rough_term(
+            (whole >> shift) - np.int32(left), per_count
         )
-        top = max(top, score)
-    return top
+        score = product(np.float64(bound), LN2 * weight)
+        scores[np.uint64(place)] = score = (
+            score if both_reach(on_left, whole - on_left, least) else NO_SPLIT
+        )
+        top = max(top, bits_of(score))
+    return float_of(top)
+
+
+def last_record(
+    job: Job, limits: Limits, cuts: Span, scores: Array, floor: float
+) -> tuple[float, int]:
+    """J48 keeps a running record, which a cut must beat by a tolerance. `scores` are no less than
+    the gains. Those up to `floor` cannot matter if the first above it is a record for certain;
+    if that is not so, the gain returned is 0."""
+    tolerance = product(TOLERANCE * LN2, job.weight)
+    whole = undivided(GAIN, job.sums, job.run.first, job.run.end, job.scale)
+    best, cut = 0.0, 0
+    hurdle = max(floor, tolerance)
+    base = cuts.first
+    while True:  # take the lanes that break it in order
+        breaker = -1
+        gain = NO_SPLIT
+        while base < cuts.end and breaker < 0:  # apart, so that a warp's lone threads meet again
+            gain = scores[np.uint64(base + lane())] if base + lane() < cuts.end else NO_SPLIT
+            _, breaker = team_first(gain > hurdle, gain)
+            base += LANES
+        if breaker < 0:
+            return best, cut
+        if gain > hurdle:
+            gain = cut_score(
+                whole, job.sums, job.run, candidate_of(base - LANES + lane(), 0), limits
+            )
+        while True:
+            record, breaker = team_first(gain > hurdle, gain)
+            if breaker < 0:
+                break
+            if record <= floor + tolerance:
+                return 0.0, 0
+            best, cut = record, candidate_of(base - LANES + breaker, 0)
+            hurdle = best + tolerance
 
 
 def find_cut(search: Search, job: Job, cuts: Span, workspace: Workspace) -> Found:
@@ -97,12 +140,15 @@ def find_cut(search: Search, job: Job, cuts: Span, workspace: Workspace) -> Foun
     limits = Limits(1.0, max(job.limits.weight, tenth - TOLERANCE / params.unit))
     tolerance = product(TOLERANCE * LN2, job.weight)
     bin_start = codes.bin_start[job.feature]
+    scores = workspace.scores
+    n_classes = job.sums.n_columns - WEIGHT
     if device.screens:
-        top = bound_gains(job, limits, cuts, workspace.scores)
+        top = bound_gains(job, n_classes, limits, cuts, scores)
+    elif n_classes == 2:  # a constant lets the CPU's loop vectorise
+        top = bound_gains(job, 2, limits, cuts, scores)
     else:
         top, _ = device.list_scores(GAIN, job, limits, (cuts, 0), workspace)
     team_sync()
-    scores = workspace.scores
     least, greatest = codes.least[bin_start:], codes.greatest[bin_start:]
     top, _ = team_best(top, 0)
     penalty = 0.0
@@ -121,29 +167,12 @@ def find_cut(search: Search, job: Job, cuts: Span, workspace: Workspace) -> Foun
     team_sync()
     if top - penalty <= tolerance:
         return Found(NO_SPLIT, 0.0, math.nan, 0)
-    whole = undivided(GAIN, job.sums, run.first, run.end, job.scale)
-    best = 0.0
-    cut = 0
-    base = cuts.first
-    while True:  # J48 keeps a running record, so take the lanes that break it in order
-        breaker = -1
-        gain = NO_SPLIT
-        while base < cuts.end and breaker < 0:  # apart, so that a warp's lone threads meet again
-            gain = scores[np.uint64(base + lane())] if base + lane() < cuts.end else NO_SPLIT
-            _, breaker = team_first(gain > best + tolerance, gain)
-            base += LANES
-        if breaker < 0:
+    floor = max(top - product(3.0 * slack_of(job.sums) * LN2, job.weight), 0.0)
+    while True:
+        best, cut = last_record(job, limits, cuts, scores, floor)
+        if best or not floor:
             break
-        if device.screens:  # noqa: SIM102
-            if gain > best + tolerance:
-                gain = cut_score(
-                    whole, job.sums, run, candidate_of(base - LANES + lane(), 0), limits
-                )
-        while True:
-            record, breaker = team_first(gain > best + tolerance, gain)
-            if breaker < 0:
-                break
-            best, cut = record, candidate_of(base - LANES + breaker, 0)
+        floor = 0.0
     best -= penalty
     if best <= tolerance:
         return Found(NO_SPLIT, 0.0, math.nan, cut)
