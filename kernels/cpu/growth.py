@@ -24,9 +24,9 @@ from .depth_first import (
     Source,
     take_steps,
 )
-from .narrow_search import new_byte_scratch
 from .scoring import ROUND, new_cuts
 from .search import WINDOW, Scratch
+from .segments import new_byte_scratch
 from .tabulate import new_counters
 
 if TYPE_CHECKING:
@@ -48,7 +48,7 @@ def new_workspace(
         counters=new_counters(counted[0], n_columns, *counted[1:]),
         cuts=cuts,
         totals=np.zeros((3, n_columns), np.int64),
-        of_bytes=new_byte_scratch(of_bytes[0], n_columns, of_bytes[1]),
+        of_bytes=new_byte_scratch(of_bytes[0], n_columns, *of_bytes[1:]),
         drawn=np.empty((2, n_drawn), np.int32),
     )
     return Workspace(
@@ -84,10 +84,12 @@ class CpuGrowth(StepGrowth):
         """With many classes, wide features are sorted and searched in windows, if they can be."""
         search, methods = self.search, self.methods
         n_columns = search.roots.totals.shape[1]
+        n_drawn_rows = power_of_two_from(self.max_rows) * splitter_of(search.params).draws_cut
         if search.is_plain:
             of_bytes = (
                 methods.usual_byte_codes,
                 np.dtype(self.pools.values.dtype.str.replace("f", "i")),
+                n_drawn_rows,
             )
             return n_columns, 0, (0, 0, 0, False), of_bytes, search.params.n_drawn
         n_counted, n_entries = methods.max_unlisted_codes, methods.max_codes
@@ -98,7 +100,7 @@ class CpuGrowth(StepGrowth):
         n_places = max(n_entries, 3 * methods.max_grouped_codes + STEPS_AT_ONCE) + ROUND
         of_sparse = search.codes.n_sparse_rows, bool(search.params.n_targets > 1)
         counted = n_counted, power_of_two_from(self.max_rows), *of_sparse
-        of_bytes = methods.usual_byte_codes, np.dtype(np.int64)
+        of_bytes = methods.usual_byte_codes, np.dtype(np.int64), n_drawn_rows
         return n_columns, n_places, counted, of_bytes, search.params.n_drawn
 
     def source(self, nodes: Array, positions: Array, max_claimed: Array) -> Source:

@@ -21,6 +21,7 @@ from ..tree.search import clear_candidate, group_entries, search_table
 from ..tree.tables import summands_of, tabulate_sorted
 from . import narrow_search
 from .scoring import Cuts, NodeSums, first_with, list_scored, score_cuts, top_score
+from .segments import ByteScratch
 from .tabulate import (
     Counters,
     fetch_codes,
@@ -40,7 +41,7 @@ class Scratch(NamedTuple):
     counters: Counters
     cuts: Cuts  # whose sums and scores are the workspace's
     totals: Array  # (3, columns) int64: of the cuts being scored, before a window, and missing
-    of_bytes: narrow_search.ByteScratch
+    of_bytes: ByteScratch
     drawn: Array  # (2, drawn features) int32: the features and slots of byte columns
 
 
