@@ -102,7 +102,8 @@ class CartPruning:
             ]
             folds = [Fold(weights * training, weights * held_out) for training, held_out in masks]
             return [fold for fold in folds if fold.training.any() and fold.held_out.any()]
-        places = np.argsort(np.argsort(hashes(stream(key, FOLD_STREAM), len(rows))[0]))
+        rows = rows[np.argsort(hashes(stream(key, FOLD_STREAM), len(rows))[0])]
+        places = np.arange(len(rows))
         number = np.full(len(weights), -1)
         n_folds = min(self.n_folds, len(rows))
         number[rows] = places % n_folds

@@ -156,7 +156,7 @@ def with_own_rule(stump: Draft, column: int, division: Division, is_cut: bool, r
             np.array(division.keys),
             np.array(division.branches, np.int32),
         )
-        lookups = join_lookups(np, [own, lookups])
+        lookups = join_lookups([own, lookups])
         lookups = lookups._replace(lookup_start=np.delete(lookups.lookup_start, 1))
     return stump._replace(lookups=lookups)
 

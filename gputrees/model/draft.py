@@ -1,6 +1,6 @@
 """Trees with a record for every node, which is how they are grown, pruned and read."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -19,79 +19,71 @@ class Draft(NamedTuple):
     lookups: Lookups  # `lookup_start` is by node
 
 
-def spans(xp: Any, first: Array, counts: Array) -> tuple[Array, Array]:
-    """Lay the ranges first[i]:first[i] + counts[i] end to end. Return their starts, and them."""
-    start = starts_of(xp, counts)
-    places = xp.arange(int(start[-1]))
-    return start, places + (first - start[:-1])[xp.searchsorted(start, places, side="right") - 1]
+def spans(first: Array, counts: Array) -> Array:
+    """The ranges first[i]:first[i] + counts[i], end to end."""
+    start = starts_of(np, counts)
+    return np.arange(start[-1]) + np.repeat(first - start[:-1], counts)
 
 
-def take_lookups(xp: Any, lookups: Lookups, picks: Array, lookup_start: Array) -> Lookups:
-    first = lookups.entry_start[picks]
-    entry_start, entries = spans(xp, first, lookups.entry_start[picks + 1] - first)
+def move_lookups(lookups: Lookups, sources: Array, targets: Array, n_owners: int) -> Lookups:
+    """Hand the lookups of each of `sources` to the matching one of the ascending `targets`."""
+    counts = np.zeros(n_owners, np.int64)
+    counts[targets] = source_counts = np.diff(lookups.lookup_start)[sources]
+    picks = spans(lookups.lookup_start[sources], source_counts)
+    n_entries = np.diff(lookups.entry_start)[picks]
+    entries = spans(lookups.entry_start[picks], n_entries)
     return Lookups(
-        lookup_start,
+        starts_of(np, counts),
         lookups.lookup_feature[picks],
         lookups.lookup_default[picks],
         lookups.lookup_agreement[picks],
-        entry_start,
+        starts_of(np, n_entries),
         lookups.entry_key[entries],
         lookups.entry_branch[entries],
     )
 
 
-def move_lookups(
-    xp: Any, lookups: Lookups, sources: Array, targets: Array, n_owners: int
-) -> Lookups:
-    """Hand the lookups of each of `sources` to the matching one of the ascending `targets`."""
-    first = lookups.lookup_start[sources]
-    counts = xp.zeros(n_owners, np.int64)
-    counts[targets] = source_counts = lookups.lookup_start[sources + 1] - first
-    return take_lookups(xp, lookups, spans(xp, first, source_counts)[1], starts_of(xp, counts))
-
-
-def join_lookups(xp: Any, parts: list[Lookups]) -> Lookups:
+def join_lookups(parts: list[Lookups]) -> Lookups:
     """The owners of the parts follow one another."""
     fields = (
-        starts_of(xp, xp.concatenate([xp.diff(array) for array in arrays]))
+        starts_of(np, np.concatenate([np.diff(array) for array in arrays]))
         if name.endswith("_start")
-        else xp.concatenate(arrays)
+        else np.concatenate(arrays)
         for name, arrays in zip(Lookups._fields, zip(*parts, strict=True), strict=True)
     )
     return Lookups(*fields)
 
 
-def pack(xp: Any, draft: Draft, order: Array, like: Trees, is_detailed: bool) -> Trees:
+def pack(draft: Draft, order: Array, like: Trees, is_detailed: bool) -> Trees:
     """Keep the nodes in `order`, which is by tree and breadth first. `like` gives the rest."""
-    position = xp.zeros(len(draft.child), np.int64)
-    position[order] = xp.arange(len(order))
+    position = np.zeros(len(draft.child), np.int64)
+    position[order] = np.arange(len(order))
     tree = draft.tree[order]
-    node_start = xp.searchsorted(tree, xp.arange(len(like.ranks) + 1))
-    slot_start = starts_of(xp, xp.diff(node_start) // 2)
-    at = xp.flatnonzero(draft.splits.n_branches[order])
+    node_start = np.searchsorted(tree, np.arange(len(like.ranks) + 1))
+    slot_start = starts_of(np, np.diff(node_start) // 2)
+    at = np.flatnonzero(draft.splits.n_branches[order])
     source = order[at]
     n_slots = int(slot_start[-1])
     first_child = position[draft.child[source]]
-    child = xp.zeros(len(order), np.int32)
+    child = np.zeros(len(order), np.int32)
     child[at] = first_child - node_start[tree[at]]
     slot = slot_start[tree[at]] + (child[at] >> 1)
 
     def by_slot(name: str) -> Array:
         field = getattr(draft.splits, name)
-        packed = xp.zeros(n_slots, field.dtype)
+        packed = np.zeros(n_slots, field.dtype)
         packed[slot] = field[source]
         return packed
 
     fields = {name: by_slot(name) for name in ("feature", "threshold", "fallback")}
     if is_detailed:
         fields |= {name: by_slot(name) for name in ("n_branches", "score", "log_p")}
-        parent = xp.full(len(order), -1, np.int32)
-        has_parent = xp.arange(len(order)) > node_start[tree]
-        owners = at[xp.searchsorted(first_child, xp.flatnonzero(has_parent), side="right") - 1]
-        parent[has_parent] = owners - node_start[tree[owners]]
+        parent = np.full(len(order), -1, np.int32)
+        owners = np.repeat(at, draft.splits.n_branches[source])
+        parent[np.arange(len(order)) > node_start[tree]] = owners - node_start[tree[owners]]
         fields |= {
             "parent": parent,
-            "lookups": move_lookups(xp, draft.lookups, source, slot, n_slots),
+            "lookups": move_lookups(draft.lookups, source, slot, n_slots),
         }
     values = draft.values[order].astype(like.values.dtype, copy=False)
     return like._replace(
@@ -126,7 +118,7 @@ def unpack(trees: Trees) -> Draft:
         log_p=by_node(trees.log_p, np.nan),
     )
     lookups = (
-        move_lookups(np, trees.lookups, slot, at, n_nodes)
+        move_lookups(trees.lookups, slot, at, n_nodes)
         if is_detailed
         else no_lookups(np, n_nodes + 1)
     )
@@ -138,7 +130,7 @@ def unpack(trees: Trees) -> Draft:
 def layers_of(draft: Draft) -> list[Array]:
     """The nodes that the roots still reach, depth by depth."""
     layers = [np.flatnonzero(np.diff(draft.tree, prepend=-1))]
-    while len(below := spans(np, draft.child[layers[-1]], draft.splits.n_branches[layers[-1]])[1]):
+    while len(below := spans(draft.child[layers[-1]], draft.splits.n_branches[layers[-1]])):
         layers.append(below)
     return layers
 
@@ -147,7 +139,7 @@ def parents_of(draft: Draft) -> Array:
     """-1 for a root."""
     n_branches = draft.splits.n_branches
     parents = np.full(len(draft.child), -1)
-    parents[spans(np, draft.child, n_branches)[1]] = np.repeat(np.arange(len(parents)), n_branches)
+    parents[spans(draft.child, n_branches)] = np.repeat(np.arange(len(parents)), n_branches)
     return parents
 
 
@@ -158,4 +150,4 @@ def repack(draft: Draft, like: Trees, stays_split: Array) -> Trees:
     )
     reached = np.concatenate(layers_of(draft))
     order = reached[np.argsort(draft.tree[reached], kind="stable")]
-    return pack(np, draft, order, like, like.is_detailed)
+    return pack(draft, order, like, like.is_detailed)

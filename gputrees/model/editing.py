@@ -39,13 +39,13 @@ def grafted(fitted: Fitted, subtrees: dict[int, Draft]) -> tuple[Fitted, Array]:
     source[list(subtrees)] = starts[1:-1]
     child = np.concatenate([d.child + start for d, start in zip(drafts, starts, strict=False)])
     fields = zip(*(draft.splits for draft in drafts), strict=True)
-    lookups = join_lookups(np, [draft.lookups for draft in drafts])
+    lookups = join_lookups([draft.lookups for draft in drafts])
     whole = Draft(
         tree=np.zeros(len(source), np.int64),
         child=child[source],
         values=np.concatenate([draft.values for draft in drafts]),
         splits=Splits(*(np.concatenate(parts)[source] for parts in fields)),
-        lookups=move_lookups(np, lookups, source, np.arange(len(source)), len(source)),
+        lookups=move_lookups(lookups, source, np.arange(len(source)), len(source)),
     )
     like = like._replace(is_detailed=like.is_detailed or len(lookups.lookup_feature) > 0)
     reached = np.concatenate(layers_of(whole))

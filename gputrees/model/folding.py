@@ -102,7 +102,7 @@ def set_channels(draft: Draft, at: Array, n_levels: Array) -> tuple[Tests, list[
         table[:] = np.bincount(place, other[own].astype(np.int64) << bit[own])[:, None]
         first = lookups.entry_start[lookup[own]]
         counts = lookups.entry_start[lookup[own] + 1] - first
-        entries, owner = spans(np, first, counts)[1], np.repeat(np.arange(len(own)), counts)
+        entries, owner = spans(first, counts), np.repeat(np.arange(len(own)), counts)
         flips = (lookups.entry_branch[entries] != other[own][owner]) << bit[own][owner]
         cells = place[owner], lookups.entry_key[entries].astype(np.int64) + 1
         np.bitwise_xor.at(table, cells, flips.astype(np.uint8))

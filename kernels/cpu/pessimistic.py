@@ -109,6 +109,21 @@ def divide(tree: Trees, node: int, first: int, end: int, work: Descent, top: int
     has_all = not is_cut and is_coded(tree.lookups, tree.lookups.lookup_start[slot])
     for i in range(np.uint64(first), np.uint64(end)):  # apart, so that the waits for rows overlap
         values[i] = X[np.uint64(rows[i]), np.uint32(feature)]
+    n_right = 0
+    for i in range(np.uint64(first), np.uint64(end * is_cut)):
+        n_spread += math.isnan(values[i])
+        n_right += side_of_value(values[i], threshold)
+    if is_cut and n_spread == 0 and 2 * end - first <= len(rows):
+        left, right = end, 2 * end - first - n_right
+        top = put_task(work, top, child, left, right, ENTER)
+        top = put_task(work, top, child + 1, right, right + n_right, ENTER)
+        for i in range(np.uint64(first), np.uint64(end)):
+            side = side_of_value(values[i], threshold)
+            moved = np.uint64(left + (right - left & -side))
+            rows[moved], weights[moved] = rows[i], weights[i]
+            left, right = left + 1 - side, right + side
+        return top
+    n_spread = 0
     for i in range(np.uint64(first), np.uint64(end)):
         if math.isnan(values[i]):
             branches[i] = SPREAD
@@ -134,8 +149,8 @@ def divide(tree: Trees, node: int, first: int, end: int, work: Descent, top: int
     for i in range(np.uint64(first), np.uint64(end)):
         if branches[i] != SPREAD:
             moved = np.uint64(cursor[np.uint32(branches[i])])
+            cursor[np.uint32(branches[i])] = moved + np.uint64(1)
             rows[moved], weights[moved] = rows[i], weights[i]
-            cursor[np.uint32(branches[i])] += 1
             continue
         for branch in range(n_branches):
             if known[branch] > 0.0:

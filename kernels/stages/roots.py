@@ -47,11 +47,12 @@ def pack_roots(
     stop = np.uint32(end - start[tree])
     count = count_taken(tree_weights, base, end - start[tree])
     place = np.uint64(team_sum(add_to(cursors, tree, count) if lane() == 0 else 0))
+    last = place + np.uint64(count)
     row = np.uint32(base + lane())
     for _ in range((end - first + LANES - 1) // LANES):
         weight = tree_weights[row] if row < stop else 0
         n_before, n_taken = team_count(weight != 0)
-        if weight:
+        if weight != 0 if LANES > 1 else place < last:  # a lone thread need not branch
             samples.row[place + n_before] = row
             samples.packed[place + n_before] = pack_sample(weight, labels[row])
         place = place + n_taken

@@ -89,22 +89,23 @@ def count_branches(search: Search, node: Any, layer: Layer, pools: Pools) -> Non
     team_sync()
     end = node.end
     weighs = missing.spreads and node.n_undecided > 0
-    is_counted = LANES == 1 and node.n_branches == 2 and node.n_undecided == 0
-    if is_counted:  # in a vector loop
-        n_right = 0
-        for sample in range(np.uint64(node.first), np.uint64(end)):
-            n_right += routes[sample]
-        counts[0], counts[1] = end - node.first - n_right, n_right
-    for base in range(end if is_counted else node.first, end, LANES):
+    is_counted = LANES == 1 and node.n_branches == 2 and not weighs
+    for base in range(end if is_counted and not node.n_undecided else node.first, end, LANES):
         i = clamped(base + lane(), end)
         branch = STOP
         if is_inside(base + lane(), end):
             branch = routes[i]
             if branch < 0:
                 routes[i] = branch = missing.route(search, pools, node, search.samples.row[i])
-        team_claim(counts, branch)
+        if not is_counted:
+            team_claim(counts, branch)
         if weighs:
             team_tally(weights, branch, weight_of(packed[i]))
+    if is_counted:  # in a vector loop
+        n_left = n_right = 0
+        for sample in range(np.uint64(node.first), np.uint64(end)):
+            n_left, n_right = n_left + (routes[sample] == 0), n_right + (routes[sample] == 1)
+        counts[0], counts[1] = n_left, n_right
     team_sync()
 
 
@@ -143,6 +144,18 @@ def move_samples(search: Search, node: Any, layer: Layer, pools: Pools) -> None:
     weights = layer.children.tallies[WEIGHTS][node.child_place :]
     end = node.end
     n_spread = 0
+    if LANES == 1 and node.n_branches == 2 and not (missing.spreads and node.n_undecided):
+        left, right = children[0].first, children[1].first
+        n_left = n_right = 0  # in registers, where cursors would wait for each other
+        for sample in range(np.uint64(node.first), np.uint64(end)):
+            side = routes[sample]
+            if side >= 0:
+                position = n_left + (n_right - n_left & -side)
+                moved = np.uint64(left + (right - left & -side) + position)
+                rows[moved], packed[moved] = rows[sample], packed[sample]
+                routes[sample] = position << 32 | side
+                n_left, n_right = n_left + 1 - side, n_right + side
+        return
     for base in range(node.first, end, LANES):
         i = clamped(base + lane(), end)
         branch = routes[i] if is_inside(base + lane(), end) else STOP

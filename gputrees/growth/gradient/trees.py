@@ -77,7 +77,7 @@ def packed(draft: Draft, like: Trees, is_detailed: bool) -> Trees:
     scores = draft.values[:, SPLIT_GAIN] / draft.values[:, NODE_WEIGHT]
     draft = draft._replace(splits=draft.splits._replace(score=scores))
     by_tree = like._replace(ranks=np.zeros((draft.tree[-1] + 1, 0), np.int32))
-    trees = pack(np, draft, np.arange(len(draft.tree)), by_tree, is_detailed)
+    trees = pack(draft, np.arange(len(draft.tree)), by_tree, is_detailed)
     return trees._replace(ranks=like.ranks)
 
 
