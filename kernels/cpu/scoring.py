@@ -81,16 +81,18 @@ def pair_at(node: NodeSums, scored: Array, place: int, left: Array, start: int) 
     return Pair(left[first][start:], left[second][start:], float(node.totals[first]), second_total)
 
 
-def with_pair(pair: Pair, terms: Array, i: Any) -> tuple[float, float, float]:
-    cell = count_as_float(pair.first[i])
-    left = terms[0, i] + objective.term(cell)
-    right = terms[1, i] + objective.term(pair.first_total - cell)
-    if objective.n_amounts:
-        return left, right, 0.0
-    other = count_as_float(pair.second[i])
-    left += objective.term(other)
-    right += objective.term(pair.second_total - other)
-    return left, right, terms[2, i] + cell + other
+def add_terms(pair: Pair, terms: Array, count: int, is_first: bool) -> None:
+    for i in range(count):
+        cell = count_as_float(pair.first[i])
+        left, right = objective.term(cell), objective.term(pair.first_total - cell)
+        if not is_first:
+            left, right, cell = terms[0, i] + left, terms[1, i] + right, terms[2, i] + cell
+        if not objective.n_amounts:
+            other = count_as_float(pair.second[i])
+            left += objective.term(other)
+            right += objective.term(pair.second_total - other)
+            terms[2, i] = cell + other
+        terms[0, i], terms[1, i] = left, right
 
 
 def score_window(node: NodeSums, scored: Array, cuts: Cuts, start: int, count: int) -> None:
@@ -100,24 +102,17 @@ def score_window(node: NodeSums, scored: Array, cuts: Cuts, start: int, count: i
     weight = node.weight
     least = node.limits.weight
     n_together = 1 if objective.n_amounts else 2
-    last = len(scored) - 1 & -n_together
-    for place in range(0, last, n_together):
-        pair = pair_at(node, scored, place, cuts.left, start)
-        for i in range(count):
-            terms[0, i], terms[1, i], terms[2, i] = with_pair(pair, terms, i)
+    add_terms(pair_at(node, scored, 0, cuts.left, start), terms, count, True)
+    for place in range(n_together, len(scored), n_together):
+        add_terms(pair_at(node, scored, place, cuts.left, start), terms, count, False)
     whole_terms = 0.0
     for column in scored:
         whole_terms += objective.term(float(node.totals[np.uint64(column)]))
     purity = objective.purity(whole_terms, weight)
-    pair = pair_at(node, scored, last, cuts.left, start)
     for i in range(count):
-        left, right, on_left = with_pair(pair, terms, i)
-        on_left = count_as_float(weights[i]) if objective.n_amounts else on_left
-        gain = objective.pair_gain(purity, left, on_left, right, weight - on_left)
+        on_left = count_as_float(weights[i]) if objective.n_amounts else terms[2, i]
+        gain = objective.pair_gain(purity, terms[0, i], on_left, terms[1, i], weight - on_left)
         scores[i] = bits_of(gain if both_reach(on_left, weight - on_left, least) else NO_SPLIT)
-    for row in range(3 if last else 0):
-        for i in range(count):
-            terms[row, i] = 0.0
 
 
 @outlined

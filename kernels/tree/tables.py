@@ -23,6 +23,7 @@ from .device import device
 from .layout import Workspace
 
 AHEAD = 24  # samples
+CACHED = 1 << 16  # samples of a node, which need no fetching ahead
 
 
 class Summands(NamedTuple):
@@ -78,23 +79,28 @@ def tabulate_sorted(summands: Summands, keys: Array, workspace: Workspace, first
             rows[0] = cells[0] = other_cells[0] = 0
         count = n_rows = base = np.uint32(0)
         total = other_total = 0
+        previous = keys[0] if LANES == 1 and size else 0
         while base < size:
             position = np.uint32(base + lane())
             last = np.uint32(size - 1)
             key = keys[position if LANES == 1 else min(position, last)]
-            following = keys[min(np.uint32(position + 1), last)]
-            is_last = np.uint32(following >> 32) != np.uint32(key >> 32)
+            # A lone thread counts where codes begin, and a team where they end.
+            neighbour = previous if LANES == 1 else keys[min(np.uint32(position + 1), last)]
+            is_edge = np.uint32(neighbour >> 32) != np.uint32(key >> 32)
+            previous = key
             i = origin + np.uint32(key)
-            prefetch(all_packed, origin + np.uint32(keys[min(np.uint32(position + AHEAD), last)]))
+            if summands.span.end - summands.span.first > CACHED:
+                later = keys[min(np.uint32(position + AHEAD), last)]
+                prefetch(all_packed, origin + np.uint32(later))
             packed = all_packed[i] if is_inside(position, size) else 0
             through, added, other_through, other_added = team_scan_pair(
                 summand(summands, i, packed, label), summand(summands, i, packed, other_label)
             )
             has_weight = weight_of(packed) != 0
             rows_before, rows_added = team_count(has_weight)
-            n_before, n_ended = team_count(is_last)
-            if LANES == 1 or is_last or position == last:
-                entry = np.uint64(np.uint32(count + n_before))
+            n_before, n_ended = team_count(is_edge)
+            if LANES == 1 or is_edge or position == last:
+                entry = np.uint64(np.uint32(count + (n_ended if LANES == 1 else n_before)))
                 after = entry + np.uint64(1)
                 code[entry] = key >> 32
                 rows[after] = np.uint32(n_rows + rows_before + has_weight)
