@@ -21,6 +21,7 @@ from . import encode, predict, rounds, shards
 from .growth import CpuGrowth
 from .threads import Threads
 
+TRANSPOSED_CELLS = 1 << 15  # at a time, so that their rows stay in the cache
 MIN_SHARED = 40_000  # steps of work; less than this is done before a second thread could start
 PIECES_PER_THREAD = 16
 MIN_GROUP_CELLS = 150_000  # for each thread that shares a boosted tree
@@ -153,7 +154,11 @@ class CpuBackend(Backend):
         self.run(kernel, n_owners, *arguments, work=total)
 
     def gather_columns(self, X: Array, features: Array) -> Array:
-        return X.T[features]
+        columns = np.empty((len(features), len(X)), X.dtype)
+        step = max(256, TRANSPOSED_CELLS // len(features))
+        for first in range(0, len(X), step):
+            columns[:, first : first + step] = X[first : first + step].T[features]
+        return columns
 
     def encode(self, X: Array, codes: Codes) -> None:
         kernel = cpu_compiler.compiled(encode.encode_rows)

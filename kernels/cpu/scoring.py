@@ -39,7 +39,7 @@ class Cuts(NamedTuple):
 
     left: Array  # (columns + 1, cuts) int32 or int64, sums on the left; the last row is zeros
     scores: Array  # (cuts,) int64, their gains' bits, which order as the gains do
-    terms: Array  # (3, WINDOW) float64, zeros between uses: left and right terms, left weight
+    terms: Array  # (3, WINDOW) float64, of each cut: its left and right terms, and left weight
     columns: Array  # (columns + 1,) int64, those that this node needs
     best_left: Array  # (columns,) int64, of the best cut so far
 
