@@ -39,9 +39,8 @@ def client():
             dask.utils.get_mp_context().set_forkserver_preload(
                 ["gputrees", "dask.dataframe", "distributed"]
             )
-        client = dask.Client(**shape, dashboard_address="127.0.0.1:0", set_as_default=False)
-    with client:
-        yield client
+        with dask.Client(**shape, dashboard_address="127.0.0.1:0", set_as_default=False) as client:
+            yield client
 
 
 def assert_grows_alike(model, client):
@@ -222,7 +221,8 @@ def test_the_command_line_joins_a_scheduler(client, run, tmp_path):
 
 
 def test_a_local_cluster_is_the_default():
-    assert_grows_alike(gt.RandomForestClassifier(30), None)
+    with import_module("dask").config.set({"distributed.worker.multiprocessing-method": "spawn"}):
+        assert_grows_alike(gt.RandomForestClassifier(30), None)
 
 
 def test_adaboost_is_refused_by_name():

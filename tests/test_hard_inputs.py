@@ -163,7 +163,10 @@ def test_odd_columns_and_a_lone_row_of_a_class(classifier):
 def test_a_column_of_a_hundred_thousand_levels(n_classes, name):
     rng = np.random.default_rng(0)
     X = pd.DataFrame(
-        {"id": np.arange(100_000).astype(str), "x": rng.integers(0, n_classes, 100_000)}
+        {
+            "id": [f"c{number}" for number in range(100_000)],
+            "x": rng.integers(0, n_classes, 100_000),
+        }
     )
     y = np.where(rng.random(100_000) < 0.9, X["x"], rng.integers(0, n_classes, 100_000))
     assert clone(CLASSIFIERS[name]).set_params(device="cpu").fit(X, y).score(X, y) > 0.9

@@ -6,6 +6,7 @@ to compile as the kernel does.
 
 from typing import Any
 
+import numpy as np
 from numba import _dispatcher, config, typeof, types
 from numba.core import cgutils
 from numba.extending import NativeValue, unbox
@@ -40,7 +41,7 @@ def new_record(kind: Reference, source: Any, python: Any) -> NativeValue:
 def typed_as(dispatcher: Any, arguments: tuple[Any, ...]) -> Function:
     """A function of any integers and then one tuple, which must have just these types."""
     if config.DISABLE_JIT:
-        return dispatcher
+        return np.errstate(all="ignore")(dispatcher)
     key = dispatcher, _dispatcher.compute_fingerprint(arguments)
     if key not in ENTRY_POINTS:
         integers = [types.int64] * (dispatcher.py_func.__code__.co_argcount - 1)

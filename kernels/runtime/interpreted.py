@@ -8,19 +8,16 @@ from ..cpu import intrinsics
 from ..layout import Array
 from .binding import Function
 
+WIDENED = {np.dtype(letter).type for letter in "?bBhHiIlq"}
+
 
 def as_compiled(value: Any) -> Any:
     """NumPy keeps a small integer's width, and makes a float of mixed signs; Numba does neither."""
-    is_small = isinstance(value, np.integer | np.bool_) and not isinstance(value, np.uint64)
-    return int(value) if is_small else value
+    return int(value) if type(value) in WIDENED else value
 
 
 def as_helper(function: Function, _inlines: bool) -> Function:
-    def call(*arguments: Any) -> Any:
-        with np.errstate(all="ignore"):
-            return as_compiled(function(*map(as_compiled, arguments)))
-
-    return call
+    return lambda *arguments: as_compiled(function(*map(as_compiled, arguments)))
 
 
 def take_flags(flags: Array, word: int) -> int:

@@ -199,7 +199,7 @@ def host_machine():
     return llvm.Target.from_default_triple().create_target_machine(llvm.get_host_cpu_name(), features, jit=True)
 
 
-def simplify(module, inlines):
+def simplify(module, inlines, multiplies):
     """Enough to bring each product to its sum, for `fuse`. More would take longer than it saves."""
     machine = host_machine()
     module.triple, module.data_layout = machine.triple, str(machine.target_data)
@@ -207,7 +207,8 @@ def simplify(module, inlines):
     if inlines:
         passes.add_always_inliner_pass()
     passes.add_sroa_pass()
-    passes.add_instruction_combine_pass()
+    if multiplies:
+        passes.add_instruction_combine_pass()
     passes.add_simplify_cfg_pass()
     passes.run(module, llvm.create_pass_builder(machine, llvm.create_pipeline_tuning_options()))
     return module
@@ -219,7 +220,7 @@ def host_module(text):
     text = retarget(text)
     if not re.search(r"^define .*\b(float|double)\b", text, flags=re.M):
         text = text.replace(" alwaysinline", "")
-    module = simplify(llvm.parse_assembly(text), False)
+    module = simplify(llvm.parse_assembly(text), False, "fmul" in text)
     for function in module.functions:
         if not function.is_declaration and len(str(function)) < SHORT_FUNCTION:
             function.add_function_attribute("alwaysinline")
@@ -256,8 +257,10 @@ class HostKernel:
             for g in module.global_variables
             if "_cudapy_smem" in g.name
         }
-        simplify(module, True)
-        module = llvm.parse_assembly("\ndefine ".join(map(fuse, str(module).split("\ndefine "))))
+        multiplies = any("fmul" in text for text in modules)
+        simplify(module, True, multiplies)
+        if multiplies:
+            module = llvm.parse_assembly("\ndefine ".join(map(fuse, str(module).split("\ndefine "))))
         unknown = [
             f.name
             for f in module.functions
@@ -336,8 +339,11 @@ def compile_quickly(modules, compile_ir=nvvm.compile_ir, **options):
 def launch_by_handle(function, gx, gy, gz, bx, by, bz, dynamic_bytes, stream, addresses, extra):
     """`cuLaunchKernel`, which takes the address of each argument."""
     kernel = handles[int(function)]
-    listed = (ctypes.c_void_p * kernel.host.n_slots).from_address(addresses)
-    packed = b"".join(ctypes.string_at(address, 8) for address in listed)
+    listed = np.ctypeslib.as_array((ctypes.c_int64 * kernel.host.n_slots).from_address(addresses))
+    if (np.diff(listed) == 8).all():
+        packed = ctypes.string_at(int(listed[0]), listed.nbytes)
+    else:
+        packed = b"".join(ctypes.string_at(address, 8) for address in listed.tolist())
     run(kernel, packed, (gx, gy, gz), (bx, by, bz), dynamic_bytes)
     return (driver.CUresult.CUDA_SUCCESS,)
 
