@@ -9,6 +9,7 @@ import tempfile
 import threading
 from collections import Counter
 from functools import cache
+from itertools import count
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -22,7 +23,7 @@ from numba.cuda.core.callconv import CUDACallConv
 from numba.cuda.cudadrv import nvvm
 
 SHARED_LIMIT = 48 * 1024
-SHORT_FUNCTION = 5000  # characters of IR, which a GPU's compiler would inline unasked
+SHORT_MODULE = 6000  # characters of IR, which a GPU's compiler would inline unasked
 PADDING = 128  # bytes around each static shared array
 DEVICE = SimpleNamespace(
     id=0,
@@ -34,11 +35,12 @@ DEVICE = SimpleNamespace(
     MAX_SHARED_MEMORY_PER_BLOCK=SHARED_LIMIT,
 )
 handles = {}  # compiled kernels, as the driver would know them
+numbers = count()
 accepted = set()  # modules, by NVVM
 launches = Counter()  # by kernel name: lets a test assert that work really went through kernels
 
-WARP_OPERATIONS = """
-declare i32 @emu_collective(i32, i32, i64, i32)
+COLLECTIVE = "declare i32 @emu_collective(i32, i32, i64, i32)\n"
+OPERATIONS = """
 define {i32, i1} @emu_shfl_sync_i32(i32 %mask, i32 %mode, i32 %value, i32 %by, i32 %clamp) {
   %wide = zext i32 %value to i64
   %got = call i32 @emu_collective(i32 %mask, i32 %mode, i64 %wide, i32 %by)
@@ -56,7 +58,7 @@ define {i32, i1} @emu_vote_sync(i32 %mask, i32 %mode, i1 %yes) {
 }
 """
 SHIFT = """
-define internal i{bits} @emu_{op}_i{bits}(i{bits} %x, i{bits} %by) {{
+define i{bits} @emu_{op}_i{bits}(i{bits} %x, i{bits} %by) {{
   %fits = icmp ult i{bits} %by, {bits}
   %near = {op} i{bits} %x, %by
   %most = {op} i{bits} %x, {last}
@@ -66,7 +68,7 @@ define internal i{bits} @emu_{op}_i{bits}(i{bits} %x, i{bits} %by) {{
 }}
 """  # a GPU shifts every bit out when the count reaches the width; a CPU wraps the count
 CAST = """
-define internal i{bits} @emu_{op}_{source}_i{bits}({source} %x) {{
+define i{bits} @emu_{op}_{source}_i{bits}({source} %x) {{
   %clamped = call i{bits} @llvm.{op}.sat.i{bits}.f{width}({source} %x)
   %is_nan = fcmp uno {source} %x, %x
   %result = select i1 %is_nan, i{bits} {nan}, i{bits} %clamped
@@ -79,8 +81,8 @@ declare i32 @emu_lanemask_lt()
 declare i32 @emu_dynamic_smem_size()
 """
 for bits in (32, 64):
-    PRELUDE += "".join(SHIFT.format(op=op, bits=bits, last=bits - 1) for op in ("shl", "lshr", "ashr"))
-    PRELUDE += "".join(
+    OPERATIONS += "".join(SHIFT.format(op=op, bits=bits, last=bits - 1) for op in ("shl", "lshr", "ashr"))
+    OPERATIONS += "".join(
         CAST.format(
             op=op,
             bits=bits,
@@ -168,6 +170,9 @@ def retarget(text):
     text = re.sub(r" addrspace\(\d\)", "", text).replace("addrspacecast", "bitcast")
     if assembly := re.search(r' asm \w* *".*', text):
         raise NotImplementedError("inline PTX is not emulated:" + assembly[0])
+    used = set(re.findall(r"= call (i32|i64) (@emu_(?:shl|[la]shr|fpto[su]i)_\w+)\((\w+) ", text))
+    for result, name, given in used:
+        text += f"\ndeclare {result} {name}({given}{f', {given}' * (given == result)})"
     return text.replace('@"vprintf"', "@emu_vprintf") + PRELUDE
 
 
@@ -193,38 +198,84 @@ def fuse(function):
     return re.sub(rf"\n  {OPERAND} = (fadd|fsub) contract (float|double) {OPERAND}, {OPERAND}", replace, function)
 
 
-@cache
-def host_machine():
+def new_machine():
     features = llvm.get_host_cpu_features().flatten()
-    return llvm.Target.from_default_triple().create_target_machine(llvm.get_host_cpu_name(), features, jit=True)
+    return llvm.Target.from_default_triple().create_target_machine(llvm.get_host_cpu_name(), features, opt=0, jit=True)
 
 
-def simplify(module, inlines, multiplies):
+machine = new_machine()
+engine = llvm.create_mcjit_compiler(llvm.parse_assembly(""), new_machine())
+
+
+def simplify(module):
     """Enough to bring each product to its sum, for `fuse`. More would take longer than it saves."""
-    machine = host_machine()
     module.triple, module.data_layout = machine.triple, str(machine.target_data)
     passes = llvm.create_new_module_pass_manager()
-    if inlines:
-        passes.add_always_inliner_pass()
+    passes.add_always_inliner_pass()
     passes.add_sroa_pass()
-    if multiplies:
-        passes.add_instruction_combine_pass()
+    passes.add_instruction_combine_pass()
     passes.add_simplify_cfg_pass()
     passes.run(module, llvm.create_pass_builder(machine, llvm.create_pipeline_tuning_options()))
     return module
 
 
+class Piece:
+    """One module of IR. Most serve many kernels, so each becomes machine code once, unless its callers
+    take a copy: they do if it is short, or passes floats that `fuse` must see."""
+
+    def __init__(self, text, is_copied=None):
+        unique = hashlib.sha256(text.encode()).hexdigest()[:12]
+        text = text.replace("_cudapy_smem", f"_cudapy_smem{unique}").replace(" alwaysinline", "")
+        self.module = llvm.parse_assembly(text)
+        self.shared = {
+            g.name: machine.target_data.get_abi_size(g.global_value_type)
+            for g in self.module.global_variables
+            if "_cudapy_smem" in g.name
+        }
+        functions = list(self.module.functions)
+        self.defined = [f.name for f in functions if not f.is_declaration]
+        self.called = [f.name for f in functions if f.is_declaration and not f.name.startswith("llvm.")]
+        passes_floats = re.search(r'^define .*[({ ](float|double)([], }]|\* %"\.ret")', text, flags=re.M)
+        is_small = len(text) < SHORT_MODULE or passes_floats
+        self.is_copied = is_small and not self.shared if is_copied is None else is_copied
+        self.is_compiled = False
+        if self.is_copied:
+            simplify(self.module)
+        for function in map(self.module.get_function, self.defined):
+            function.linkage = "linkonce_odr" if self.is_copied else "external"
+            if self.is_copied:
+                function.add_function_attribute("alwaysinline")
+
+    def link(self, module, owners, seen):
+        for name in self.called:
+            piece = owners.get(name)
+            if piece is None and not (llvm.address_of_symbol(name) or hasattr(runtime, name)):
+                raise NotImplementedError(f"not emulated: {name}")
+            if piece and not piece.is_copied:
+                piece.compile(owners)
+            elif piece and name not in seen:
+                seen.add(name)
+                module.link_in(piece.module, preserve=True)
+                piece.link(module, owners, seen)
+
+    def compile(self, owners):
+        if not self.is_compiled:
+            module = self.module.clone()
+            self.link(module, owners, set())
+            text = str(simplify(module))
+            if "fmul contract" in text:
+                module = llvm.parse_assembly("\ndefine ".join(map(fuse, text.split("\ndefine "))))
+            engine.add_module(module)
+            engine.finalize_object()
+            self.is_compiled = True
+
+
 @cache
-def host_module(text):
-    """Most functions serve many kernels. `fuse` needs only those inlined that pass floats."""
-    text = retarget(text)
-    if not re.search(r"^define .*\b(float|double)\b", text, flags=re.M):
-        text = text.replace(" alwaysinline", "")
-    module = simplify(llvm.parse_assembly(text), False, "fmul" in text)
-    for function in module.functions:
-        if not function.is_declaration and len(str(function)) < SHORT_FUNCTION:
-            function.add_function_attribute("alwaysinline")
-    return module
+def piece_of(text):
+    return Piece(retarget(text))
+
+
+operations = [Piece(f"{COLLECTIVE}define {text}", True) for text in OPERATIONS.split("\ndefine ")[1:]]
 
 
 class HostKernel:
@@ -232,49 +283,23 @@ class HostKernel:
 
     def __init__(self, kernel):
         self.name, self.most_threads, parameters = kernel.facts
-        modules = kernel.library.llvm_strs
         self.n_slots = len(parameters)
         loads = "".join(
             f"%p{i} = getelementptr i64, ptr %packed, i64 {i}\n%a{i} = load {t}, ptr %p{i}\n"
             for i, t in enumerate(parameters)
         )
         call = ", ".join(f"{t} %a{i}" for i, t in enumerate(parameters))
-        module = llvm.parse_assembly(
-            f'{WARP_OPERATIONS}declare void @"{kernel.entry_name}"({", ".join(map(str, parameters))})\n'
-            f'define void @entry(ptr %packed) {{\n{loads}call void @"{kernel.entry_name}"({call})\nret void\n}}'
+        entry = f"entry{next(numbers)}"
+        caller = Piece(
+            f'declare void @"{kernel.entry_name}"({", ".join(map(str, parameters))})\n'
+            f'define void @{entry}(ptr %packed) {{\n{loads}call void @"{kernel.entry_name}"({call})\nret void\n}}',
+            False,
         )
-        for text in dict.fromkeys(modules):
-            module.link_in(host_module(text), preserve=True)
-        machine = llvm.Target.from_default_triple().create_target_machine(
-            cpu=llvm.get_host_cpu_name(),
-            features=llvm.get_host_cpu_features().flatten(),
-            opt=0,
-            jit=True,
-        )
-        module.triple, module.data_layout = machine.triple, str(machine.target_data)
-        sizes = {
-            g.name: machine.target_data.get_abi_size(g.global_value_type)
-            for g in module.global_variables
-            if "_cudapy_smem" in g.name
-        }
-        multiplies = any("fmul" in text for text in modules)
-        simplify(module, True, multiplies)
-        if multiplies:
-            module = llvm.parse_assembly("\ndefine ".join(map(fuse, str(module).split("\ndefine "))))
-        unknown = [
-            f.name
-            for f in module.functions
-            if f.is_declaration
-            and not f.name.startswith("llvm.")
-            and not llvm.address_of_symbol(f.name)
-            and not hasattr(runtime, f.name)
-        ]
-        if unknown:
-            raise NotImplementedError(f"not emulated: {unknown}")
-        self.engine = llvm.create_mcjit_compiler(module, machine)
-        self.engine.finalize_object()
-        self.entry = ctypes.c_void_p(self.engine.get_function_address("entry"))
-        self.shared = (ctypes.c_void_p * len(sizes))(*map(self.engine.get_global_value_address, sizes))
+        pieces = [*operations, *map(piece_of, dict.fromkeys(kernel.library.llvm_strs))]
+        caller.compile({name: piece for piece in pieces for name in piece.defined})
+        sizes = {name: size for piece in pieces if piece.is_compiled for name, size in piece.shared.items()}
+        self.entry = ctypes.c_void_p(engine.get_function_address(entry))
+        self.shared = (ctypes.c_void_p * len(sizes))(*map(engine.get_global_value_address, sizes))
         self.sizes = (ctypes.c_int * len(sizes))(*sizes.values())
         self.static_bytes = sum(size - PADDING for size in sizes.values())
 
