@@ -114,6 +114,11 @@ class TreeParams(NamedTuple):
     unit: float = 1.0  # the weight of one fixed-point step
 
 
+def samples_a_row(params: TreeParams) -> int:
+    """With several targets of classes, a row has a sample for each."""
+    return params.n_targets if params.n_classes else 1
+
+
 class Batch(NamedTuple):
     """The trees that grow together."""
 

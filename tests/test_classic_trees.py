@@ -129,6 +129,23 @@ def test_any_criterion_goes_with_any_branching(criterion, branching, gpu, forbid
     np.testing.assert_equal(gt.score_splits(X, y, device="cuda", **options), splits)
 
 
+@pytest.mark.parametrize("step", [0.003, 0.01, 0.03, 0.1, 0.3, 10])
+def test_c45_keeps_j48s_running_record_where_gains_creep_up(step, device):
+    """Light rows raise the gain by less than J48's tolerance, so the best cut need not win."""
+    y = np.array([0, 1] + [0] * 600 + [1, 0])
+    weights = np.array([9000, 1000] + [step] * 600 + [9000, 1000])
+    x = np.array([0, 0, *range(1, 601), 601, 601], float)
+    left = np.cumsum(np.eye(2)[y] * weights[:, None], axis=0)
+    sides = np.stack([left, left[-1] - left])[:, 1:-2]
+    entropies = (sides.sum(axis=2) * stats.entropy(sides, base=2, axis=2)).sum(axis=0)
+    best = 0.0
+    for value, gain in enumerate(stats.entropy(left[-1], base=2) - entropies / weights.sum()):
+        if gain > best + 1e-6:
+            best, threshold = gain, value
+    stump = gt.C45Classifier(max_depth=1, pruning=None, weights_are="counts", device=device)
+    assert stump.fit(x[:, None], y, weights).nodes_[0]["threshold"] == threshold
+
+
 CLASSICS = [
     gt.CARTClassifier(cv=3, cp=0.005),
     gt.CARTRegressor(pruning="holdout"),

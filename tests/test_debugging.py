@@ -3,11 +3,13 @@
 import os
 import subprocess
 import sys
+from itertools import product
 from pathlib import Path
 
 import numpy as np
 
 import gputrees as gt
+from gputrees.device import TREES, choose_backend
 from gputrees.kernels.common.primitives import lane as renamed_lane
 from gputrees.kernels.common.primitives import team_kernel
 from gputrees.kernels.runtime import binding
@@ -63,6 +65,30 @@ def test_a_primitive_under_another_name_is_the_gpus(gpu):
     places = gpu.zeros(32, np.int64)
     compiler.launch(note_lanes, 1, (places,))
     assert places.get().tolist() == list(range(32))
+
+
+def index_and_loop(item, bounds, table, out):
+    first, end, step = bounds[item, 0], bounds[item, 1], bounds[item, 2]
+    part = table[-1][first:end]
+    out[item, 0] = len(part)
+    out[item][1] = part[0] + 100 * part[-1] if len(part) else -1
+    for number in range(first, end, step):
+        out[item, 2] = 3 * out[item, 2] + number
+    out[item, -1] = table[first % 2 - 2, end % 6 - 3] + len(table[0][first:]) * len(table[0][:end])
+
+
+def test_indices_slices_and_ranges_mean_what_they_do_in_python(device, tmp_path, monkeypatch):
+    monkeypatch.setattr("numba.config.CACHE_DIR", str(tmp_path))
+    index_and_loop.__module__ = binding.__name__
+    bounds = np.array(list(product(range(-8, 9), range(-8, 9), (-3, -1, 1, 2))))
+    table, expected = np.arange(12).reshape(2, 6), np.zeros((len(bounds), 4), np.int64)
+    with choose_backend(device, 1, 0, None, TREES) as backend:
+        given = backend.upload((bounds, table, expected.copy()))
+        backend.run(index_and_loop, len(bounds), *given)
+        found = backend.download(given[-1])
+    for item in range(len(bounds)):
+        index_and_loop(item, bounds, table, expected)
+    np.testing.assert_array_equal(found, expected)
 
 
 def test_a_kernels_cache_key_covers_only_the_modules_that_it_reaches(monkeypatch):

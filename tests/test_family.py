@@ -33,6 +33,19 @@ def test_both_searches_draw_the_same_cuts(seed, monkeypatch):
     assert_same_model(usual, model.fit(X, y))
 
 
+@pytest.mark.parametrize("n_classes", [2, 20])
+def test_drawn_cuts_of_odd_columns_are_the_same_in_both_searches(n_classes, monkeypatch):
+    X, y = random_table(0, 3000, n_classes, levels=())
+    place = np.arange(3000)
+    X = X.assign(
+        empty=np.nan, every_byte=place % 255, gappy=np.where(place % 7, place % 255, np.nan)
+    )
+    model = gt.ExtraTreesClassifier(2, max_features=1.0, random_state=0, device="cpu")
+    usual = clone(model).fit(X, y, 1 + place % 3)
+    search_by("tables", monkeypatch)
+    assert_same_model(usual, model.fit(X, y, 1 + place % 3))
+
+
 def test_one_oblique_split_finds_a_sum_at_any_scale():
     X = pd.DataFrame(np.random.default_rng(0).uniform(0, 4, (800, 3)), columns=["x1", "x2", "z"])
     y = X["x1"] + X["x2"] <= 3.5

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, Protocol
 from ..data.binning import Binning
 from ..data.table import Encoded
 from ..kernels.backend import Backend
-from ..kernels.layout import FRACTIONS, Array, TreeParams, Trees, WeightedSums
+from ..kernels.layout import FRACTIONS, Array, TreeParams, Trees, WeightedSums, samples_a_row
 from .class_weights import ClassWeights
 from .costs import Priors
 from .members import FeatureSubset, MemberSample, Weighing
@@ -72,8 +72,9 @@ class FitConfig:
         return FeatureSubset(n_columns, n_taken or n_columns, replaces, *sizes)
 
     def weighing(self, balanced_classes: int = 0) -> Weighing:
-        n_copies = self.params.n_targets if self.params.n_classes else 1
-        return Weighing(self.params.missing == FRACTIONS, balanced_classes, n_copies)
+        return Weighing(
+            self.params.missing == FRACTIONS, balanced_classes, samples_a_row(self.params)
+        )
 
 
 NO_CONFIG = FitConfig(TreeParams())  # for a member from another library

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numba import config
 
-from ..layout import NO_LIMIT, Array, Samples, Search, Span, Sums
+from ..layout import NO_LIMIT, Array, Samples, Search, Span, Sums, samples_a_row
 from ..runtime import cpu_compiler
 from ..splitters.choices import splitter_of
 from ..splitters.subsets import STEPS_AT_ONCE
@@ -98,7 +98,7 @@ class CpuGrowth(StepGrowth):
             if splitter_of(search.params).cuts_at_best_gain and not self.rule.has_surrogates:
                 n_entries = min(n_entries, max(n_counted, WINDOW))
         n_places = max(n_entries, 3 * methods.max_grouped_codes + STEPS_AT_ONCE) + ROUND
-        of_sparse = search.codes.n_sparse_rows, bool(search.params.n_targets > 1)
+        of_sparse = search.codes.n_sparse_rows, bool(samples_a_row(search.params) > 1)
         counted = n_counted, power_of_two_from(self.max_rows), *of_sparse
         of_bytes = methods.usual_byte_codes, np.dtype(np.int64), n_drawn_rows
         return n_columns, n_places, counted, of_bytes, search.params.n_drawn

@@ -6,7 +6,7 @@ import numpy as np
 
 from ..common.primitives import LANES, lane, outlined, team_claim, team_count, team_sync
 from ..common.tiles import clamped, is_inside
-from ..layout import SPREAD, STOP, Array, Search
+from ..layout import SPREAD, STOP, Array, Search, samples_a_row
 from ..missing.interface import missing
 from .layout import POSITION_MASK, Layer
 
@@ -28,8 +28,7 @@ def note_positions(search: Search, root: Any, positions: Array) -> None:
 @outlined
 def fill_list(search: Search, root: Any, order: Array, positions: Array, keys: Array) -> None:
     """Keep those of all rows' code << 32 | row that the tree drew."""
-    params = search.params
-    n_copies = params.n_targets if params.n_classes else 1
+    n_copies = samples_a_row(search.params)
     kept = keys[root.first : root.end]
     n_kept = 0
     for base in range(0, len(order), LANES):
