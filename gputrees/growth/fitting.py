@@ -94,7 +94,8 @@ def landmarks_of(backend: Backend, forest: Forest, data: Data, encoded: Encoded)
 
     def values_of(index: int) -> Array:
         low, high = (ends[start[index] : start[index + 1]] for ends in (least, greatest))
-        return np.column_stack([low, high])[np.column_stack([low < high, low == low])]
+        is_spread = low < high
+        return np.insert(high, np.flatnonzero(is_spread), low[is_spread]) if is_spread.any() else high
 
     def column_of(index: int) -> Array:
         span = slice(start[index], start[index + 1])

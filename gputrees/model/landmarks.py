@@ -29,6 +29,10 @@ class Landmarks(NamedTuple):
         return (float(values[place - 1]), float(values[place])) if 0 < place < len(values) else None
 
 
+def has_fraction(values: Array) -> bool:
+    return bool((np.floor(values) < values).any())
+
+
 def find_landmarks(
     trees: Trees, values_of: Callable[[int], Array], column_of: Callable[[int], Array]
 ) -> Landmarks:
@@ -51,7 +55,7 @@ def find_landmarks(
         is_near = np.zeros(len(values) + 2, np.bool_)
         is_near[places] = is_near[places + 1] = True
         parts[index] = values[is_near[1:-1]]
-        is_whole[index] = not ((values % 1).any() or (column_of(index) % 1 > 0).any())
+        is_whole[index] = not (has_fraction(values) or has_fraction(column_of(index)))
     counts = np.array(list(map(len, parts)), np.int64)
     return Landmarks(starts_of(np, counts), np.concatenate(parts), is_whole)
 

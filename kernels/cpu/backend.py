@@ -13,7 +13,7 @@ from numba import config
 
 from ..backend import Backend, Item, Kernel, Result
 from ..boosting.layout import Round
-from ..layout import Array, Codes, Search, Trees
+from ..layout import NARROW_CODES, Array, Codes, Search, Trees
 from ..runtime import cpu_compiler
 from ..tree.loop import finish
 from ..tree.methods import Methods
@@ -161,13 +161,16 @@ class CpuBackend(Backend):
         return columns
 
     def encode(self, X: Array, codes: Codes) -> None:
-        kernel = cpu_compiler.compiled(encode.encode_rows)
+        narrow, wide = map(cpu_compiler.compiled, (encode.encode_narrow, encode.encode_wide))
         edges = encode.narrow_edges(codes, X.dtype)
+        self.share(lambda first, end: narrow(first, end, X, codes, edges), len(X), X.size)
+        features = np.flatnonzero((codes.n_values >= NARROW_CODES) & (codes.rank_start < 0))
 
         def task(first: int, end: int) -> None:
-            kernel(first, end, X, codes, edges, np.empty(encode.BLOCK, np.uint32))
+            wide(features[first:end], X, codes, encode.new_wide_scratch(codes.n_values.max()))
 
-        self.share(task, len(X), X.size)
+        if len(features):
+            self.share(task, len(features), len(features) * len(X))
 
     def find_nodes(self, trees: Trees, X: Array, first_tree: int, nodes: Array) -> None:
         scratch = np.empty((2, predict.BLOCK), np.uint32)

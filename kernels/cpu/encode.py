@@ -1,11 +1,11 @@
 """Turn raw values into codes."""
 
+import math
 from typing import Any
 
 import numpy as np
 
-from ..common.columns import Column, plain_column, store_code
-from ..common.primitives import bits_of
+from ..common.columns import plain_column, store_code
 from ..layout import NARROW_CODES, Array, Codes
 from .intrinsics import under_of_sixteen
 
@@ -22,40 +22,58 @@ def narrow_edges(codes: Codes, dtype: Any) -> Array:
     return np.concatenate([edges, edges[:, FAN - 1 :: FAN]], axis=1)
 
 
-def encode_narrow(column: Column, first: int, values: Array, edges: Array) -> None:
-    for i in range(len(values)):
-        value = values[np.uint64(i)]
-        start = FAN * under_of_sixteen(edges, NARROW_CODES, value)
-        store_code(column, first + i, value, start + under_of_sixteen(edges, start, value))
-
-
-def encode_wide(column: Column, first: int, values: Array, greatest: Array, places: Array) -> None:
-    """The searches advance together, which hides the wait for each probe."""
-    for i in range(len(values)):
-        places[i] = 0
-    left = column.missing
-    while left > 1:
-        half = left >> 1
-        probes = greatest[half - 1 :]
-        for i in range(len(values)):
-            # A comparison would be compiled to a branch, which no predictor can learn.
-            places[i] += half & bits_of(probes[places[i]] - values[i]) >> 63
-        left -= half
-    for i in range(len(values)):
-        store_code(column, first + i, values[i], np.int64(places[i]))  # type: ignore[arg-type]
-
-
-def encode_rows(first: int, end: int, X: Array, codes: Codes, edges: Array, places: Array) -> None:
-    """`edges` is from `narrow_edges`, in the type of X. `places` is scratch of BLOCK uint32."""
+def encode_narrow(first: int, end: int, X: Array, codes: Codes, edges: Array) -> None:
+    """Those rows of all byte columns. `edges` is from `narrow_edges`, in the type of X."""
     for base in range(first, end, BLOCK):
         for feature in range(X.shape[1]):
-            if codes.rank_start[feature] >= 0:
-                continue
             column = plain_column(codes, feature)
-            values = X[base : min(base + BLOCK, end), feature]
-            if column.missing < NARROW_CODES:
-                encode_narrow(column, base, values, edges[feature])
-            else:
-                encode_wide(
-                    column, base, values, codes.greatest[codes.bin_start[feature] :], places
-                )
+            if codes.rank_start[feature] < 0 and column.missing < NARROW_CODES:
+                values, bins = X[base : min(base + BLOCK, end), feature], edges[feature]
+                for i in range(len(values)):
+                    value = values[np.uint64(i)]
+                    start = FAN * under_of_sixteen(bins, NARROW_CODES, value)
+                    store_code(column, base + i, value, start + under_of_sixteen(bins, start, value))
+
+
+def new_wide_scratch(max_bins: int) -> tuple[Array, Array, Array]:
+    """Room for the tiers of any column, and for a block's values and places."""
+    return np.empty(max_bins // (FAN - 1) + FAN * FAN), np.empty(BLOCK), np.empty(BLOCK, np.int64)
+
+
+def list_tiers(greatest: Array, tiers: Array) -> int:
+    """Every FAN-th edge, every FAN-th of those and so on, the sparsest first and each padded.
+
+    Returns the step of the sparsest.
+    """
+    top = FAN
+    while top * FAN <= len(greatest):
+        top *= FAN
+    step, start = top, 0
+    while step > 1:
+        count = len(greatest) // step
+        for place in range(count + FAN):
+            tiers[start + place] = greatest[(place + 1) * step - 1] if place < count else math.inf
+        step, start = step // FAN, start + count + FAN
+    return top
+
+
+def encode_wide(features: Array, X: Array, codes: Codes, scratch: tuple[Array, ...]) -> None:
+    """All rows of those columns. A block's searches advance together, so their waits overlap."""
+    tiers, values, places = scratch
+    for feature in features:
+        column = plain_column(codes, feature)
+        greatest = codes.greatest[codes.bin_start[feature] :][: column.missing]
+        top = list_tiers(greatest, tiers)
+        for base in range(0, len(X), BLOCK):
+            count = min(BLOCK, len(X) - base)
+            for i in range(count):
+                values[i], places[i] = X[base + i, feature], 0
+            step, tier = top, tiers
+            while step > 1:
+                for i in range(count):
+                    places[i] = FAN * (places[i] + under_of_sixteen(tier, places[i], values[i]))
+                step, tier = step // FAN, tier[len(greatest) // step + FAN :]
+            for i in range(count):
+                start = min(places[i], len(greatest) - FAN)
+                n_below = start + under_of_sixteen(greatest, start, values[i])
+                store_code(column, base + i, values[i], n_below)
