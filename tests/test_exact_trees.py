@@ -11,7 +11,11 @@ from support import assert_same_model
 
 import gputrees as gt
 from gputrees.data import binning
+from gputrees.data.table import read_data
+from gputrees.growth.config import FitConfig
+from gputrees.growth.fitting import encode_data
 from gputrees.kernels.cpu.backend import CpuBackend
+from gputrees.kernels.layout import TreeParams
 
 
 def small_table(seed):
@@ -96,6 +100,20 @@ def test_a_stump_finds_the_best_subset_of_levels(n_classes, device):
     X = pd.DataFrame({"level": pd.Categorical(codes)})
     stump = gt.DecisionTreeClassifier(max_depth=1, device=device).fit(X, y)
     assert loss(stump.apply(X) == 1) == min(map(loss, subsets))
+
+
+@pytest.mark.parametrize("n_bins", [255, 256, 257, 271, 272, 4095, 4096, 4097, 65_536, 70_001])
+def test_a_values_code_is_its_place_among_the_bins(n_bins):
+    rng = np.random.default_rng(n_bins)
+    bins = np.sort(np.append(rng.normal(size=n_bins - 1), 0.0))
+    unweighted = np.append(rng.normal(size=500), [-9.0, 9.0, -0.0, np.nan])
+    values = np.concatenate([rng.permutation(bins), unweighted])
+    X, weights = np.column_stack([values, values]), np.arange(len(values)) < n_bins
+    data = read_data(X, weights, weights, classifies=True, owner="test")
+    codes = encode_data(CpuBackend(), data, FitConfig(TreeParams(n_classes=2)), 0).codes
+    places = np.minimum(np.searchsorted(bins, values), n_bins - 1)
+    found = codes.wide.reshape(2, -1) if n_bins > 255 else codes.narrow.reshape(-1, 2).T
+    assert (found == np.where(np.isnan(values), n_bins, places)).all()
 
 
 def bins_of(values, max_bins=255):

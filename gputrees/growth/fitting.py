@@ -95,7 +95,9 @@ def landmarks_of(backend: Backend, forest: Forest, data: Data, encoded: Encoded)
     def values_of(index: int) -> Array:
         low, high = (ends[start[index] : start[index + 1]] for ends in (least, greatest))
         is_spread = low < high
-        return np.insert(high, np.flatnonzero(is_spread), low[is_spread]) if is_spread.any() else high
+        return (
+            np.insert(high, np.flatnonzero(is_spread), low[is_spread]) if is_spread.any() else high
+        )
 
     def column_of(index: int) -> Array:
         span = slice(start[index], start[index + 1])

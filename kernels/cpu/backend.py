@@ -161,7 +161,8 @@ class CpuBackend(Backend):
         return columns
 
     def encode(self, X: Array, codes: Codes) -> None:
-        narrow, wide = map(cpu_compiler.compiled, (encode.encode_narrow, encode.encode_wide))
+        narrow = cpu_compiler.compiled(encode.encode_narrow)
+        wide = cpu_compiler.compiled(encode.encode_wide)
         edges = encode.narrow_edges(codes, X.dtype)
         self.share(lambda first, end: narrow(first, end, X, codes, edges), len(X), X.size)
         features = np.flatnonzero((codes.n_values >= NARROW_CODES) & (codes.rank_start < 0))

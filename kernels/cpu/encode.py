@@ -32,7 +32,9 @@ def encode_narrow(first: int, end: int, X: Array, codes: Codes, edges: Array) ->
                 for i in range(len(values)):
                     value = values[np.uint64(i)]
                     start = FAN * under_of_sixteen(bins, NARROW_CODES, value)
-                    store_code(column, base + i, value, start + under_of_sixteen(bins, start, value))
+                    store_code(
+                        column, base + i, value, start + under_of_sixteen(bins, start, value)
+                    )
 
 
 def new_wide_scratch(max_bins: int) -> tuple[Array, Array, Array]:

@@ -87,6 +87,7 @@ def prepare(search: Search, node: Any, layer: Layer, pools: Pools) -> None:
         has_surrogates = search.params.max_surrogates > 0
         node.left_weight, node.right_weight = left * has_surrogates, right * has_surrogates
         node.tie_side = right_is_greater if left == right else right > left
+        node.feature = pools.splits[node.number].feature
         if is_wanted and len(unaltered):  # the majority is that of the rows' own weights
             pools.splits[node.number].fallback = fallback(UNSEEN, left - right)
 
@@ -185,11 +186,12 @@ def search_surrogate(
     missing_code = search.codes.n_values[feature]
     is_nominal = search.codes.kind[feature] == NOMINAL
     agreement = cut = count = low = high = 0
-    if method >= 0 and not is_nominal:
+    is_other = feature != node.feature
+    if is_other and method >= 0 and not is_nominal:
         keys = layer.lists[method][node.first : node.end]
         agreement, cut = agree_in_list(node, keys, layer.relabelled[node.first :], missing_code)
         low, high = keys[max(place_of(cut) - 1, 0)] >> 32, keys[place_of(cut)] >> 32
-    else:
+    elif is_other:
         summands = relabelled_summands(search, node, layer)
         count = tabulate(
             search, node.tree, feature, summands, layer.lists, (workspace, table.first)
@@ -231,11 +233,10 @@ def complete(search: Search, node: Any, layer: Layer, pools: Pools, found: tuple
     if node.left_weight == 0:
         return
     device.open_samples(relabelled_summands(search, node, layer), workspace)
-    split_feature = pools.splits[node.number].feature
     for _ in range(search.params.max_surrogates):
         share, best = NO_SPLIT, 0
         for slot in range(lane(), search.batch.features.shape[1], LANES):
-            if candidates[slot].score > share and candidates[slot].feature != split_feature:
+            if candidates[slot].score > share:
                 share, best = candidates[slot].score, slot
         share, best = team_best(share, best)
         if share < 0.0:

@@ -42,7 +42,8 @@ NODE = record_type(
     n_undecided=np.int64,  # samples that the split itself cannot route
     left_weight=np.int64,  # of the others, if it wants surrogates; else both are 0
     right_weight=np.int64,
-    tie_side=np.int64,
+    tie_side=np.int32,
+    feature=np.int32,  # of the split, which is no surrogate for itself
 )
 # The best split of one node by one feature.
 CANDIDATE = record_type(

@@ -30,14 +30,14 @@ COUNTS, WEIGHTS = range(2)  # of the children's tallies
 
 
 @outlined
-def route_samples(search: Search, node: Any, pools: Pools, routes: Array, branches: Array) -> int:
+def route_samples(search: Search, node: Any, pools: Pools, layer: Layer, branches: Array) -> int:
     """By the split alone. Returns how many it cannot route, which it marks STOP.
 
     `branches` is scratch, in which a node with more samples than codes lists each code's.
     """
     split = pools.splits[node.number]
     column = tree_column(search, node.tree, split.feature)
-    rows = search.samples.row
+    rows, routes = search.samples.row, layer.routes
     low = split.low
     n_undecided = 0
     if low == NO_CUT:
@@ -53,6 +53,11 @@ def route_samples(search: Search, node: Any, pools: Pools, routes: Array, branch
             else:
                 branch = branch_of_code(search.codes, pools.entries, lookup, code)
             routes[np.uint64(i)] = branch
+            n_undecided += branch < 0
+    elif LANES == 1 and search.method[split.feature] >= 0:  # its list is in the cache
+        for key in layer.lists[search.method[split.feature]][node.first : node.end]:
+            branch = side_of_code(key >> 32, low, column.missing, STOP)
+            routes[np.uint64(node.first + (key & POSITION_MASK))] = branch
             n_undecided += branch < 0
     else:
         zeros, zero_branch = Span(0, 0), STOP

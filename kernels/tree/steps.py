@@ -53,7 +53,7 @@ def split_task(
             if lane() == 0:
                 add_lookup(pools, node, best, entries, 1.0)
             team_sync()
-        n_undecided = route_samples(search, node, pools, layer.routes, workspace.order[first:])
+        n_undecided = route_samples(search, node, pools, layer, workspace.order[first:])
         if lane() == 0:
             node.n_undecided = n_undecided
             n_more = (1 if is_cut else best.n_entries - 1) * n_undecided * missing.spreads
