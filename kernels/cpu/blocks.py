@@ -82,8 +82,9 @@ def add_leaves(worth: Array, leaves: Array, sums: Array) -> None:
 def fold_trees(folds: Folds, first_tree: int, end_tree: int, scratch: Scratch) -> None:
     memory = scratch.memory
     for tree in range(first_tree, end_tree):
-        for place in range(folds.step_start[tree], folds.step_start[tree + 1]):
-            step: Any = folds.steps[np.uint64(place)]
+        steps = folds.steps[folds.step_start[tree] : folds.step_start[tree + 1]]
+        for place in range(len(steps)):
+            step: Any = steps[np.uint64(place)]
             blend(memory, step[CHANNEL], step[TEST], step[LEFT], step[RIGHT], step[OUT])
         for column in range(len(folds.worth)):
             worth = folds.worth[column, folds.leaf_start[tree] :]
