@@ -25,7 +25,7 @@ from .fitted import Fitted
 from .voting import by_rows
 
 TOLERANCE = 1e-10  # of a tree's range of values
-CPU_BLOCK = 128  # rows
+CPU_BLOCK = 256  # rows
 WARP = 32
 MAX_GROUPS = 64  # of trees, so that a few rows can still fill a device
 GROUP_NODES = 16  # at least, for each feature, to repay a group's own sums
@@ -169,4 +169,5 @@ def shapley_sums(backend: Backend, fitted: Fitted, prepared: Prepared, X: Array)
 
     with beside(X):
         out = array_module(X).empty((len(X), *shape))
-    return by_rows(backend, X, out, task, len(X) if backend.is_gpu else CPU_BLOCK)
+    thread_rows = min(CPU_BLOCK, max(WARP, -(-len(X) // backend.n_threads)))
+    return by_rows(backend, X, out, task, len(X) if backend.is_gpu else thread_rows)

@@ -128,10 +128,11 @@ def go_down(game: Game, walks: Walks, place: Place, edge: Edge) -> None:
     team, tree, _, depth = place
     n_points = game.n_points[tree]
     cases = walks.cases[team, depth]
+    points = game.points[n_points]
+    olds, news = walks.products[team, depth], walks.products[team, depth + 1]
     for point in range(n_points):
-        stays, leaves = factors(game.points[n_points, point], edge)
-        old = walks.products[team, depth, point]
-        new = walks.products[team, depth + 1, point]
+        stays, leaves = factors(points[point], edge)
+        old, new = olds[point], news[point]
         for row in range(lane(), len(cases), LANES):
             new[row] = product(old[row], by_case(cases[row], stays, leaves, edge.share))
 
@@ -142,17 +143,18 @@ def add_leaf(game: Game, walks: Walks, place: Place, edge: Edge, leaf: int, out:
     n_points = game.n_points[tree]
     is_first = walks.steps[team, depth, lane(), BRANCH] == 1
     cases = walks.cases[team, depth]
+    points, weights = game.points[n_points], game.point_weights[n_points]
+    olds, totals = walks.products[team, depth], walks.below[team, depth]
+    values, first_output = game.values[leaf], game.first_output[tree]
     for point in range(n_points):
-        t = game.points[n_points, point]
-        stays, leaves = factors(t, edge)
-        stays_credit, leaves_credit = credits(t, game.point_weights[n_points, point], edge)
-        old = walks.products[team, depth, point]
-        for output in range(game.values.shape[1]):
-            value = game.values[leaf, output]
+        stays, leaves = factors(points[point], edge)
+        stays_credit, leaves_credit = credits(points[point], weights[point], edge)
+        old = olds[point]
+        for output in range(len(values)):
+            value = values[output]
             if value == 0.0 and not is_first:
                 continue
-            total = walks.below[team, depth, output, point]
-            credited = out[game.first_output[tree] + output]
+            total, credited = totals[output, point], out[first_output + output]
             for row in range(lane(), len(cases), LANES):
                 factor = by_case(cases[row], stays * value, leaves * value, edge.share * value)
                 weighted = product(old[row], factor)
@@ -167,13 +169,14 @@ def go_up(game: Game, walks: Walks, place: Place, edge: Edge, out: Array) -> Non
     n_points = game.n_points[tree]
     is_first = walks.steps[team, depth, lane(), BRANCH] == 1
     cases = walks.cases[team, depth]
+    points, weights = game.points[n_points], game.point_weights[n_points]
+    subtrees, totals = walks.below[team, depth + 1], walks.below[team, depth]
+    first_output = game.first_output[tree]
     for point in range(n_points):
-        t = game.points[n_points, point]
-        stays, leaves = credits(t, game.point_weights[n_points, point], edge)
-        for output in range(game.values.shape[1]):
-            subtree = walks.below[team, depth + 1, output, point]
-            total = walks.below[team, depth, output, point]
-            credited = out[game.first_output[tree] + output]
+        stays, leaves = credits(points[point], weights[point], edge)
+        for output in range(len(totals)):
+            subtree, total = subtrees[output, point], totals[output, point]
+            credited = out[first_output + output]
             for row in range(lane(), len(cases), LANES):
                 below_root = subtree[row]
                 credited[row] += product(below_root, by_case(cases[row], stays, leaves, 0.0))
