@@ -49,6 +49,6 @@ def run(options: Namespace) -> None:
     truth = rng.integers(0, 2, 10**7)
     scores = truth + rng.normal(size=10**7)
     our_time, other = (
-        median_seconds(partial(library.roc_curve, truth, scores), 1) for library in (gt, metrics)
+        median_seconds(partial(library.roc_curve, truth, scores), 3) for library in (gt, metrics)
     )
     print_row("ROC of ten million", our_time, other, f"{other / our_time:.1f}", "", "")

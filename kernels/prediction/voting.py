@@ -94,49 +94,60 @@ def add_leaf_shares(leaf: Array, n_classes: int, shares: Array) -> None:
         shares[label] += np.float64(leaf[label]) / weight
 
 
+def add_means(reached: Array, means: Array, totals: Array) -> None:
+    for row in range(len(reached)):
+        if reached[row] != ABSTAINS:
+            totals[row] += means[np.uint32(reached[row])]
+
+
+def add_winners(reached: Array, values: Array, weight: float, totals: Array) -> None:
+    for row in range(len(reached)):
+        if reached[row] != ABSTAINS:
+            totals[row, winner_of(values[np.uint32(reached[row])])] += weight
+
+
+def add_two_shares(reached: Array, values: Array, totals: Array) -> None:
+    """A constant length unrolls the loops."""
+    for row in range(len(reached)):
+        if reached[row] != ABSTAINS:
+            add_leaf_shares(values[np.uint32(reached[row])], 2, totals[row])
+
+
+def add_many_shares(reached: Array, values: Array, sole_class: Array, totals: Array) -> None:
+    for row in range(len(reached)):
+        if reached[row] == ABSTAINS:
+            continue
+        node = np.uint32(reached[row])
+        if len(sole_class) and sole_class[node] >= 0:
+            totals[row, np.uint32(sole_class[node])] += 1.0
+        else:
+            add_leaf_shares(values[node], values.shape[1], totals[row])
+
+
 def add_votes(item: int, trees: Trees, first_tree: int, nodes: Array, votes: Votes) -> None:
     """For trees that route whole rows. A thread adds them in order for each of its rows.
 
     nodes  (some trees, rows) int32  in  from `find_nodes`, for the trees from `first_tree`
     """
-    first = np.uint64(item * votes.span)
-    end = np.uint64(min((item + 1) * votes.span, len(votes.totals)))
+    first, end = item * votes.span, (item + 1) * votes.span
+    totals = votes.totals[first:end]
+    width = totals.shape[1]
     for member in range(nodes.shape[0]):
         tree = first_tree + member
-        reached = nodes[member]
+        reached = nodes[member][first:end]
         values = trees.values[trees.node_start[tree] :]
-        sole_class = votes.sole_class[trees.node_start[tree] :]
         if votes.kind == STEP:
-            width = votes.totals.shape[1]
-            scores = votes.totals[:, tree % width if width > 2 else width - 1]
-            for row in range(first, end):
-                scores[row] += values[np.uint32(reached[row]), mean.MEAN]
-            continue
-        if votes.kind == MEAN:
-            for target in range(votes.totals.shape[1]):
-                means = values[:, mean.MEAN + target]
-                totals = votes.totals[:, target]
-                for row in range(first, end):
-                    if reached[row] != ABSTAINS:
-                        totals[row] += means[np.uint32(reached[row])]
-            continue
-        if votes.kind == SHARES and values.shape[1] == 2:  # a constant length unrolls the loops
-            for row in range(first, end):
-                if reached[row] != ABSTAINS:
-                    add_leaf_shares(values[np.uint32(reached[row])], 2, votes.totals[row])
-            continue
-        for row in range(first, end):
-            node = reached[row]
-            row_totals = votes.totals[row]
-            if node == ABSTAINS:
-                continue
-            leaf = values[np.uint32(node)]
-            if votes.kind == WINNER:
-                row_totals[winner_of(leaf)] += votes.weights[tree]
-            elif len(sole_class) and sole_class[np.uint32(node)] >= 0:
-                row_totals[np.uint32(sole_class[np.uint32(node)])] += 1.0
-            else:
-                add_leaf_shares(leaf, len(leaf), row_totals)
+            scores = totals[:, tree % width if width > 2 else width - 1]
+            add_means(reached, values[:, mean.MEAN], scores)
+        elif votes.kind == MEAN:
+            for target in range(width):
+                add_means(reached, values[:, mean.MEAN + target], totals[:, target])
+        elif votes.kind == WINNER:
+            add_winners(reached, values, votes.weights[tree], totals)
+        elif values.shape[1] == 2:
+            add_two_shares(reached, values, totals)
+        else:
+            add_many_shares(reached, values, votes.sole_class[trees.node_start[tree] :], totals)
 
 
 def add_spread_votes(
