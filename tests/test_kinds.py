@@ -107,6 +107,20 @@ def test_an_arrow_dictionary_is_a_category(is_ordered):
     assert schemas[0] == schemas[1] and schemas[0].features[0].levels == ("z", "m", "a")
 
 
+@pytest.mark.parametrize("kind", ["string", "large_string", "string_view"])
+@pytest.mark.parametrize("library", ["pyarrow", "pandas", "polars"])
+def test_text_held_in_arrow_is_read_as_objects_are(kind, library):
+    cells = ["b", None, "a\0x", "a\0y", "", "é", "longer than a view holds"] * 3
+    X, y = pa.table({"x": pa.chunked_array([cells[:2], [], cells[2:]], kind)}), np.arange(21) % 7
+    if library == "pandas":
+        X = X.to_pandas(types_mapper=pd.ArrowDtype)
+    elif library == "polars":
+        X = pytest.importorskip("polars").from_arrow(X, rechunk=False)
+    model = tree().fit(X, y)
+    assert model.digest() == tree().fit(pd.DataFrame({"x": cells}, dtype=object), y).digest()
+    assert model.score(X, y) == 1
+
+
 @pytest.mark.parametrize("levels", [["low", "mid", "high"], [3, 2, 1]])
 def test_an_ordered_rating_is_a_score(levels):
     rating = pd.Series(pd.Categorical([levels[code] for code in (0, 0, 1, 2)], levels, True))

@@ -165,8 +165,16 @@ def from_categories(series: nw.Series[Any], name: str) -> Levels:
     )
 
 
-def from_arrow_text(cells: Any, name: str) -> Column:
+def is_held_in_arrow(series: nw.Series[Any]) -> bool:
+    if series.implementation.is_pandas():
+        return getattr(series.to_native().dtype, "storage", None) == "pyarrow"
+    return series.implementation.is_pyarrow() or series.implementation.is_polars()
+
+
+def from_arrow_text(series: nw.Series[Any], name: str) -> Column:
     """Only the distinct cells become Python objects."""
+    cells: Any = series.to_native() if series.implementation.is_pyarrow() else series.to_arrow()
+    cells = cells.cast("large_string")  # Arrow cannot look views up
     distinct = cells.unique()
     column = from_objects(distinct.to_pylist(), name)
     places = pc.index_in(cells, distinct).to_numpy()
@@ -198,8 +206,8 @@ def from_series(series: nw.Series[Any], name: str) -> Column:
     if dtype == nw.Categorical and series.implementation.is_pandas_like():
         declared = series.cat.get_categories().to_list()
         return factorize(series.to_list(), name, declared, nw.is_ordered_categorical(series))
-    if series.implementation.is_pyarrow() and dtype == nw.String:
-        return from_arrow_text(series.to_native(), name)
+    if dtype == nw.String and is_held_in_arrow(series):
+        return from_arrow_text(series, name)
     column = from_objects(series.to_list(), name)
     if dtype == nw.Categorical and isinstance(column, Levels):
         return replace(column, is_categorical=True)
