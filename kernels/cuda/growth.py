@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from ..layout import BY_BYTES, Array, Search, Sums
+from ..runtime.cuda_arguments import Flat
 from ..runtime.cuda_compiler import launch
 from ..splitters.choices import splitter_of
 from ..tree import steps
@@ -52,6 +53,7 @@ class CudaGrowth(StepGrowth):
         self, backend: "CudaBackend", search: Search, methods: Methods, dtype: Any
     ) -> None:
         super().__init__(backend, search._replace(is_plain=False), methods, dtype)
+        self.flat_search = Flat(self.search)
         self.bytes: ByteSearch | None = None
         self.slots = cupy.zeros((0, 0), np.int32)
         self.n_jobs = search.params.n_drawn
@@ -82,9 +84,13 @@ class CudaGrowth(StepGrowth):
         self.start(self.n_jobs + bool(self.bytes))
         super().grow()
 
-    def launch(self, kernel: Any, n_items: int, *arguments: Any, team_bytes: int = 0) -> None:
-        team_size = self.backend.team_size(n_items, self.counts[MAX_ROWS])
-        launch(kernel, n_items, (self.search, *arguments), team_bytes, team_size)
+    def launch(
+        self, kernel: Any, n_items: int, *arguments: Any, team_bytes: int = 0, team_size: int = 0
+    ) -> None:
+        if self.flat_search.value is not self.search:  # its samples have been given more room
+            self.flat_search = Flat(self.search)
+        team_size = team_size or self.backend.team_size(n_items, self.counts[MAX_ROWS])
+        launch(kernel, n_items, (self.flat_search, *arguments), team_bytes, team_size)
 
     def launch_by_size(self, kernel: Any, each: int, *arguments: Any, team_bytes: int = 0) -> None:
         """With `each` items for a task. With a byte search too, only jobs get two launches."""
@@ -93,7 +99,7 @@ class CudaGrowth(StepGrowth):
         others = Tasks(self.by_size[:0], 0, self.n_tasks)
         if n_small * self.width >= MIN_SMALL_JOBS and (kernel is search_jobs or not self.bytes):
             small = Tasks(self.by_size, n_tiny, n_small)
-            launch(kernel, n_small * each, (self.search, small, *arguments), team_size=1)
+            self.launch(kernel, n_small * each, small, *arguments, team_size=1)
             others = Tasks(self.by_size[BIG:], n_big, n_big)
         self.launch(kernel, others.n_tasks * each, others, *arguments, team_bytes=team_bytes)
 

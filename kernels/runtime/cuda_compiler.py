@@ -13,7 +13,7 @@ from ..cuda.toolkit import compiler, cuda, cupy, dispatcher, driver, numba_cuda
 from ..tree.device import device
 from .binding import NO_PARTS, Compiler, Function, Parts, is_ours
 from .cache import KernelCache, gpu_name
-from .cuda_arguments import flatten, numba_type
+from .cuda_arguments import Flat, flatten, numba_type
 from .cuda_helpers import as_helper
 from .parts import parts_for
 from .references import by_reference
@@ -177,7 +177,8 @@ def launch(
         loop, grid = warp_per_item, Grid(-(-int(n_items) // n_warps), BLOCK, n_warps * team_bytes)
     elif team_size == LARGEST_BLOCK:
         loop, grid = block_per_item, Grid(int(n_items), LARGEST_BLOCK, team_bytes)
-    start(kernel, (loop, team_size), parts_for(arguments), grid, (n_items, arguments))
+    parts = parts_for(tuple(given.value if type(given) is Flat else given for given in arguments))
+    start(kernel, (loop, team_size), parts, grid, (n_items, arguments))
 
 
 def launch_grid(
