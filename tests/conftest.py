@@ -40,6 +40,10 @@ def pytest_configure():
     gpu_kind()  # before the product looks for CuPy, and remembers not finding it
 
 
+def pytest_collection_finish():
+    gc.freeze()  # the modules stay, so no later collection need walk them
+
+
 def pytest_sessionfinish():
     gc.freeze()  # or collecting them on the way out takes seconds
 

@@ -29,7 +29,7 @@ def in_sqlite(X, expression):
 
 
 def in_duckdb(X, expression):
-    with pytest.importorskip("duckdb").connect() as database:
+    with pytest.importorskip("duckdb").cursor() as database:
         database.register("t", X.reset_index(drop=True))
         return [str(row[0]) for row in database.execute(f"SELECT {expression} FROM t").fetchall()]
 

@@ -108,6 +108,7 @@ def test_a_warmed_cache_survives_a_reinstall_elsewhere(tmp_path):
     def run(site, *arguments):
         shutil.copytree(ROOT / "gputrees", tmp_path / site / "gputrees", copy_function=shutil.copy)
         environment = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path / "cache"), "PYTHONPATH": ""}
+        environment["NUMBA_OPT"] = "0"  # the same files, made sooner
         command = [sys.executable, *arguments]
         subprocess.run(command, cwd=tmp_path / site, env=environment, check=True)
         return {file: file.stat().st_mtime_ns for file in (tmp_path / "cache").rglob("*.nb?")}

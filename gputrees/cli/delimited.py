@@ -30,7 +30,7 @@ def sniffed_dialect(text: str, default: str) -> tuple[str, bool]:
     """The separator, and whether a backslash escapes a quote, as in Spark's files."""
     import duckdb
 
-    with tempfile.TemporaryDirectory() as folder, duckdb.connect() as database:
+    with tempfile.TemporaryDirectory() as folder, duckdb.cursor() as database:
         sample = Path(folder) / "sample.csv"
         sample.write_text("\n".join(text.split("\n", SNIFFED_LINES)[:SNIFFED_LINES]), "utf-8")
         options = "all_varchar = true, ignore_errors = true, max_line_size = 100000000"
