@@ -192,6 +192,16 @@ def test_packed_trees_route_as_the_trees_do(dtype, gaps):
     assert forest._packed[np.dtype(dtype)]
 
 
+def test_trees_that_are_only_a_root_pack_beside_others():
+    X = np.random.default_rng(0).normal(size=(2000, 3))
+    model = gt.RandomForestClassifier(12, random_state=0, device="cpu")
+    forest = model.fit(X[:20], np.arange(20) == 0)._fitted.forest
+    assert 0 < np.count_nonzero(np.diff(forest.trees.node_start) == 1) < 12
+    in_parts = [find_leaves(CpuBackend(), forest, part) for part in np.split(X, 20)]
+    np.testing.assert_array_equal(find_leaves(CpuBackend(), forest, X), np.concatenate(in_parts))
+    assert forest._packed[X.dtype]
+
+
 def test_wide_rows_go_through_packed_trees_in_spans():
     rng = np.random.default_rng(0)
     X = rng.normal(size=(1500, 200))

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..common.primitives import prefetch
+from ..common.primitives import bits_of, float_of, prefetch
 from ..layout import Array, Span, Trees
 from ..prediction.routing import order_of, side_of_value
 from .intrinsics import LINE_BYTES
@@ -56,31 +56,40 @@ def sole_class_of(leaf: Array) -> int:
     return last if n_present == 1 else -1
 
 
+def round_down(packed: Packed, place: Any, threshold: float) -> None:
+    """The float below is the next in its bits, or the one before, by its sign."""
+    packed.thresholds[place] = threshold
+    is_above = packed.thresholds[place] > threshold
+    packed.links[place] += np.uint32(is_above & (threshold < 0.0))
+    packed.links[place] -= np.uint32(is_above & (threshold > 0.0))
+
+
 def pack_tree(tree: int, trees: Trees, packed: Packed) -> None:
-    """Fill in `packed`. One thread per tree."""
-    base = trees.node_start[tree]
+    """Fill in `packed`. Masks spare it a branch on each node's kind. One thread per tree."""
+    base, end = trees.node_start[tree], trees.node_start[tree + 1]
+    slots = trees.slot_start[tree]
     depth = all_depths = 0
     layer_end = next_end = 1
-    for node in range(trees.node_start[tree + 1] - base):
+    for node in range(end - base):
         if node == layer_end:
             depth += 1
             layer_end = next_end
         all_depths += depth
-        child: Any = np.int64(trees.child[base + node])
+        child: Any = np.int64(trees.child[np.uint64(base + node)])
+        next_end = max(next_end, child + 2)
+        link, threshold = node << 1 << packed.feature_bits, math.inf
+        if end - base > 1:  # a leaf reads the root's slot
+            slot = np.uint64(slots + (child >> 1))
+            onward = (child << 1 | trees.fallback[slot]) << packed.feature_bits
+            mask = -np.int64(child > 0)
+            link += (onward | trees.feature[slot]) - link & mask
+            threshold = float_of(bits_of(trees.threshold[slot]) & mask | bits_of(math.inf) & ~mask)
         place = np.uint64(2 * (base + node))
-        packed.links[place] = node << 1 << packed.feature_bits
-        packed.thresholds[place + np.uint64(1)] = math.inf
-        if child:
-            next_end = child + 2
-            slot = trees.slot_start[tree] + (child >> 1)
-            link = (child << 1 | trees.fallback[slot]) << packed.feature_bits
-            packed.links[place] = link | trees.feature[slot]
-            packed.thresholds[place + np.uint64(1)] = trees.threshold[slot]
-            if packed.thresholds[place + np.uint64(1)] > trees.threshold[slot]:
-                bits = np.int64(packed.links[place + np.uint64(1)])
-                packed.links[place + np.uint64(1)] = bits + (1 if bits >> 31 else -1)
-        elif len(packed.sole_class):
-            packed.sole_class[base + node] = sole_class_of(trees.values[base + node])
+        packed.links[place] = link
+        round_down(packed, place + np.uint64(1), threshold)
+    for node in range(base, end * (len(packed.sole_class) > 0)):
+        if not trees.child[node]:
+            packed.sole_class[node] = sole_class_of(trees.values[node])
     packed.depths[tree, USUAL] = min(depth, 1 + -(-all_depths // next_end))
     packed.depths[tree, GREATEST] = depth
 
